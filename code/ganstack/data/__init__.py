@@ -1,0 +1,1 @@
+"""One small source per layout, one record type, one loader."""

@@ -1,0 +1,72 @@
+"""What every layout is read into."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+Box = tuple[int, int, int, int]
+"""x, y, width and height, in pixels of the picture."""
+
+
+class Blob(Protocol):
+    """The encoded bytes of one picture, wherever they lie. Safe to read from many threads."""
+
+    @property
+    def name(self) -> str:
+        """Where a user would look for it, for messages."""
+
+    def stamp(self) -> str:
+        """Cheap to get, and different whenever the bytes may be."""
+
+    def read(self) -> bytes:
+        """Raises OSError if the bytes are missing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    key: str
+    """Unique in its split: a relative path with forward slashes and no extension."""
+    picture: Blob
+    captions: tuple[str, ...] = ()
+    label: int | None = None
+    box: Box | None = None
+    row: int = 0
+    """Its row in the arrays that come with the split, such as precomputed embeddings."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Why one item cannot be used."""
+
+    place: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    records: Sequence[Record]
+    embeddings: Callable[[str], np.ndarray | None] = lambda kind: None
+    """Precomputed embeddings of an EMBEDDING_TYPE (rows x captions x size), if there are any."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def has_captions(self) -> bool:
+        return any(record.captions for record in self.records)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A data set as it was found: only the splits that it declares, `train` and maybe `test`."""
+
+    location: Path
+    layout: str
+    splits: Mapping[str, Split]
+    class_names: Mapping[int, str] = field(default_factory=dict)
+    problems: Sequence[Problem] = ()
+    """Items left out of the splits because their entry is unusable, and why."""

@@ -1,0 +1,1 @@
+"""Everything about training and sampling that is the same for every recipe."""

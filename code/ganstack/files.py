@@ -1,0 +1,66 @@
+"""Reading text, writing files whole, and the folder for caches."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+import platformdirs
+
+from ganstack.errors import GanstackError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def decode_text(data: bytes, name: str | Path) -> str:
+    """Text as Notepad, Excel or a Unix editor saves it. `name` is for the error message."""
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise GanstackError(f"{name}: this is not readable as text. Save it as UTF-8.")
+    return str(match)
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise GanstackError(f"{path}: cannot read it ({error.strerror}).") from error
+    if len(data) > max_bytes:
+        raise GanstackError(f"{path}: it is over the limit of {max_bytes:,} bytes for such a file.")
+    return decode_text(data, path)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` only once it is whole and on the disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise GanstackError(
+            f"{path}: cannot write it ({error.strerror or error}). "
+            "Free some space or choose another folder; earlier files are unharmed."
+        ) from error
+
+
+def inside(folder: Path, relative: str) -> Path:
+    """`folder / relative`, for a name that came from data and must not lead out of `folder`."""
+    path = folder / relative
+    if "\0" in relative or not path.resolve().is_relative_to(folder.resolve()):
+        raise GanstackError(f"The name {relative!r} leads outside {folder}. Rename that item.")
+    return path
+
+
+def cache_folder(kind: str) -> Path:
+    """Where derived files of one kind live. Deleting it costs only time."""
+    root = os.environ.get("GANSTACK_CACHE") or platformdirs.user_cache_dir("ganstack")
+    return Path(root) / kind

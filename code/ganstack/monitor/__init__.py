@@ -1,0 +1,1 @@
+"""Sinks of the one event stream that a run emits."""

@@ -1,0 +1,87 @@
+"""Tensors to pictures, and pictures to grids and captioned sheets."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+from torch import Tensor
+
+from ganstack.files import atomic
+
+_GAP = 4
+_CAPTION_WIDTH = 230
+_LINE_HEIGHT = 15
+_SMALLEST_TILE = 64
+
+
+def to_picture(image: Tensor) -> Image.Image:
+    """A 3 x H x W or 1 x H x W tensor in [-1, 1], truncated to 8 bits as the originals do."""
+    levels = (image.detach().float().add(1) * 127.5).clamp(0, 255).to("cpu", torch.uint8)
+    return Image.fromarray(levels.expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy())
+
+
+def grid(images: Tensor, columns: int = 8) -> Image.Image:
+    """The originals' grid: 2 px of black between pictures, scaled to the full range together."""
+    from torchvision.utils import make_grid  # Importing torchvision takes seconds.
+
+    scaled = make_grid(images.detach().float(), nrow=columns, padding=2, normalize=True)
+    levels = scaled.mul(255).add(0.5).clamp(0, 255).to("cpu", torch.uint8)
+    return Image.fromarray(levels.permute(1, 2, 0).contiguous().numpy())
+
+
+def sheet(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:
+    """A row of pictures beside each caption. Small pictures are enlarged without smoothing."""
+    tile = max(_SMALLEST_TILE, *(picture.height for _, row in rows for picture in row))
+    left = _GAP + (_CAPTION_WIDTH if any(caption for caption, _ in rows) else 0)
+    columns = max(len(row) for _, row in rows)
+    size = (left + columns * (tile + _GAP), _GAP + len(rows) * (tile + _GAP))
+    page = Image.new("RGB", size, "white")
+    pen = ImageDraw.Draw(page)
+    for number, (caption, row) in enumerate(rows):
+        top = _GAP + number * (tile + _GAP)
+        lines = _wrap(caption, _CAPTION_WIDTH - 2 * _GAP, tile // _LINE_HEIGHT)
+        first = top + (tile - len(lines) * _LINE_HEIGHT) // 2
+        for offset, line in enumerate(lines):
+            pen.text((_GAP, first + offset * _LINE_HEIGHT), line, "black", font(12))
+        for column, picture in enumerate(row):
+            enlarged = picture.resize((tile, tile), Image.Resampling.NEAREST)
+            page.paste(enlarged, (left + column * (tile + _GAP), top))
+    return page
+
+
+def save_png(picture: Image.Image, path: Path, **metadata: str) -> None:
+    info = PngInfo()
+    for name, text in metadata.items():
+        info.add_text(name, text)
+    with atomic(path) as partial:
+        picture.save(partial, "PNG", pnginfo=info)
+
+
+@cache
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """A system font if there is one, since Pillow's own has little beyond ASCII."""
+    for name in ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf"):
+        try:
+            return ImageFont.truetype(name, size)
+        except OSError:
+            continue
+    return ImageFont.load_default(size)
+
+
+def _wrap(text: str, width: int, most_lines: int) -> list[str]:
+    lines: list[str] = []
+    rest = " ".join(text.split())
+    while rest and len(lines) < most_lines:
+        fits = min(len(rest), width // 3)
+        while fits > 1 and font(12).getlength(rest[:fits]) > width:
+            fits -= 1
+        if fits < len(rest) and " " in rest[: fits + 1]:
+            fits = rest.rindex(" ", 0, fits + 1)
+        lines.append(rest[:fits])
+        rest = rest[fits:].lstrip()
+    if rest:
+        lines[-1] = lines[-1][:-2] + "..."
+    return lines
