@@ -1,0 +1,212 @@
+"""The blocks of all four model families.
+
+Each layer sits at the index that it has in the original code, so state-dict keys agree. `gated`
+chooses between a gated linear unit, which halves the channels, and StackGAN v1's ReLU.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ganstack.nn.convolutions import Conv3, Conv4, JointConv, UpConv
+
+
+def activation(gated: bool) -> nn.Module:
+    return nn.GLU(dim=1) if gated else nn.ReLU(inplace=True)
+
+
+def leaky() -> nn.Module:
+    return nn.LeakyReLU(0.2, inplace=True)
+
+
+def _before_gate(channels: int, gated: bool) -> int:
+    return 2 * channels if gated else channels
+
+
+class Conditioning(nn.Module):
+    """Conditioning augmentation: a code drawn around the embedding, as (code, mu, logvar).
+
+    `eps` is the standard normal draw; without it the code is the mean.
+    """
+
+    def __init__(self, text_dim: int, code_dim: int, gated: bool = True) -> None:
+        super().__init__()
+        self.fc = nn.Linear(text_dim, _before_gate(2 * code_dim, gated))
+        self.activation = activation(gated)
+
+    def forward(self, embedding: Tensor, eps: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        mu, logvar = self.activation(self.fc(embedding)).chunk(2, 1)
+        return (mu if eps is None else mu + eps * torch.exp(0.5 * logvar)), mu, logvar
+
+
+class Project(nn.Sequential):
+    """A vector to a map of `outputs` x 4 x 4."""
+
+    def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
+        size = _before_gate(outputs * 4 * 4, gated)
+        super().__init__(
+            nn.Linear(inputs, size, bias=False),
+            nn.BatchNorm1d(size),
+            activation(gated),
+            nn.Unflatten(1, (outputs, 4, 4)),
+        )
+
+
+class Up(nn.Sequential):
+    """Doubles the size."""
+
+    def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
+        wide = _before_gate(outputs, gated)
+        # The originals enlarge at index 0; here that is part of the convolution.
+        super().__init__(
+            nn.Identity(), UpConv(inputs, wide), nn.BatchNorm2d(wide), activation(gated)
+        )
+
+
+class Stem(nn.Sequential):
+    """A vector to a map: `fc` gives `widths[0]` x 4 x 4, and each `upsample<i>` the next width."""
+
+    def __init__(self, inputs: int, widths: list[int], gated: bool = True) -> None:
+        super().__init__()
+        self.fc = Project(inputs, widths[0], gated)
+        for number, (before, after) in enumerate(pairwise(widths), 1):
+            self.add_module(f"upsample{number}", Up(before, after, gated))
+
+
+class Same(nn.Sequential):
+    """Keeps the size, in a generator."""
+
+    def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
+        wide = _before_gate(outputs, gated)
+        super().__init__(Conv3(inputs, wide), nn.BatchNorm2d(wide), activation(gated))
+
+
+class Res(nn.Module):
+    """A residual block. Only the ungated form has an activation after the sum."""
+
+    def __init__(self, channels: int, gated: bool = True) -> None:
+        super().__init__()
+        self.block = nn.Sequential(
+            *Same(channels, channels, gated), Conv3(channels, channels), nn.BatchNorm2d(channels)
+        )
+        self.after = nn.Identity() if gated else activation(gated)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.after(self.block(x) + x)
+
+
+class Coded(nn.Sequential):
+    """Layers in sequence, of which the first also reads a code."""
+
+    def forward(self, x: Tensor, code: Tensor) -> Tensor:  # type: ignore[override]
+        first, *rest = self
+        x = first(x, code)
+        for layer in rest:
+            x = layer(x)
+        return x
+
+
+class JointSame(Coded):
+    """`Same` over a map and a tiled code."""
+
+    def __init__(
+        self, inputs: int, code_dim: int, outputs: int, gated: bool = True, code_first: bool = True
+    ) -> None:
+        wide = _before_gate(outputs, gated)
+        super().__init__(
+            JointConv(inputs, code_dim, wide, code_first), nn.BatchNorm2d(wide), activation(gated)
+        )
+
+
+class RGB(nn.Module):
+    """A map to a picture in [-1, 1]."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.img = nn.Sequential(Conv3(inputs, 3), nn.Tanh())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.img(x)
+
+
+class Mask(nn.Module):
+    """A map to one channel in [0, 1]."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.img = nn.Sequential(Conv3(inputs, 1), nn.Sigmoid())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.img(x)
+
+
+class Down(nn.Sequential):
+    """Halves the size."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(Conv4(inputs, outputs), nn.BatchNorm2d(outputs), leaky())
+
+
+class Keep(nn.Sequential):
+    """Keeps the size, in a discriminator."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(Conv3(inputs, outputs), nn.BatchNorm2d(outputs), leaky())
+
+
+class JointKeep(Coded):
+    """`Keep` over a map and a tiled code."""
+
+    def __init__(self, inputs: int, code_dim: int, outputs: int, code_first: bool = True) -> None:
+        super().__init__(
+            JointConv(inputs, code_dim, outputs, code_first), nn.BatchNorm2d(outputs), leaky()
+        )
+
+
+class Encoder(nn.Sequential):
+    """A picture to a map, halving the size once for each width, in one flat sequence."""
+
+    def __init__(self, widths: list[int]) -> None:
+        super().__init__(Conv4(3, widths[0]), leaky())
+        for before, after in pairwise(widths):
+            self.extend(Down(before, after))
+
+
+class Trunk(nn.Module):
+    """The base of a discriminator: `features` takes a picture to `channels` x 4 x 4.
+
+    From 64 px up this is the originals' `img_code_*` layers, and `channels` is 8 x `width`. The
+    16 and 32 px forms are shallower and end at 4 x `width`.
+    """
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        factors = {16: [2, 4], 32: [1, 2, 4]}.get(size, [1, 2, 4, 8])
+        self.channels = factors[-1] * width
+        stride = min(size // 4, 16)
+        layers: dict[str, nn.Module] = {f"s{stride}": Encoder([f * width for f in factors])}
+        extra = max(size // 64, 1).bit_length() - 1
+        widths = [self.channels << level for level in range(extra + 1)]
+        for before, after in pairwise(widths):
+            stride *= 2
+            layers[f"s{stride}"] = Down(before, after)
+        for number, (before, after) in enumerate(pairwise(reversed(widths)), 1):
+            layers[f"s{stride}_{number}"] = Keep(before, after)
+        self._order = [f"img_code_{name}" for name in layers]
+        for name, layer in zip(self._order, layers.values(), strict=True):
+            self.add_module(name, layer)
+
+    def features(self, image: Tensor) -> Tensor:
+        for name in self._order:
+            image = getattr(self, name)(image)
+        return image
+
+
+class Logits(nn.Sequential):
+    """A 4 x 4 map to logits, with no sigmoid: B of them, or B x `classes` if that is given."""
+
+    def __init__(self, inputs: int, classes: int | None = None) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, classes or 1, 4, stride=4), nn.Flatten(1 if classes else 0)
+        )
