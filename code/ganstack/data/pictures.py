@@ -1,0 +1,93 @@
+"""Pictures as a field of a batch: a random crop, a flip and the pyramid of scales."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganstack.data.loader import Arrays, Batch, Field
+from ganstack.data.store import PictureOptions, PictureStore, prepare
+from ganstack.data.views import View
+from ganstack.errors import GanstackError
+
+__all__ = ["PictureOptions", "PictureStore", "Pictures", "View", "centre_crops", "prepare"]
+
+Partner = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+class Pictures(Field):
+    """Float pictures in [-1, 1].
+
+    The part "" is the crop; "0", "1", ... are that crop at each of `scales`; with `boxes`, "box"
+    is x1, y1, x2, y2 in the crop. `partner` chooses other records to show in place of the batch's.
+    """
+
+    def __init__(
+        self,
+        store: PictureStore,
+        scales: Sequence[int] = (),
+        *,
+        flip: bool = True,
+        boxes: bool = False,
+        partner: Partner | None = None,
+    ) -> None:
+        if boxes and (missing := int(np.isnan(store.boxes[:, 0]).sum())):
+            raise GanstackError(
+                f"This model needs a box around each subject, and {missing:,} of the "
+                f"{len(store):,} pictures have none. Give them in bounding_boxes.txt, as CUB does."
+            )
+        self._store, self._scales = store, tuple(scales)
+        self._flip, self._boxes, self._partner = flip, boxes, partner
+
+    def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
+        """Stored pictures differ in shape, so the copy that batches them also cuts the crop."""
+        store, size = self._store, self._store.view.size
+        if self._partner:
+            indices = self._partner(indices, rng)
+        corners = rng.integers(store.shapes[indices] - size, endpoint=True)
+        arrays = {"": store.crops(indices, corners)}
+        if self._flip:
+            arrays["flip"] = rng.random(len(indices)) < 0.5
+        if self._boxes:
+            moved = store.boxes[indices] - corners[:, [1, 0, 1, 0]]
+            arrays["box"] = moved.clip(0, size).astype(np.float32)
+        return arrays
+
+    def finish(self, tensors: Batch) -> Batch:
+        size, crops = self._store.view.size, tensors[""]
+        if self._flip:
+            crops = _mirror(crops, tensors["flip"])
+        parts = {"": _to_float(crops)}
+        for number, scale in enumerate(self._scales):
+            parts[str(number)] = parts[""] if scale == size else _to_float(_resize(crops, scale))
+        if self._boxes:
+            parts["box"] = box = tensors["box"]
+            if self._flip:
+                x1, y1, x2, y2 = box.unbind(1)
+                mirrored = torch.stack([size - x2, y1, size - x1, y2], 1)
+                parts["box"] = torch.where(tensors["flip"][:, None], mirrored, box)
+        return parts
+
+
+def centre_crops(store: PictureStore, indices: Sequence[int] | np.ndarray) -> Tensor:
+    """uint8, N x 3 x size x size, with nothing random."""
+    chosen = np.asarray(indices, np.int64)
+    return torch.from_numpy(store.crops(chosen, (store.shapes[chosen] - store.view.size) // 2))
+
+
+def _mirror(crops: Tensor, chosen: Tensor) -> Tensor:
+    """`torch.where` is several times slower on a CPU. Bytes wrap around, so this is exact."""
+    return crops.flip(3).sub_(crops).mul_(chosen.to(torch.uint8).view(-1, 1, 1, 1)).add_(crops)
+
+
+def _resize(crops: Tensor, size: int) -> Tensor:
+    """Pillow's bilinear resize, with its rounding to 8 bits."""
+    if crops.device.type == "cpu":  # Only the CPU has a kernel for bytes.
+        return F.interpolate(crops, size, mode="bilinear", antialias=True)
+    return F.interpolate(crops.float(), size, mode="bilinear", antialias=True).round_()
+
+
+def _to_float(levels: Tensor) -> Tensor:
+    return levels.to(torch.float32, memory_format=torch.contiguous_format).div_(127.5).sub_(1)
