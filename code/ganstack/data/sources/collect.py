@@ -1,0 +1,144 @@
+"""What all layouts share: names of splits, and the way from found items to a Dataset."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ganstack.data.record import Blob, Box, Dataset, Problem, Record, Split
+from ganstack.data.storage import is_safe
+from ganstack.data.tables import MAX_LINES_BYTES, caption_lines
+from ganstack.data.tree import Tree
+from ganstack.errors import GanstackError
+
+log = logging.getLogger(__name__)
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
+}
+
+
+def split_called(name: str) -> str | None:
+    """`train`, `test` or `val`, if that is all that a name such as `Val2017` says."""
+    return _SPLITS.get(name.strip().lower().rstrip("0123456789_-/"))
+
+
+def split_mentioned(path: str) -> str | None:
+    """The last split that a path such as `data/cc12m-train-0000.tar` mentions."""
+    words = reversed(re.findall("[a-z]+", path.lower()))
+    return next((_SPLITS[word] for word in words if word in _SPLITS), None)
+
+
+def caption_file(tree: Tree, name: str | None) -> tuple[str, ...]:
+    if name is None:
+        return ()
+    return caption_lines(tree.text(name, MAX_LINES_BYTES), f"{tree.storage.path}/{tree.root}{name}")
+
+
+def shared_folder(names: Iterable[str]) -> str:
+    """The deepest folder that holds all of `names`, with its final slash."""
+    folders = {name[: name.rfind("/") + 1] for name in names}
+    first, last = min(folders, default=""), max(folders, default="")
+    while not last.startswith(first):
+        first = first[: first.rfind("/", 0, -1) + 1]
+    return first
+
+
+@dataclass(slots=True)
+class Item:
+    """A Record whose key may be unsafe or repeated, and whose class may be a name."""
+
+    key: str
+    picture: Blob
+    captions: tuple[str, ...] = ()
+    label: int | str | None = None
+    box: Box | None = None
+    row: int | None = None
+
+
+class Collection:
+    """What a layout has found. The splits are `train`, `test` and `val`."""
+
+    def __init__(self, layout: str) -> None:
+        self.layout = layout
+        self.items: dict[str, list[Item]] = defaultdict(list)
+        self.embeddings: dict[str, Callable[[str], np.ndarray | None]] = {}
+        self.class_names: dict[int, str] = {}
+        self.problems: list[Problem] = []
+
+    def add(self, split: str, item: Item) -> None:
+        if is_safe(item.key):
+            self.items[split].append(item)
+        else:
+            cause = f"the name {item.key!r} is empty or leads outside its folder. Rename it."
+            self.problems.append(Problem(item.picture.name, cause))
+
+    @contextmanager
+    def one_item(self) -> Iterator[None]:
+        """Turn an error into a Problem, so that all of them can be listed at once."""
+        try:
+            yield
+        except GanstackError as error:
+            place, _, cause = str(error).partition(": ")
+            self.problems.append(Problem(place, cause))
+
+    def dataset(self, location: Path) -> Dataset:
+        sources = self._choose_splits()
+        if not sources:
+            why = "".join(f" {problem.place}: {problem.cause}" for problem in self.problems[:3])
+            raise GanstackError(f"{location}: it has no usable picture ({self.layout}).{why}")
+        numbers = self._number_classes([i for s in sources.values() for i in self.items[s]])
+        splits = {}
+        for name, source in sources.items():
+            split = Split(name, _records(self.items[source], numbers))
+            if source in self.embeddings:
+                split = replace(split, embeddings=self.embeddings[source])
+            splits[name] = split
+        names = {number: label for label, number in numbers.items() if isinstance(label, str)}
+        return Dataset(location, self.layout, splits, names | self.class_names, self.problems)
+
+    def _choose_splits(self) -> dict[str, str]:
+        chosen = {"train": "train"} if self.items["train"] else {}
+        others = [name for name in ("test", "val") if self.items[name]]
+        # Public sets often keep their test captions secret.
+        others.sort(key=lambda name: not any(item.captions for item in self.items[name]))
+        if others:
+            chosen["test"] = others[0]
+        if len(others) > 1:
+            log.info("The %s split is for testing, and the %s split is not used.", *others)
+        return chosen
+
+    def _number_classes(self, items: list[Item]) -> dict[int | str | None, int]:
+        """Numbers stay. Names count from 0 in order, unless all are like `001.Albatross`."""
+        labels = {item.label for item in items if item.label is not None}
+        numbers: dict[int | str | None, int] = {n: n for n in labels if isinstance(n, int)}
+        names = sorted(label for label in labels if isinstance(label, str))
+        own = [int(m[1]) for name in names if (m := re.match(r"([0-9]{1,9})(\.|$)", name))]
+        if numbers or len(set(own)) < len(names):
+            first = max(numbers.values(), default=-1) + 1
+            own = list(range(first, first + len(names)))
+        numbers.update(zip(names, own, strict=True))
+        return numbers
+
+
+def _records(items: list[Item], numbers: dict[int | str | None, int]) -> list[Record]:
+    given = {item.key for item in items}
+    uses: dict[str, int] = {}
+    records = []
+    for position, item in enumerate(items):
+        key = item.key
+        uses[key] = uses.get(key, 0) + 1
+        if uses[key] > 1:  # Such as a.jpg beside a.png.
+            while (key := f"{item.key}~{uses[item.key]}") in given:
+                uses[item.key] += 1
+        row = position if item.row is None else item.row
+        label = numbers.get(item.label)
+        records.append(Record(key, item.picture, item.captions, label, item.box, row))
+    return records

@@ -1,0 +1,248 @@
+"""Where the files of a data set lie: a folder, a zip or a tar, each with random access."""
+
+import gzip
+import hashlib
+import json
+import logging
+import lzma
+import os
+import shutil
+import tarfile
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from ganstack.errors import GanstackError
+from ganstack.files import atomic, cache_folder
+
+log = logging.getLogger(__name__)
+
+MAX_EXPANSION = 200
+"""How many times its own size an archive may expand to, once it is past FREE_EXPANSION bytes."""
+FREE_EXPANSION = 512 * 2**20
+TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
+
+_CACHE_VERSION = 1
+_INDEX_WORTH_KEEPING = 1000
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+
+
+class Storage(Protocol):
+    """Files by relative name. All but `names` raise OSError for a file that is not there."""
+
+    path: Path
+
+    def names(self) -> list[str]: ...
+
+    def size(self, name: str) -> int: ...
+
+    def stamp(self, name: str) -> str: ...
+
+    def read(self, name: str, count: int) -> bytes:
+        """The first `count` bytes."""
+
+
+def file_stamp(path: str | Path) -> str:
+    status = os.stat(path)  # noqa: PTH116 - called for each picture, and Path is slow to build
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def derived_path(source: Path, part: str, suffix: str) -> Path:
+    """Where the cache keeps something made from `source`. It moves when the source changes."""
+    identity = repr((_CACHE_VERSION, str(source.resolve()), file_stamp(source), part))
+    return cache_folder("archives") / (hashlib.sha256(identity.encode()).hexdigest()[:32] + suffix)
+
+
+def check_expansion(path: Path, packed: int, expanded: int) -> None:
+    if expanded > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+        raise GanstackError(
+            f"{path}: it expands to over {MAX_EXPANSION} times its size, which is the limit for "
+            "archives. If you trust it, unpack it yourself and point at the folder."
+        )
+
+
+def is_safe(name: str) -> bool:
+    """Whether a name with forward slashes stays inside any folder that it is joined to."""
+    if "\0" in name or "\\" in name or name[1:2] == ":":
+        return False
+    return all(part.strip(". ") for part in name.split("/"))
+
+
+def _is_litter(part: str) -> bool:
+    return part.startswith(".") or part.lower() in _LITTER
+
+
+def _member_name(archive: Path, raw: str) -> str | None:
+    """The plain form of a member's name, or None for litter."""
+    parts = [part for part in raw.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise GanstackError(
+            f"{archive}: the member {raw!r} leads outside the archive. Pack it again without '..'."
+        )
+    return None if not parts or any(map(_is_litter, parts)) else "/".join(parts)
+
+
+def _damaged(path: Path, cause: object) -> GanstackError:
+    return GanstackError(
+        f"{path}: the archive is damaged or cut short ({cause}). Download or pack it again."
+    )
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._prefix = f"{path.absolute()}{os.sep}"
+
+    def names(self) -> list[str]:
+        return list(self._walk("", frozenset()))
+
+    def _walk(self, folder: str, ancestors: frozenset[str]) -> Iterator[str]:
+        real = os.path.realpath(self._prefix + folder)
+        if real in ancestors:  # Links are followed, but not round in a circle.
+            return
+        try:
+            entries = [entry for entry in os.scandir(real) if not _is_litter(entry.name)]
+        except OSError as error:
+            if not folder:
+                raise
+            log.warning("%s is left out: cannot list it (%s).", self.path / folder, error.strerror)
+            return
+        for entry in entries:
+            if entry.is_dir():
+                yield from self._walk(f"{folder}{entry.name}/", ancestors | {real})
+            elif entry.is_file() or entry.is_symlink():  # A dead link is reported when read.
+                yield folder + entry.name
+
+    def size(self, name: str) -> int:
+        return os.stat(self._prefix + name).st_size  # noqa: PTH116
+
+    def stamp(self, name: str) -> str:
+        return file_stamp(self._prefix + name)
+
+    def read(self, name: str, count: int) -> bytes:
+        with open(self._prefix + name, "rb") as file:  # noqa: PTH123
+            return file.read(count)
+
+
+class Zip:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        try:
+            try:  # macOS writes UTF-8 names and does not say so.
+                self._zip = zipfile.ZipFile(path, metadata_encoding="utf-8")
+            except UnicodeDecodeError:
+                self._zip = zipfile.ZipFile(path)
+        except _ZIP_FAULTS as error:
+            raise _damaged(path, error) from error
+        files = [info for info in self._zip.infolist() if not info.filename.endswith(("/", "\\"))]
+        check_expansion(path, path.stat().st_size, sum(info.file_size for info in files))
+        if any(info.flag_bits & 1 for info in files):
+            raise GanstackError(f"{path}: it has a password. Unpack it and point at the folder.")
+        self._members = {name: i for i in files if (name := _member_name(path, i.filename))}
+
+    def names(self) -> list[str]:
+        return list(self._members)
+
+    def size(self, name: str) -> int:
+        return self._member(name).file_size
+
+    def stamp(self, name: str) -> str:
+        return f"{self.size(name)}:{self._member(name).CRC}"
+
+    def read(self, name: str, count: int) -> bytes:
+        try:
+            with self._lock, self._zip.open(self._member(name)) as file:
+                return file.read(count)
+        except _ZIP_FAULTS as error:
+            raise OSError(f"the zip cannot give it: {error}") from error
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
+        if name not in self._members:
+            raise FileNotFoundError("it is not in the archive")
+        return self._members[name]
+
+
+class Tar:
+    """A gzipped tar is expanded once into the cache, as gzip has no random access."""
+
+    def __init__(self, path: Path, shown: Path | None = None) -> None:
+        self.path = shown or path
+        self._stamp = file_stamp(path)
+        with path.open("rb") as file:
+            gzipped = file.read(2) == b"\x1f\x8b"
+        self._plain = self._expanded(path) if gzipped else path.absolute()
+        index = derived_path(path, "index", ".json")
+        try:
+            self._members: dict[str, tuple[int, int]] = json.loads(index.read_bytes())
+        except (OSError, ValueError):
+            self._members = self._scan()
+            if len(self._members) >= _INDEX_WORTH_KEEPING:
+                with atomic(index) as partial:
+                    partial.write_text(json.dumps(self._members))
+
+    def _expanded(self, path: Path) -> Path:
+        plain = derived_path(path, "", ".tar")
+        if plain.exists():
+            return plain
+        with atomic(plain) as partial, path.open("rb") as packed, partial.open("wb") as out:
+            if shutil.disk_usage(plain.parent).free < path.stat().st_size:
+                raise GanstackError(
+                    f"{self.path}: there is no room to expand it in {plain.parent}. "
+                    "Free some space, or set GANSTACK_CACHE to a folder on another disk."
+                )
+            try:
+                with gzip.open(packed) as stream:
+                    while block := stream.read(2**20):
+                        out.write(block)
+                        check_expansion(self.path, packed.tell(), out.tell())
+            except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+                raise _damaged(self.path, error) from error
+        return plain
+
+    def _scan(self) -> dict[str, tuple[int, int]]:
+        """The offset and size of each file."""
+        members: dict[str, tuple[int, int]] = {}
+        with self._plain.open("rb") as file:
+            try:
+                with tarfile.open(fileobj=file, mode="r:", encoding="utf-8") as tar:
+                    for info in tar:
+                        if not (name := _member_name(self.path, info.name)):
+                            continue
+                        if info.isfile() and not info.issparse():
+                            members[name] = (info.offset_data, info.size)
+                        elif info.islnk():
+                            target = _member_name(self.path, info.linkname)
+                            if target in members:
+                                members[name] = members[target]
+                    file.seek(tar.offset)
+            except tarfile.TarError as error:
+                raise _damaged(self.path, error) from error
+            # tarfile takes a bad header after the first, or none, for the end of the archive.
+            if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise _damaged(self.path, f"no end mark after {len(members):,} files")
+        return members
+
+    def names(self) -> list[str]:
+        return list(self._members)
+
+    def size(self, name: str) -> int:
+        return self._span(name)[1]
+
+    def stamp(self, name: str) -> str:
+        return f"{self._stamp}:{self._span(name)[0]}"
+
+    def read(self, name: str, count: int) -> bytes:
+        offset, size = self._span(name)
+        with self._plain.open("rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(min(count, size))
+
+    def _span(self, name: str) -> tuple[int, int]:
+        if name not in self._members:
+            raise FileNotFoundError("it is not in the archive")
+        return self._members[name]

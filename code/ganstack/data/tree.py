@@ -1,0 +1,192 @@
+"""One view over a folder or an archive, and finding files in it by the names that people give."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ganstack.data.storage import Folder, Storage, derived_path, is_safe
+from ganstack.errors import GanstackError
+from ganstack.files import atomic, decode_text
+
+PICTURE_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
+    *(".avif", ".ppm", ".pgm"),
+)
+MAX_PICTURE_BYTES = 2**30
+
+
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(PICTURE_ENDINGS)
+
+
+def fold(name: str) -> str:
+    """Equal for names that Windows or macOS would take for the same."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def parent(name: str) -> str:
+    """The folder of a name, with its final slash; empty at the top."""
+    return name[: name.rfind("/") + 1]
+
+
+def base(name: str) -> str:
+    return name[name.rfind("/") + 1 :]
+
+
+def stem(name: str) -> str:
+    """The whole name but for its extension."""
+    dot = name.rfind(".")
+    return name[:dot] if dot > name.rfind("/") else name
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A Blob that is one file of a folder or an archive."""
+
+    storage: Storage
+    relative: str
+
+    @property
+    def name(self) -> str:
+        return str(self.storage.path / self.relative)
+
+    def stamp(self) -> str:
+        try:
+            return self.storage.stamp(self.relative)
+        except OSError:
+            return "missing"
+
+    def read(self) -> bytes:
+        size = self.storage.size(self.relative)
+        if size > MAX_PICTURE_BYTES:
+            raise OSError(f"it is over the limit of {MAX_PICTURE_BYTES:,} bytes for a picture")
+        return self.storage.read(self.relative, size)
+
+
+class Tree:
+    """The files below one folder of a storage, by relative names with forward slashes."""
+
+    def __init__(self, storage: Storage, names: Iterable[str] | None = None, root: str = ""):
+        self.storage = storage
+        self.names = sorted(storage.names() if names is None else names)
+        self.root = root
+
+    @cached_property
+    def pictures(self) -> list[str]:
+        return self.ending(*PICTURE_ENDINGS)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, str]:
+        return {fold(name): name for name in self.names if not is_picture(name)}
+
+    def ending(self, *endings: str) -> list[str]:
+        return [name for name in self.names if name.lower().endswith(endings)]
+
+    def find(self, name: str) -> str | None:
+        """The real name of a file other than a picture, in whatever letter case it has."""
+        return self._by_fold.get(fold(name))
+
+    def under(self, folder: str) -> "Tree":
+        names = (name.removeprefix(folder) for name in self.names if name.startswith(folder))
+        return Tree(self.storage, names, self.root + folder)
+
+    def place(self, name: str = "") -> str:
+        return self.blob(name).name
+
+    def blob(self, name: str) -> Member:
+        return Member(self.storage, self.root + name)
+
+    def size(self, name: str) -> int:
+        try:
+            return self.storage.size(self.root + name)
+        except OSError as error:
+            raise self._unreadable(name, error) from error
+
+    def read(self, name: str, count: int) -> bytes:
+        try:
+            return self.storage.read(self.root + name, count)
+        except OSError as error:
+            raise self._unreadable(name, error) from error
+
+    def text(self, name: str, max_bytes: int) -> str:
+        size = self.size(name)
+        if size > max_bytes:
+            raise GanstackError(
+                f"{self.place(name)}: it is over the limit of {max_bytes:,} bytes for such a file."
+            )
+        return decode_text(self.read(name, size), f"{self.storage.path}/{self.root}{name}")
+
+    def file(self, name: str) -> Path:
+        """A real file, for libraries that need one. An archive's member is copied to the cache."""
+        if isinstance(self.storage, Folder):
+            return self.storage.path / (self.root + name)
+        copy = derived_path(self.storage.path, self.root + name, "") / base(name)
+        if not copy.exists():
+            data = self.read(name, self.size(name))
+            with atomic(copy) as partial:
+                partial.write_bytes(data)
+        return copy
+
+    def _unreadable(self, name: str, error: OSError) -> GanstackError:
+        return GanstackError(f"{self.place(name)}: cannot read it ({error.strerror or error}).")
+
+
+class Finder:
+    """Finds the file that an index or a table means, but never one of several that it may mean.
+
+    Letter case, the extension, the kind of slash and leading folders may all differ.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._exact = set(names)
+
+    @cached_property
+    def _whole(self) -> dict[str, str | None]:
+        return _unique((form, name) for name in self._names for form in _forms(name))
+
+    @cached_property
+    def _tails(self) -> dict[str, str | None]:
+        forms = ((form, name) for name in self._names for form in _forms(name))
+        return _unique((tail, name) for form, name in forms for tail in _tails(form))
+
+    def find(self, reference: str, folders: Iterable[str] = ("",)) -> str | None:
+        """`folders` are where to look first, each with its final slash."""
+        reference = reference.replace("\\", "/").removeprefix("./")
+        guesses = [folder + reference for folder in folders]
+        for guess in guesses:
+            if guess in self._exact:
+                return guess
+        for guess in guesses:
+            if found := self._whole.get(fold(guess)):
+                return found
+        # A path from another machine, or from another folder, says little about leading folders.
+        shortened = self._whole if is_safe(reference) else self._tails
+        forms = _forms(reference) if is_picture(reference) else (fold(reference),)
+        for form in forms:
+            if form in self._tails:
+                return self._tails[form]
+            for tail in _tails(form):
+                if tail in shortened:
+                    return shortened[tail]
+        return None
+
+
+def _forms(name: str) -> tuple[str, str]:
+    folded = fold(name)
+    return folded, stem(folded)
+
+
+def _tails(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:
+    """A mapping in which a key with several values has None."""
+    mapping: dict[str, str | None] = {}
+    for key, value in pairs:
+        mapping[key] = value if mapping.get(key, value) == value else None
+    return mapping
