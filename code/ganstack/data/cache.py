@@ -29,7 +29,7 @@ from ganstack.files import PARTIAL_SUFFIX, atomic, cache_folder
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 """Raise it when the format changes, or the pixels that a picture renders to."""
 
 _MAGIC = b"ganstack pictures"
@@ -55,7 +55,7 @@ def table_type(views: int) -> np.dtype:
 
 def enter(table: np.ndarray, row: int, views: list[Rendered]) -> None:
     for number, (pixels, box) in enumerate(views):
-        table["shape"][row, number], table["box"][row, number] = pixels.shape[1:], box
+        table["shape"][row, number], table["box"][row, number] = pixels.shape[:2], box
 
 
 class CacheFile:
@@ -76,7 +76,7 @@ class CacheFile:
         self.table = np.frombuffer(self._file.read(rows * row.itemsize), row)
 
     def pictures(self, rows: np.ndarray, view: int) -> list[np.ndarray]:
-        """Read-only windows on the file, each 3 x height x width.
+        """Read-only windows on the file, each height x width x 3.
 
         Pages that were read count as the process's memory for as long as they are mapped. So each
         call makes a map of its own, which goes when its windows do.
@@ -84,7 +84,7 @@ class CacheFile:
         mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         offsets, shapes = self.table["offset"][rows, view], self.table["shape"][rows, view]
         return [
-            np.ndarray((3, *shape), np.uint8, mapped, offset)
+            np.ndarray((*shape, 3), np.uint8, mapped, offset)
             for offset, shape in zip(offsets.tolist(), shapes.tolist(), strict=True)
         ]
 

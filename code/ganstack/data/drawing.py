@@ -49,26 +49,22 @@ class Bird:
         left, top = int(points.real.min()), int(points.imag.min())
         return left, top, int(points.real.max()) + 1 - left, int(points.imag.max()) + 1 - top
 
-    def figure(self) -> Image.Image:
-        """The bird alone, on a transparent ground."""
-        layer = Image.new("RGBA", (SIDE * _OVERSAMPLING,) * 2)
-        pen = ImageDraw.Draw(layer)
+    def picture(self, ground: Image.Image | None = None) -> Image.Image:
+        """The bird in its scene, or on another `ground`."""
+        large = (SIDE * _OVERSAMPLING,) * 2
+        canvas = (ground or self._scene()).resize(large, Image.Resampling.NEAREST)
+        pen = ImageDraw.Draw(canvas)
         for outline, colour in self._shapes():
             pen.polygon((outline * _OVERSAMPLING).view(float).tolist(), colour)
-        return layer.reduce(_OVERSAMPLING)
+        return canvas.reduce(_OVERSAMPLING)
 
-    def backdrop(self) -> Image.Image:
+    def _scene(self) -> Image.Image:
         dice = random.Random(f"backdrop {self.number}")
         top, bottom = np.array(SCENES[self.scene]) + dice.uniform(-10, 10)
         horizon, softness = dice.uniform(0.35, 0.75), dice.uniform(0.12, 0.45)
         blend = (1 + np.tanh((np.linspace(0, 1, SIDE) - horizon) / softness)) / 2
         column = (top + blend[:, None, None] * (bottom - top)).astype(np.uint8)
-        return Image.fromarray(column.repeat(SIDE, axis=1))
-
-    def picture(self) -> Image.Image:
-        picture, figure = self.backdrop(), self.figure()
-        picture.paste(figure, mask=figure)
-        return picture
+        return Image.fromarray(column)
 
     def _shapes(self) -> list[Shape]:
         dice = random.Random(f"pose {self.number}")

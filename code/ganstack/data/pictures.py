@@ -59,6 +59,7 @@ class Pictures(Field):
         size, crops = self._store.view.size, tensors[""]
         if self._flip:
             crops = _mirror(crops, tensors["flip"])
+        crops = crops.permute(0, 3, 1, 2)
         parts = {"": _to_float(crops)}
         for number, scale in enumerate(self._scales):
             parts[str(number)] = parts[""] if scale == size else _to_float(_resize(crops, scale))
@@ -74,12 +75,16 @@ class Pictures(Field):
 def centre_crops(store: PictureStore, indices: Sequence[int] | np.ndarray) -> Tensor:
     """uint8, N x 3 x size x size, with nothing random."""
     chosen = np.asarray(indices, np.int64)
-    return torch.from_numpy(store.crops(chosen, (store.shapes[chosen] - store.view.size) // 2))
+    crops = store.crops(chosen, (store.shapes[chosen] - store.view.size) // 2)
+    return torch.from_numpy(crops).permute(0, 3, 1, 2)[:, :3].contiguous()
 
 
 def _mirror(crops: Tensor, chosen: Tensor) -> Tensor:
-    """`torch.where` is several times slower on a CPU. Bytes wrap around, so this is exact."""
-    return crops.flip(3).sub_(crops).mul_(chosen.to(torch.uint8).view(-1, 1, 1, 1)).add_(crops)
+    """Flip the chosen ones of N x size x size x 4 bytes, in one pass."""
+    columns = torch.arange(crops.shape[2], device=crops.device)
+    order = torch.where(chosen[:, None], columns.flip(0), columns)
+    words = crops.view(torch.int32).squeeze(3)
+    return words.gather(2, order[:, None].expand_as(words)).view(torch.uint8).view_as(crops)
 
 
 def _resize(crops: Tensor, size: int) -> Tensor:
@@ -90,4 +95,6 @@ def _resize(crops: Tensor, size: int) -> Tensor:
 
 
 def _to_float(levels: Tensor) -> Tensor:
-    return levels.to(torch.float32, memory_format=torch.contiguous_format).div_(127.5).sub_(1)
+    """The colour channels / 127.5 - 1, in one pass after the cast."""
+    image = levels[:, :3].to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+    return torch.addcdiv(image.new_full((), -1), image, image.new_full((), 127.5), out=image)

@@ -42,18 +42,27 @@ class PictureStore:
     boxes: np.ndarray
     """x1, y1, x2, y2 in each stored picture; NaN where there is no box."""
     pictures: Callable[[np.ndarray], Iterable[np.ndarray]]
-    """The stored pictures at some indices: uint8, 3 x height x width."""
+    """The stored pictures at some indices: uint8, height x width x 3."""
 
     def __len__(self) -> int:
         return len(self.shapes)
 
     def crops(self, indices: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        """uint8, N x 3 x size x size. A corner is the top and the left of its crop."""
+        """uint8, N x size x size x 4. A corner is the top and the left of its crop.
+
+        The fourth byte of a pixel means nothing. It makes the pixel one word, which is copied,
+        flipped and resized several times faster than three bytes are.
+        """
         size = self.view.size
-        batch = np.empty((len(indices), 3, size, size), np.uint8)
+        batch = np.empty((len(indices), size, size, 4), np.uint8)
         pictures = self.pictures(indices)
         for crop, picture, (top, left) in zip(batch, pictures, corners.tolist(), strict=True):
-            crop[:] = picture[:, top : top + size, left : left + size]
+            strides = picture.strides[:2]
+            start = top * strides[0] + left * strides[1]
+            # Each word runs one byte into the next pixel, which the last column may not have.
+            words = np.ndarray((size, size - 1), np.int32, picture.data, start, strides)
+            crop.view(np.int32)[:, :-1, 0] = words
+            crop[:, -1, :3] = picture[top : top + size, left + size - 1]
         return batch
 
 

@@ -39,7 +39,7 @@ class View:
 
 class Rendered(NamedTuple):
     pixels: np.ndarray
-    """uint8, 3 x height x width."""
+    """uint8, height x width x 3."""
     box: tuple[float, float, float, float]
     """x1, y1, x2, y2 in those pixels; NaN without a box."""
 
@@ -99,8 +99,7 @@ class Renderer:
         x, y, w, h = box or (np.nan,) * 4
         across, down = width / (right - left), height / (bottom - top)
         x, y = margin_x + (x - left) * across, margin_y + (y - top) * down
-        planes = np.ascontiguousarray(np.asarray(picture).transpose(2, 0, 1))
-        return Rendered(planes, (x, y, x + w * across, y + h * down))
+        return Rendered(np.asarray(picture), (x, y, x + w * across, y + h * down))
 
     def _target(self, view: View, width: int, height: int) -> tuple[int, int]:
         if self.pad:

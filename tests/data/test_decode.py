@@ -1,0 +1,113 @@
+import contextlib
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from ganstack.data.decode import BadPicture, Encoded, decode
+from tests.data.photos import Held, encoded, photo
+
+KINDS = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"]
+
+
+def pixels(picture, kind="PNG", background="white", **options):
+    decoded = decode(Held(encoded(picture, kind, **options)), background)
+    assert decoded.mode == "RGB"
+    return np.asarray(decoded, int)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_format_is_read(kind):
+    assert np.abs(pixels(Image.new("RGB", (9, 7), (200, 90, 30)), kind) - (200, 90, 30)).max() <= 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "kind", "expected"),
+    [
+        ("1", 1, "PNG", (255, 255, 255)),
+        ("L", 77, "JPEG", (77, 77, 77)),
+        ("P", (10, 200, 30), "PNG", (10, 200, 30)),
+        ("CMYK", (255, 0, 255, 0), "JPEG", (0, 255, 0)),
+        ("CMYK", (0, 255, 255, 0), "TIFF", (255, 0, 0)),
+        ("I;16", 100 * 257, "PNG", (100, 100, 100)),
+        ("I;16", 100 * 257, "TIFF", (100, 100, 100)),
+        ("I;16B", 100 * 257, "TIFF", (100, 100, 100)),
+        ("F", 0.2, "TIFF", (51, 51, 51)),
+        ("RGBA", (9, 9, 9, 0), "PNG", (0, 0, 255)),
+        ("RGBA", (255, 0, 0, 51), "PNG", (51, 0, 204)),
+        ("RGBA", (9, 9, 9, 0), "WEBP", (0, 0, 255)),
+        ("LA", (255, 51), "PNG", (51, 51, 255)),
+    ],
+)
+def test_each_mode_gives_its_colour_over_the_background(mode, colour, kind, expected):
+    assert np.abs(pixels(Image.new(mode, (8, 8), colour), kind, "blue") - expected).max() <= 1
+
+
+@pytest.mark.parametrize("kind", ["PNG", "GIF"])
+def test_a_transparent_palette_entry_shows_the_background(kind):
+    picture = Image.new("P", (4, 4), (10, 200, 30))
+    assert (pixels(picture, kind, "#102030", transparency=0) == (16, 32, 48)).all()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize(
+    ("orientation", "upright"),
+    [
+        (1, np.asarray),
+        (2, np.fliplr),
+        (3, lambda a: np.rot90(a, 2)),
+        (6, lambda a: np.rot90(a, -1)),
+        (8, np.rot90),
+    ],
+)
+def test_exif_orientation_is_applied(kind, orientation, upright):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    expected = upright(pixels(photo(48, 32), kind))
+    assert np.array_equal(pixels(photo(48, 32), kind, exif=exif), expected)
+    assert Encoded(Held(encoded(photo(48, 32), kind, exif=exif))).size == expected.shape[1::-1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_cut_off_file_is_refused(kind):
+    data = encoded(photo(90, 90), kind)
+    with pytest.raises(BadPicture, match=r"half\.img: .*(cut off|damaged)"):
+        decode(Held(data[: len(data) * 2 // 3], "half.img"))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"\n<!DOCTYPE html><p>Not found", "web page"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (encoded(photo(8, 8), "EPS"), "none of the formats"),
+        (FileNotFoundError(2, "No such file"), "missing"),
+        (PermissionError(13, "Permission denied"), "Permission denied"),
+    ],
+)
+def test_what_is_not_a_picture_is_named(data, cause):
+    with pytest.raises(BadPicture, match=cause):
+        decode(Held(data))
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 60_000])
+def test_too_many_pixels_are_refused_from_the_header(side):
+    data = encoded(photo(8, 8))
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    with pytest.raises(BadPicture, match="limit of 250,000,000 pixels"):
+        Encoded(Held(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.sampled_from(KINDS), st.integers(20, 120), st.binary(min_size=1, max_size=4))
+def test_any_damage_gives_a_picture_or_a_cause(kind, place, junk):
+    data = encoded(photo(16, 16), kind)
+    with contextlib.suppress(BadPicture):
+        assert decode(Held(data[:place] + junk + data[place + len(junk) :])).mode == "RGB"
