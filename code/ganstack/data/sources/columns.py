@@ -1,0 +1,90 @@
+"""Which column of a table is which, going by the names that people give them."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ganstack.data.sources.collect import split_called
+from ganstack.data.tables import clean_captions
+
+log = logging.getLogger(__name__)
+
+# Each in order of preference.
+PICTURE = (
+    *("filename", "image", "imagename", "imagepath", "imagefile", "imagefilename", "filepath"),
+    *("file", "path", "img", "imgpath", "imgname", "picture", "photo", "jpg", "png", "webp"),
+    *("images", "imageid", "name", "id"),
+)
+CAPTION = ("caption", "text", "prompt", "description", "comment", "sentence", "txt", "alttext")
+LABEL = ("label", "class", "classname", "category", "cls")
+
+
+def _plain(column: str) -> str:
+    return re.sub(r"[\W_]", "", column.lower())
+
+
+def matching(header: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The columns that have one of `names`, the preferred ones first."""
+    known = [column for column in header if _plain(column) in names]
+    return sorted(known, key=lambda column: names.index(_plain(column)))
+
+
+def caption_columns(header: Sequence[str]) -> list[str]:
+    """The columns of the best name there is: `Caption`, `captions` or `caption_1`, `caption_2`."""
+    for form in (r"{}s?\d*", r"(en|image|short|long){0}|{0}(text|en)"):
+        for name in CAPTION:
+            if found := [c for c in header if re.fullmatch(form.format(name), _plain(c))]:
+                return found
+    return []
+
+
+@dataclass(frozen=True)
+class Columns:
+    picture: str
+    captions: list[str]
+    label: str | None
+    split: str | None
+
+    @classmethod
+    def choose(cls, picture: str, sample: Sequence[Mapping[str, Any]], place: str) -> "Columns":
+        """`sample` is the first rows, for a table whose caption column has an unusual name."""
+        header = [c for c in dict.fromkeys(c for row in sample for c in row) if c != picture]
+        label = next(iter(matching(header, LABEL)), None)
+        split = next(iter(matching(header, ("split", "set"))), None)
+        captions = caption_columns(header)
+        if not captions:
+            prose = [c for c in header if c != label and _is_prose(row.get(c) for row in sample)]
+            if len(prose) == 1:
+                log.info("%s: taking the column %r as the captions.", place, prose[0])
+                captions = prose
+            elif prose or not label:
+                log.warning(
+                    "%s: no captions are read, as none of its columns (%s) is named caption.",
+                    *(place, ", ".join([picture, *header])),
+                )
+        return cls(picture, captions, label, split)
+
+    def captions_of(self, row: Mapping[str, Any], place: str) -> tuple[str, ...]:
+        return clean_captions((row.get(column) for column in self.captions), place)
+
+    def label_of(self, row: Mapping[str, Any]) -> int | str | None:
+        return class_label(row.get(self.label)) if self.label else None
+
+    def split_of(self, row: Mapping[str, Any]) -> str | None:
+        return split_called(str(row.get(self.split))) if self.split else None
+
+
+def class_label(value: object) -> int | str | None:
+    """A class number, or else a name. A negative number is the usual mark for no class."""
+    text = str(value).strip() if isinstance(value, str | int | float) and value == value else ""
+    if number := re.fullmatch(r"(-?[0-9]{1,18})([.,]0+)?", text):
+        return int(number[1]) if int(number[1]) >= 0 else None
+    return text or None
+
+
+def _is_prose(values: Iterable[object]) -> bool:
+    texts = [value[0] if isinstance(value, list) and value else value for value in values]
+    phrases = [isinstance(t, str) and bool(re.search(r"[^\W\d]\W* \W*[^\W\d]", t)) for t in texts]
+    return sum(phrases) > len(phrases) / 2
