@@ -1,3 +1,22 @@
-"""Train and prompt stacked text-to-image GANs."""
+"""Train and prompt stacked text-to-image GANs. docs/python.md lists the public names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ganstack.errors import GanstackError
+
+if TYPE_CHECKING:
+    from ganstack.api.configs import cfg, cfg_from_file
+    from ganstack.api.training import train
 
 __version__ = "0.1.0"
+__all__ = ["GanstackError", "cfg", "cfg_from_file", "train"]
+
+# Imported on first use, so that `ganstack --help` does not wait for torch.
+_HOMES = {"cfg": "configs", "cfg_from_file": "configs", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ganstack' has no attribute {name!r}")
+    return getattr(import_module(f"ganstack.api.{_HOMES[name]}"), name)

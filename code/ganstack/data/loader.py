@@ -2,7 +2,7 @@
 
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from itertools import count
@@ -78,7 +78,7 @@ class Loader:
     def batch(self, position: int) -> Batch:
         return self._finish(self._read(position))
 
-    def batches(self, start: int, workers: int) -> Iterator[Batch]:
+    def batches(self, start: int, workers: int) -> Generator[Batch, None, None]:
         """Every batch from `start` on, read ahead by `workers` threads."""
         if workers == 0:
             yield from map(self.batch, count(start))

@@ -1,1 +1,25 @@
 """The tokeniser and the text encoders."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ganstack.text.encoder import SentenceEncoder
+from ganstack.text.pretrained import PretrainedEncoder
+from ganstack.text.words import WordEncoder
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def make_encoder(name: str, captions: Sequence[str], device: torch.device) -> SentenceEncoder:
+    """The encoder that TEXT.ENCODER names, for these training captions."""
+    if name.lower() == "words":
+        return WordEncoder.fit(captions)
+    return PretrainedEncoder(DEFAULT_ENCODER if name.lower() == "auto" else name, None, device)
+
+
+def restore_encoder(state: Mapping[str, Any], device: torch.device) -> SentenceEncoder:
+    if state["kind"] == "words":
+        return WordEncoder(state["features"])
+    return PretrainedEncoder(state["name"], state["revision"], device)

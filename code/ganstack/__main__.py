@@ -1,0 +1,3 @@
+from ganstack.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,61 @@
+"""Training from Python."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ganstack.api.configs import ConfigSource, StrPath, read_source
+from ganstack.config import entries_of
+from ganstack.errors import GanstackError
+from ganstack.recipes import configure, running
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    cfg: ConfigSource | None = None,
+    *,
+    data_dir: StrPath | None = None,
+    output_dir: StrPath | None = None,
+    resume: StrPath | None = None,
+    gpu: int | str | None = None,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Path:
+    """Do what `ganstack --cfg` does, and return the folder that was written.
+
+    Args:
+        cfg: A config file, a preset's name, or the keys themselves. With TRAIN.FLAG false, this
+            evaluates.
+        data_dir: Replaces DATA_DIR.
+        output_dir: The run folder, which must hold nothing yet. By default, one under output/.
+        resume: A run folder to continue. It needs no `cfg`.
+        gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
+        seed: Replaces SEED.
+        overrides: Values by dotted key, as in {"TRAIN.MAX_STEPS": 100}.
+
+    Raises:
+        GanstackError: For bad input, with the cause and the remedy.
+    """
+    changes = entries_of(overrides or {}, "--set")
+    if data_dir:
+        changes |= entries_of({"DATA_DIR": data_dir}, "--data_dir")
+    if seed is not None:
+        changes |= entries_of({"SEED": seed}, "--manualSeed")
+    if gpu is not None:
+        changes |= entries_of({"GPU_ID": gpu, "CUDA": True}, "--gpu")
+    output = None if output_dir is None else Path(output_dir).expanduser()
+
+    if resume is None:
+        if cfg is None:
+            raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
+        config = configure(read_source(cfg) | changes)
+        return running.start(config, output, insist_on_gpu=gpu is not None)
+
+    folder = Path(resume).expanduser()
+    if output is not None and output.resolve() != folder.resolve():
+        raise GanstackError("A run resumes in its own folder. Drop --output_dir, or copy it first.")
+    if cfg is not None:
+        log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
+    return running.resume(folder, changes, insist_on_gpu=gpu is not None)

@@ -1,0 +1,53 @@
+"""The command line: flags to calls. Nothing slow is imported until a command runs."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from ganstack import __version__
+from ganstack.cli import data, train
+from ganstack.errors import GanstackError
+
+_COMMANDS = (data,)
+
+
+class _Notices(logging.Handler):
+    """Looks stderr up for each line, since a progress bar swaps it to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="ganstack",
+        description="Train and prompt text-to-image GANs. Without a command, it runs a config.",
+        epilog="To see it learn: ganstack --cfg demo",
+    )
+    root.add_argument("--version", action="version", version=f"ganstack {__version__}")
+    train.add_flags(root)
+    commands = root.add_subparsers(title="commands", metavar="COMMAND")
+    for command in _COMMANDS:
+        command.register(commands)
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    log, notices = logging.getLogger("ganstack"), _Notices()
+    log.setLevel(logging.INFO)
+    log.addHandler(notices)
+    try:
+        return args.run(args) or 0
+    except GanstackError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(notices)
+    return 1

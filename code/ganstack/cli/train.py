@@ -1,0 +1,34 @@
+"""The originals' command: train or evaluate a config."""
+
+import argparse
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--cfg", metavar="FILE_OR_PRESET", help="a YAML config, or a preset such as demo or small")
+    flag("--gpu", metavar="ID", help="-1 for the CPU (default: a GPU if there is one)")
+    flag("--data_dir", "--data-dir", metavar="DATA", help="pictures, in any known layout")
+    flag("--manualSeed", "--seed", type=int, metavar="N", help="default: a random one, recorded")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
+    flag("--output_dir", "--output-dir", metavar="DIR", help="the run folder (default: in output/)")
+    flag("--resume", metavar="DIR", help="continue a run exactly; needs no other flag")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ganstack.api.training import train
+    from ganstack.config import assignments
+    from ganstack.engine.run_folder import RunFolder
+
+    folder = train(
+        args.cfg,
+        data_dir=args.data_dir,
+        output_dir=args.output_dir,
+        resume=args.resume,
+        gpu=args.gpu,
+        seed=args.manualSeed,
+        overrides=assignments(args.set),
+    )
+    print(f"Done: {folder}")
+    if sheet := RunFolder(folder).latest_sheet():
+        print(f"Pictures: {sheet}")

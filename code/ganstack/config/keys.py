@@ -1,0 +1,171 @@
+"""Declaring keys, and turning what a user wrote into a checked config."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from easydict import EasyDict
+
+from ganstack.errors import GanstackError, suggestion
+
+Config: TypeAlias = EasyDict
+Value = bool | int | float | str
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One value as the user wrote it, and where. Empty text stands for the default."""
+
+    text: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Key:
+    """A setting under its dotted name. It has the type of its default."""
+
+    name: str
+    default: Value
+    help: str
+    low: float | None = None
+    high: float | None = None
+    choices: tuple[Value, ...] = ()
+    """For a switch, the words that it takes beside true and false; else all that it takes."""
+    form: Literal["", "path", "devices"] = ""
+
+    def parse(self, text: str) -> Value:
+        """Raises ValueError if `text` is not among the `accepted` values."""
+        if not text:
+            return self.default
+        for choice in self.choices:
+            if str(choice).lower() == text.lower():
+                return choice
+        if isinstance(self.default, bool) and text.lower() in _TRUTH:
+            return _TRUTH[text.lower()]
+        if isinstance(self.default, bool) or self.choices:
+            raise ValueError(text)
+        if isinstance(self.default, str):
+            return self._parse_text(text)
+        return self._parse_number(text)
+
+    @property
+    def accepted(self) -> str:
+        if isinstance(self.default, bool):
+            return _either(["true", "false", *self.choices])
+        if self.choices:
+            return _either(self.choices)
+        if isinstance(self.default, str):
+            return {"": "text", "path": "a path", "devices": "GPU ids such as 0 or 0,1"}[self.form]
+        kind = "a whole number" if isinstance(self.default, int) else "a number"
+        if self.low is not None and self.high is not None:
+            return f"{kind} from {self.low} to {self.high}"
+        return kind if self.low is None else f"{kind}, {self.low} or more"
+
+    def _parse_text(self, text: str) -> str:
+        if re.search(r"[\x00-\x1f]", text):
+            raise ValueError(text)
+        if self.form == "devices":
+            if not re.fullmatch(r"-1|[0-9]+([\s,;]+[0-9]+)*,?", text):
+                raise ValueError(text)
+            return ",".join(str(int(number)) for number in re.findall(r"-?[0-9]+", text))
+        return str(Path(text).expanduser()) if self.form == "path" and text[:2] == "~/" else text
+
+    def _parse_number(self, text: str) -> int | float:
+        number = float(text)
+        too_low = self.low is not None and number < self.low
+        if too_low or not math.isfinite(number) or (self.high is not None and number > self.high):
+            raise ValueError(text)
+        if isinstance(self.default, float):
+            return number
+        # Much of the world writes a thousand as 1.000, so that is not taken for 1.
+        if not number.is_integer() or re.fullmatch(r"[1-9][0-9]{0,2}\.000", text):
+            raise ValueError(text)
+        return int(text) if text.isdecimal() else int(number)
+
+
+def build(keys: Iterable[Key], entries: Mapping[str, Entry]) -> Config:
+    """The defaults with `entries` laid over them. Of two keys with one name, the later counts."""
+    declared = {key.name.upper(): key for key in keys}
+    values = {name: key.default for name, key in declared.items()}
+    for name, entry in entries.items():
+        if name in declared:
+            values[name] = _parse(declared[name], entry)
+        # A section with nothing under it is harmless. FineGAN's defaults have an empty TEST.
+        elif entry.text or not (name == "TEST" or _members(name, declared)):
+            raise GanstackError(f"{entry.place}: {_unknown(name, declared)}")
+    return EasyDict(_nest({declared[name].name: value for name, value in values.items()}))
+
+
+def value_of(cfg: Config, name: str) -> Any:
+    return reduce(lambda section, part: section[part], name.split("."), cfg)
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def plain(keys: Iterable[Key], cfg: Config, *, keep_paths: bool) -> dict[str, Any]:
+    """Nested dicts to store. Paths become absolute, or are left out of what will be shared."""
+    values = flatten(cfg)
+    for name in {key.name for key in keys if key.form == "path"}:
+        if not keep_paths:
+            del values[name]
+        elif values[name] and not values[name].startswith("builtin:"):
+            ending = "/" if values[name].endswith("/") else ""  # It matters in a prefix.
+            values[name] = f"{Path(values[name]).absolute()}{ending}"
+    return _nest(values)
+
+
+def _parse(key: Key, entry: Entry) -> Value:
+    try:
+        return key.parse(entry.text)
+    except ValueError:
+        hint = ""
+        if not isinstance(key.default, str) and re.fullmatch(
+            r"\d+([,. ']\d{3})+|\d+,\d+", entry.text
+        ):
+            hint = " Write numbers with a decimal point and no thousands separator."
+        elif key.form == "path":
+            hint = " Put a path with backslashes in single quotes."
+        raise GanstackError(
+            f"{entry.place}: {key.name} is {entry.text[:80]!r}, but takes {key.accepted}.{hint}"
+        ) from None
+
+
+def _members(section: str, declared: Iterable[str]) -> list[str]:
+    return [name for name in declared if name.startswith(f"{section}.")]
+
+
+def _unknown(name: str, declared: Mapping[str, Key]) -> str:
+    if members := _members(name, declared):
+        return f"{name} is a section and takes no value. Set one of its keys, such as {members[0]}."
+    leaf = name.rpartition(".")[2]
+    misplaced = [known for known in declared if known.rpartition(".")[2] == leaf]
+    hint = f" Did you mean {misplaced[0]}?" if misplaced else suggestion(name, declared)
+    return f"there is no key {name}.{hint or ' docs/config.md lists the keys.'}"
+
+
+def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for name, value in flat.items():
+        *sections, leaf = name.split(".")
+        reduce(lambda section, part: section.setdefault(part, {}), sections, nested)[leaf] = value
+    return nested
+
+
+def _either(values: Iterable[Value]) -> str:
+    *others, last = map(str, values)
+    return f"{', '.join(others)} or {last}" if others else last

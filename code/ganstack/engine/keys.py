@@ -1,0 +1,51 @@
+"""The keys that the engine reads. Recipes add their own, and may redeclare one of these."""
+
+from ganstack.config import Key
+
+COMMON = (
+    Key("RECIPE", "", "Which system to run. Without it, the keys of the file decide."),
+    Key(
+        "DATASET_NAME", "birds", "Names the run folder; picks an LSUN category or ImageNet subset."
+    ),
+    Key("CONFIG_NAME", "", "Names the run folder."),
+    Key("DATA_DIR", "", "The data, in any known layout, or `builtin:birds`.", form="path"),
+    Key("CUDA", True, "Use a GPU if there is one."),
+    Key("GPU_ID", "", "Which GPU to use; of several, the first is used.", form="devices"),
+    Key("WORKERS", 6, "Threads that read batches ahead. Results do not depend on it.", 0, 256),
+    Key("SEED", -1, "Decides every random draw. -1 picks one and records it.", -1, 2**63 - 1),
+    Key("DATA.SKIP_BAD", False, "Leave out broken pictures and missing captions, and count them."),
+    Key("DATA.CACHE", True, "Decode and shrink each picture once, into a cache on disk."),
+    Key("DATA.FLIP", True, "Mirror half of the training pictures."),
+    Key("DATA.PAD", False, "Pad pictures to a square in place of cropping them."),
+    Key("DATA.BACKGROUND", "white", "The colour behind transparency and padding."),
+    Key("TRAIN.FLAG", True, "Train; false evaluates."),
+    Key("TRAIN.BATCH_SIZE", 64, "Pictures in a batch.", 1, 65536),
+    Key("TRAIN.MAX_EPOCH", 600, "Stop after this many epochs.", 1),
+    Key("TRAIN.MAX_STEPS", 0, "Stop at this step; 0 for no limit.", 0),
+    Key("TRAIN.MAX_MINUTES", 0.0, "Stop after this much time in steps, over all resumes.", 0),
+    Key("TRAIN.SNAPSHOT_INTERVAL", 2000, "Steps between snapshots.", 1),
+    Key("TRAIN.LOG_INTERVAL", 100, "Steps between logged losses.", 1),
+    Key("TRAIN.KEEP_CHECKPOINTS", 2, "How many of the newest checkpoints stay; 0 keeps all.", 0),
+    Key("TRAIN.MAX_SKIPPED", 20, "Stop once a loss is not finite this many times in a row.", 1),
+)
+
+ADVERSARIAL = (
+    Key("TRAIN.GENERATOR_LR", 2e-4, "The generator's learning rate.", 0, 1),
+    Key("TRAIN.DISCRIMINATOR_LR", 2e-4, "The discriminators' learning rate.", 0, 1),
+    Key("TRAIN.EMA.DECAY", 0.999, "Decay of the averaged generator; 0 turns averaging off.", 0, 1),
+    Key(
+        "TRAIN.EMA.RAMP", 0.0, "Cap its half-life at this share of the steps so far; 0: no cap.", 0
+    ),
+    Key("TRAIN.EMA.BATCHES", 16, "Batches from which its batch-norm statistics are measured.", 1),
+)
+
+SENTENCES = (
+    Key("TEXT.ENCODER", "auto", "`auto`, `words`, or a Hugging Face name or folder."),
+    Key("TEXT.DIMENSION", 1024, "Size of a sentence embedding. It follows the encoder.", 1, 65536),
+    Key(
+        "EMBEDDING_TYPE",
+        "cnn-rnn",
+        "Which pickle of precomputed embeddings `auto` looks for.",
+        choices=("cnn-rnn", "cnn-gru", "skip-thought"),
+    ),
+)

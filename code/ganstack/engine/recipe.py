@@ -1,0 +1,107 @@
+"""The contract between the engine and a recipe."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from ganstack.config import Config, Entry, Key
+from ganstack.data.loader import Batch, Field
+from ganstack.engine.context import Context
+from ganstack.engine.sampler import Trained
+from ganstack.engine.weights import Original
+from ganstack.monitor.events import Preview
+
+Losses = dict[str, Tensor]
+"""Scalars by tag. The terminal shows those whose tag ends in `_loss`."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training with one kind of step. TRAIN.MAX_STEPS and MAX_MINUTES bound each."""
+
+    name: str
+    step: Callable[[Batch], Losses]
+    length: int
+    """In steps."""
+    length_key: str
+    """The key that a user raises to make it longer."""
+    snapshot_due: Callable[[int], bool]
+    """Given the steps done in this phase."""
+    fields: Mapping[str, Field]
+
+
+class Trainer(ABC):
+    """Builds its networks in `ctx`, and says what a batch holds and what a step does with it.
+
+    The constructor may settle keys that depend on the data. They are recorded after it returns.
+    """
+
+    fields: dict[str, Field]
+    """What a batch holds, noise included, so that a step is a function of its batch."""
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        self.cfg, self.ctx = cfg, ctx
+
+    @abstractmethod
+    def step(self, batch: Batch) -> Losses: ...
+
+    @abstractmethod
+    def trained(self) -> Trained:
+        """The model as of now, in evaluation mode, sharing nothing with the training state."""
+
+    @abstractmethod
+    def originals(self, trained: Any) -> dict[str, Original]:
+        """The files that the original writes into Model/ at a snapshot, by name."""
+
+    def previews(self, trained: Any) -> list[Preview]:
+        """The pictures that the original writes into Image/. The engine adds a captioned sheet."""
+        return []
+
+    def validate(self, trained: Any) -> dict[str, float]:
+        """Figures of the recipe's own, logged at each snapshot."""
+        return {}
+
+    def load_originals(self) -> int:
+        """Start a new run from the `.pth` files that the config names. Returns their step."""
+        return 0
+
+    def snapshot_due(self, steps: int) -> bool:
+        return steps % self.cfg.TRAIN.SNAPSHOT_INTERVAL == 0
+
+    def phases(self) -> list[Phase]:
+        length = self.cfg.TRAIN.MAX_EPOCH * self.ctx.steps_per_epoch
+        return [
+            Phase("train", self.step, length, "TRAIN.MAX_EPOCH", self.snapshot_due, self.fields)
+        ]
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    """A run that comes first, in the subfolder `name`. Its last model becomes `ctx.earlier`."""
+
+    name: str
+    recipe: "Recipe"
+    cfg: Config
+
+
+@dataclass(frozen=True)
+class Recipe:
+    keys: Sequence[Key]
+    trainer: Callable[[Config, Context], Trainer]
+    trained: type[Trained]
+    evaluate: Callable[[Config, Any, Path, Path | None], Path]
+    """TRAIN.FLAG false: takes the trained model, its file, and a folder to use in place of the
+    original's, if the user gave one. Returns the folder that it wrote."""
+    tiny: Mapping[str, Any]
+    """Settings under which a step takes milliseconds. The tests of every recipe use them."""
+    weights_key: str = "TRAIN.NET_G"
+    """The key that names the model to evaluate."""
+    claims: Callable[[Mapping[str, Entry]], bool] = lambda entries: False
+    """Whether a config without RECIPE is one of its original's."""
+    check: Callable[[Config], None] = lambda cfg: None
+    """Raises GanstackError for keys that disagree."""
+    prerequisite: Callable[[Config], Prerequisite | None] = lambda cfg: None

@@ -1,0 +1,123 @@
+"""The folder of one run, and the names of what it holds."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+from ganstack.engine.weights import number_in_name
+from ganstack.errors import GanstackError
+from ganstack.files import PARTIAL_SUFFIX, atomic
+
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def fresh(cls, path: Path | None, *names: str) -> "RunFolder":
+        """A folder that holds nothing yet: `path`, or one named as the originals name theirs."""
+        if path is None:
+            parts = (*names, f"{datetime.now():%Y_%m_%d_%H_%M_%S}")
+            name = "_".join(re.sub(r"[^\w.-]", "-", part) for part in parts if part)
+            paths = (Path("output") / (name + (f"_{n}" if n > 1 else "")) for n in count(1))
+            return cls(next(path for path in paths if not path.exists()))
+        run = cls(path)
+        run._require_empty()
+        return run
+
+    @classmethod
+    def existing(cls, path: Path) -> "RunFolder":
+        if not cls(path).config.is_file():
+            raise GanstackError(
+                f"{path}: this is not a run folder, as it has no config.yml. "
+                "Give the folder that a run made, such as one under output/."
+            )
+        return cls(path)
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "Model"
+
+    @property
+    def images(self) -> Path:
+        return self.path / "Image"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "Log"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.weights / f"checkpoint_{step}.pt"
+
+    def model(self, step: int) -> Path:
+        return self.weights / f"model_{step}.safetensors"
+
+    def sheet(self, step: int) -> Path:
+        return self.images / f"sheet_{step:09d}.png"
+
+    def latest_sheet(self) -> Path | None:
+        return max(self.images.glob("sheet_*.png"), default=None)
+
+    def checkpoints(self) -> list[Path]:
+        return list(_by_step(self.weights.glob("checkpoint_*.pt")).values())
+
+    def models(self) -> dict[int, Path]:
+        """By step, oldest first."""
+        return _by_step(self.weights.glob("model_*.safetensors"))
+
+    def latest_model(self) -> Path:
+        if not (models := self.models()):
+            raise GanstackError(
+                f"{self.path}: this run has no snapshot yet. Wait for one, or stop it with Ctrl-C."
+            )
+        return models[max(models)]
+
+    @contextmanager
+    def claim(self, config: Mapping[str, Any], *, resuming: bool) -> Iterator[None]:
+        """Hold the folder against other processes, and record the config in it."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise GanstackError(f"{self.path}: another process is training in it.") from None
+        with lock:
+            if not resuming:
+                self._require_empty()
+            with atomic(self.config) as partial:
+                text = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+                partial.write_text(text, encoding="utf-8")
+            for leftover in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
+                leftover.unlink()
+            yield
+
+    def _require_empty(self) -> None:
+        if self.config.exists():
+            raise GanstackError(
+                f"{self.path} already holds a run. Continue it with --resume {self.path}, "
+                "or choose another --output_dir."
+            )
+        if self.path.is_file() or any(self.path.glob("[!.]*")):
+            raise GanstackError(f"{self.path} is not an empty folder. Choose another --output_dir.")
+
+
+def _by_step(paths: Iterator[Path]) -> dict[int, Path]:
+    numbered = {step: path for path in paths if (step := number_in_name(path)) is not None}
+    return dict(sorted(numbered.items()))

@@ -1,0 +1,198 @@
+"""Sentence embeddings as a generator's condition, in training and in sampling."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ganstack.config import Config
+from ganstack.data.loader import Arrays, Batch, Field, stream
+from ganstack.data.record import Split
+from ganstack.engine.context import Context
+from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.engine.weights import Original
+from ganstack.errors import GanstackError
+from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
+
+log = logging.getLogger(__name__)
+
+_STATISTICS_SAMPLE = 8192
+
+
+def is_precomputed(cfg: Config, split: Split) -> bool:
+    return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
+
+
+def needs_captions(ctx: Context) -> bool:
+    """Whether each picture needs a caption. Refuses data without any text before long work."""
+    if is_precomputed(ctx.cfg, ctx.split):
+        return False
+    require_captions(ctx, ctx.split.has_captions)
+    return True
+
+
+def require_captions(ctx: Context, present: bool) -> None:
+    if not present:
+        raise GanstackError(
+            f"{ctx.data.location}: this model needs text, but the captions are missing. Put a "
+            ".txt file beside each picture, or train without text: --cfg small."
+        )
+
+
+class Sentences(Field):
+    """The embedding of one random caption of each picture. Sets TEXT.DIMENSION.
+
+    What we encode is standardised, without which a generator ignores its text. Precomputed
+    embeddings stay as they are. `inherited` is the encoder state of a generator that training
+    continues from.
+    """
+
+    def __init__(self, ctx: Context, inherited: Mapping[str, Any] | None = None) -> None:
+        cfg, split = ctx.cfg, ctx.split
+        saved = ctx.memory.get("sentences", {})
+        self.encoder_state = saved.get("encoder", inherited)
+        if self.encoder_state is None and is_precomputed(cfg, split):
+            self._use_precomputed(cfg, split)
+        else:
+            self._use_encoder(ctx)
+        saved = ctx.remember("sentences", self._statistics)
+        self._mean = np.array(saved["mean"], np.float32)
+        self._scale = np.array(saved["scale"], np.float32)
+        cfg.TEXT.DIMENSION = self._lookup(self._first[:1]).shape[1]
+
+    def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
+        numbers = self._first[indices] + rng.integers(self._counts[indices])
+        return {"": (self._lookup(numbers).astype(np.float32) - self._mean) / self._scale}
+
+    def raw(self, standardised: Tensor) -> Tensor:
+        """The embeddings of a batch as the encoder gave them, which is how a sampler takes them."""
+        tensor = standardised.new_tensor
+        return standardised * tensor(self._scale) + tensor(self._mean)
+
+    @torch.no_grad()
+    def fold_into(self, linear: nn.Module) -> None:
+        """Make a linear layer that learned on standardised embeddings take them raw."""
+        weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
+        weight /= weight.new_tensor(self._scale)
+        bias -= (weight * weight.new_tensor(self._mean)).sum(1)
+
+    @torch.no_grad()
+    def unfold_from(self, linear: nn.Module) -> None:
+        weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
+        bias += (weight * weight.new_tensor(self._mean)).sum(1)
+        weight *= weight.new_tensor(self._scale)
+
+    def _use_precomputed(self, cfg: Config, split: Split) -> None:
+        table = split.embeddings(cfg.EMBEDDING_TYPE)
+        assert table is not None
+        each = table.shape[1]
+        log.info("Text: the precomputed %s embeddings, %d a picture.", cfg.EMBEDDING_TYPE, each)
+        self._first = np.array([record.row for record in split.records]) * each
+        self._counts = np.full(len(split), each)
+        self._lookup = lambda numbers: table[numbers // each, numbers % each]
+
+    def _use_encoder(self, ctx: Context) -> None:
+        records = ctx.split.records
+        require_captions(ctx, all(record.captions for record in records))
+        captions = [caption for record in records for caption in record.captions]
+        if self.encoder_state is None:
+            encoder = make_encoder(ctx.cfg.TEXT.ENCODER, captions, ctx.device)
+        else:
+            encoder = restore_encoder(self.encoder_state, ctx.device)
+        if not encoder.dimension:
+            raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
+        self.encoder_state = encoder.state()
+        self._counts = np.array([len(record.captions) for record in records])
+        self._first = np.cumsum(self._counts) - self._counts
+        self._lookup = encoder.lookup(captions)
+
+    def _statistics(self) -> dict[str, Any]:
+        if self.encoder_state is None:
+            return {"encoder": None, "mean": 0.0, "scale": 1.0}
+        numbers = stream(0, "statistics").permutation(self._counts.sum())[:_STATISTICS_SAMPLE]
+        sample = self._lookup(np.sort(numbers)).astype(np.float64)
+        deviation = sample.std(0)
+        # The floor keeps rare words and dead dimensions from being blown up.
+        scale = np.maximum(deviation, max(np.sqrt(np.mean(deviation**2)), 0.01))
+        mean = sample.mean(0)
+        return {"encoder": self.encoder_state, "mean": mean.tolist(), "scale": scale.tolist()}
+
+
+def inherited_encoder(ctx: Context, path: str) -> Mapping[str, Any] | None:
+    """The encoder noted in the `.pth` file that a new run starts from, if it is one of ours."""
+    if not path or "sentences" in ctx.memory:
+        return None
+    return Original.read(Path(path)).notes.get("encoder")
+
+
+class SentenceSampler(Sampler):
+    """A sampler with the input `embedding`. Its asset `encoder` is None if that was precomputed."""
+
+    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+        super().__init__(cfg, assets)
+        self.takes = "text" if assets.get("encoder") else "embedding"
+
+    @cached_property
+    def encoder(self) -> SentenceEncoder:
+        return restore_encoder(self.assets["encoder"], self.device)
+
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        if self.takes == "nothing":
+            return {}
+        given = [prompt.embedding for prompt in prompts if prompt.embedding is not None]
+        if given:
+            rows = np.stack(given)
+        elif self.takes == "text":
+            rows = self.encoder.encode([prompt.text for prompt in prompts])
+        else:
+            raise GanstackError(
+                "This model cannot take text: it was trained on precomputed embeddings, whose "
+                "encoder it does not have. Give it a file of such embeddings with --embeddings."
+            )
+        if rows.shape[1] != self.cfg.TEXT.DIMENSION:
+            raise GanstackError(
+                f"The embeddings have {rows.shape[1]} values each, but the model takes "
+                f"{self.cfg.TEXT.DIMENSION}. Use the encoder that it was trained with."
+            )
+        return {"embedding": torch.from_numpy(rows).float()}
+
+    def review(self, prompts: Sequence[Prompt]) -> list[str]:
+        texts = [prompt.text for prompt in prompts if prompt.embedding is None]
+        return self.encoder.review(texts) if texts and self.takes == "text" else []
+
+
+def sentence_assets(cfg: Config, original: Original, key: str) -> dict[str, Any]:
+    """The assets of a `.pth` generator, whose weight `key` reads the embedding.
+
+    Sets TEXT.DIMENSION if the file or the config names an encoder.
+    """
+    encoder = original.notes.get("encoder")
+    if encoder is None and cfg.TEXT.ENCODER.lower() not in ("auto", "words"):
+        encoder = {"kind": "pretrained", "name": cfg.TEXT.ENCODER, "revision": None}
+    if (encoder or original.notes) and key in original.state:
+        cfg.TEXT.DIMENSION = original.state[key].shape[1]
+    return {"encoder": encoder}
+
+
+def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
+    """Every caption, or precomputed embedding, of every record: what evaluation draws."""
+    if sampler.takes == "text":
+        if lacking := [record.key for record in split.records if not record.captions]:
+            raise GanstackError(
+                f"{len(lacking)} of the {split.name} pictures have no caption, such as "
+                f"{lacking[0]}. Add their captions, or take them out of the split."
+            )
+        return [[Prompt(text) for text in record.captions] for record in split.records]
+    table = split.embeddings(sampler.cfg.EMBEDDING_TYPE)
+    if table is None:
+        raise GanstackError(
+            f"The data's {split.name} split has no {sampler.cfg.EMBEDDING_TYPE} embeddings pickle, "
+            "and this generator was trained on those. Add the pickle, or name the generator's "
+            "encoder with TEXT.ENCODER."
+        )
+    return [[Prompt(embedding=row) for row in table[record.row]] for record in split.records]

@@ -1,0 +1,67 @@
+"""What a run leaves behind at a snapshot."""
+
+from ganstack.config import plain
+from ganstack.data.loader import stream
+from ganstack.engine.checkpoint import write_checkpoint
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.recipe import Recipe, Trainer
+from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.sampler import Prompt, Sampler, Trained, prompts_from
+from ganstack.monitor.events import Preview, Sink
+from ganstack.sheets import sheet, to_picture
+
+_SHEET_SIDE = 8
+
+
+def model_file(recipe: Recipe, trained: Trained) -> ModelFile:
+    config = plain(recipe.keys, trained.cfg, keep_paths=False)
+    return ModelFile(config, dict(trained.assets), trained.state_dict())
+
+
+class Snapshots:
+    def __init__(self, recipe: Recipe, trainer: Trainer, run: RunFolder, sink: Sink) -> None:
+        self._recipe, self._trainer, self._run, self._sink = recipe, trainer, run, sink
+        self._ctx = trainer.ctx
+
+    def take(self) -> None:
+        """The checkpoint comes first: all else can be made again from it."""
+        write_checkpoint(self._ctx, self._run.checkpoint(self._ctx.step))
+        if keep := self._ctx.cfg.TRAIN.KEEP_CHECKPOINTS:
+            for old in self._run.checkpoints()[:-keep]:
+                old.unlink()
+        self.publish()
+
+    def publish(self) -> None:
+        """The model file comes last, so a snapshot that has one is complete."""
+        step, trained = self._ctx.step, self._trainer.trained()
+        for name, original in self._trainer.originals(trained).items():
+            original.write(self._run.weights / name)
+        if figures := self._trainer.validate(trained):
+            self._sink.scalars(step, figures)
+        previews = self._trainer.previews(trained)
+        if isinstance(trained, Sampler):
+            previews.append(self._sheet(trained))
+        self._sink.previews(step, previews)
+        model_file(self._recipe, trained).write(self._run.model(step))
+
+    def _sheet(self, sampler: Sampler) -> Preview:
+        """The same captions and noise at every snapshot, from outside training if possible."""
+        seed, prompts = self._ctx.cfg.SEED, self._sheet_prompts(sampler)
+        rows = sampler.overview(Prompt(), seed)
+        for number, prompt in enumerate([] if rows else prompts):
+            images = sampler.draw([prompt] * _SHEET_SIDE, stream(seed, "sheet", number))
+            rows.append((prompt.text, [to_picture(image) for image in images]))
+        captions = [caption for caption, _ in rows if caption]
+        return Preview("samples", self._run.sheet(self._ctx.step).name, sheet(rows), captions)
+
+    def _sheet_prompts(self, sampler: Sampler) -> list[Prompt]:
+        split, seed = self._ctx.scoring_split, self._ctx.cfg.SEED
+        if split is None or not (
+            split.has_captions
+            if sampler.takes != "embedding"
+            else split.embeddings(sampler.cfg.EMBEDDING_TYPE) is not None
+        ):
+            split = self._ctx.split
+        order = stream(seed, "sheet").permutation(len(split)).tolist()
+        order.sort(key=lambda index: not split.records[index].captions)
+        return prompts_from(sampler, split, order[:_SHEET_SIDE], seed)

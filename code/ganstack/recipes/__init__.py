@@ -1,0 +1,44 @@
+"""The registry. A recipe is a folder whose `recipe.py` defines RECIPE, and its name here."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ganstack.config import Config, Entry, build
+from ganstack.errors import GanstackError, suggestion
+
+if TYPE_CHECKING:
+    from ganstack.engine.recipe import Recipe
+
+# The first takes any config that no other claims.
+MODULES = {
+    "stackgan2": "ganstack.recipes.stackgan2.recipe",
+}
+
+
+def recipe_named(name: str) -> "Recipe":
+    return import_module(MODULES[name]).RECIPE
+
+
+def configure(entries: Mapping[str, Entry]) -> Config:
+    """The checked config of the recipe that `entries` name or imply. Its RECIPE is filled in."""
+    name = _recipe_of(entries)
+    recipe = recipe_named(name)
+    cfg = build(recipe.keys, entries)
+    cfg.RECIPE = name
+    recipe.check(cfg)
+    return cfg
+
+
+def _recipe_of(entries: Mapping[str, Entry]) -> str:
+    if (named := entries.get("RECIPE")) and named.text:
+        if named.text.lower() not in MODULES:
+            hint = suggestion(named.text.lower(), MODULES) or f" Choose from {', '.join(MODULES)}."
+            raise GanstackError(f"{named.place}: there is no recipe {named.text!r}.{hint}")
+        return named.text.lower()
+    # Of several claims, the one that knows most of the keys is right, and the rest are typos.
+    claimants = [name for name in MODULES if recipe_named(name).claims(entries)]
+    return max(
+        claimants or list(MODULES)[:1],
+        key=lambda name: len(entries.keys() & {key.name for key in recipe_named(name).keys}),
+    )

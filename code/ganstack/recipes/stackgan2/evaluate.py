@@ -1,0 +1,54 @@
+"""Evaluate mode: the `single` and `super` pictures, under the original's names."""
+
+from pathlib import Path
+
+from ganstack.config import Config
+from ganstack.data.loader import stream
+from ganstack.data.splits import evaluation_split
+from ganstack.engine.sampler import Prompt, require_finite
+from ganstack.engine.sentences import all_prompts
+from ganstack.engine.training import open_data
+from ganstack.engine.weights import number_in_name
+from ganstack.files import inside
+from ganstack.progress import counted
+from ganstack.recipes.stackgan2.keys import sizes
+from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
+from ganstack.sheets import grid, save_png, to_picture
+
+
+def evaluate(cfg: Config, sampler: StackGAN2Sampler, weights: Path, out: Path | None) -> Path:
+    step = number_in_name(weights)
+    root = out or weights.with_name(
+        f"iteration_{weights.stem}" if step is None else f"iteration{step}"
+    )
+    return (_from_noise if sampler.takes == "nothing" else _from_text)(cfg, sampler, root)
+
+
+def _from_text(cfg: Config, sampler: StackGAN2Sampler, root: Path) -> Path:
+    split, size = evaluation_split(open_data(cfg)), sizes(sampler.cfg)[-1]
+    kind = "super" if cfg.TEST.B_EXAMPLE else "single_samples"
+    folder = root / kind / ("valid" if split.name == "test" else split.name)
+    items = list(zip(split.records, all_prompts(sampler, split), strict=True))
+    for record, prompts in counted(items, "Drawing"):
+        inputs = sampler.inputs(prompts, stream(cfg.SEED, record.key))
+        inputs["z"] = inputs["z"][:1].expand_as(inputs["z"])  # The captions share one z.
+        images = require_finite(sampler(inputs))
+        if cfg.TEST.B_EXAMPLE:
+            save_png(grid(images, 10), inside(folder, f"{record.key}_{size}.png"))
+            continue
+        for j, image in enumerate(images):
+            save_png(to_picture(image), inside(folder, f"{record.key}_{size}_sentence{j}.png"))
+    return folder
+
+
+def _from_noise(cfg: Config, sampler: StackGAN2Sampler, root: Path) -> Path:
+    # No data is read, but the original's path names the split that it would have opened.
+    split = "test" if cfg.DATASET_NAME == "birds" else "train"
+    folder = root / split / ("super" if cfg.TEST.B_EXAMPLE else "single")
+    total, batch_size, size = cfg.TEST.SAMPLE_NUM, cfg.TRAIN.BATCH_SIZE, sizes(sampler.cfg)[-1]
+    for first in counted(range(0, total, batch_size), "Drawing"):
+        images = sampler.draw([Prompt()] * min(batch_size, total - first), stream(cfg.SEED, first))
+        pictures = [grid(images)] if cfg.TEST.B_EXAMPLE else map(to_picture, images)
+        for index, picture in enumerate(pictures, first):
+            save_png(picture, folder / f"{index}_{size}.png")
+    return folder

@@ -1,0 +1,20 @@
+from ganstack.engine.recipe import Recipe
+from ganstack.recipes.stackgan2 import keys
+from ganstack.recipes.stackgan2.evaluate import evaluate
+from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
+from ganstack.recipes.stackgan2.trainer import make_trainer
+
+RECIPE = Recipe(
+    keys=keys.KEYS,
+    claims=keys.claims,
+    check=keys.check,
+    trainer=make_trainer,
+    trained=StackGAN2Sampler,
+    evaluate=evaluate,
+    tiny={
+        "TREE": {"BASE_SIZE": 16, "BRANCH_NUM": 2},
+        "GAN": {"B_CONDITION": True, "GF_DIM": 4, "DF_DIM": 2, "Z_DIM": 6, "EMBEDDING_DIM": 5},
+        "TRAIN": {"COEFF": {"UNCOND_LOSS": 1, "COLOR_LOSS": 1}, "EMA": {"BATCHES": 2}},
+        "TEXT": {"ENCODER": "words"},
+    },
+)

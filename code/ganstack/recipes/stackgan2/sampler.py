@@ -1,0 +1,64 @@
+"""A trained StackGAN++ generator."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.engine.sentences import SentenceSampler, sentence_assets
+from ganstack.engine.weights import Original, load_state
+from ganstack.recipes.stackgan2.networks import G_NET
+
+_TEXT_WEIGHT = "ca_net.fc.weight"
+
+
+def make_generator(cfg: Config) -> G_NET:
+    return G_NET(
+        width=cfg.GAN.GF_DIM,
+        z_dim=cfg.GAN.Z_DIM,
+        stages=cfg.TREE.BRANCH_NUM,
+        base_size=cfg.TREE.BASE_SIZE,
+        residuals=cfg.GAN.R_NUM,
+        text_dim=cfg.TEXT.DIMENSION if cfg.GAN.B_CONDITION else None,
+        code_dim=cfg.GAN.EMBEDDING_DIM,
+    )
+
+
+def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+    eps = {"eps": (cfg.GAN.EMBEDDING_DIM,)} if cfg.GAN.B_CONDITION else {}
+    return {"z": (cfg.GAN.Z_DIM,), **eps}
+
+
+def run_generator(
+    generator: G_NET, batch: Batch, last_only: bool = False
+) -> tuple[list[Tensor], Tensor, Tensor]:
+    return generator(batch["z"], batch.get("embedding"), batch.get("eps"), last_only)
+
+
+class StackGAN2Sampler(SentenceSampler):
+    def __init__(
+        self, cfg: Config, assets: Mapping[str, Any], generator: G_NET | None = None
+    ) -> None:
+        super().__init__(cfg, assets)
+        self.generator = make_generator(cfg) if generator is None else generator
+        self.noise = noise_shapes(cfg)
+        if not cfg.GAN.B_CONDITION:
+            self.takes = "nothing"
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        original = Original.read(path)
+        if cfg.GAN.B_CONDITION == "auto":
+            cfg.GAN.B_CONDITION = _TEXT_WEIGHT in original.state
+        sampler = cls(cfg, sentence_assets(cfg, original, _TEXT_WEIGHT))
+        load_state(sampler.generator, original.state, path)
+        return sampler
+
+    def stages(self, inputs: Batch) -> list[Tensor]:
+        return run_generator(self.generator, inputs)[0]
+
+    def forward(self, inputs: Batch) -> Tensor:
+        return run_generator(self.generator, inputs, last_only=True)[0][-1]

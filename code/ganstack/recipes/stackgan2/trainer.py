@@ -1,0 +1,218 @@
+"""The StackGAN++ step, without text and with it."""
+
+import logging
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.pairs import other_records, other_rows
+from ganstack.data.pictures import Pictures, PictureStore, View
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses, Trainer
+from ganstack.engine.sentences import Sentences, inherited_encoder, is_precomputed, needs_captions
+from ganstack.engine.weights import Original, load_original, number_in_name
+from ganstack.monitor.events import Preview
+from ganstack.nn.initialise import init_orthogonal
+from ganstack.nn.losses import as_fake, as_real, kl_to_normal
+from ganstack.recipes.stackgan2.keys import sizes
+from ganstack.recipes.stackgan2.losses import colour_consistency
+from ganstack.recipes.stackgan2.networks import discriminator
+from ganstack.recipes.stackgan2.sampler import (
+    StackGAN2Sampler,
+    make_generator,
+    noise_shapes,
+    run_generator,
+)
+from ganstack.sheets import grid
+
+log = logging.getLogger(__name__)
+
+
+class GANTrainer(Trainer):
+    """Unconditional. Each discriminator learns to tell real from fake at its own scale."""
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=self.needs_captions())
+        self.inputs = self.generator_fields()
+        self.fields = self.inputs | self.discriminator_fields(store)
+
+        self.netG = ctx.network("G", make_generator(cfg))
+        code_dim = cfg.GAN.EMBEDDING_DIM if cfg.GAN.B_CONDITION else None
+        self.netsD = [
+            ctx.network(f"D{i}", discriminator(size, cfg.GAN.DF_DIM, code_dim))
+            for i, size in enumerate(sizes(cfg))
+        ]
+        for name, network in ctx.networks.items():
+            init_orthogonal(network)
+            rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
+            ctx.optimise(name, network.parameters(), rate)
+        self.average = ctx.average("G")
+
+    def needs_captions(self) -> bool:
+        return False
+
+    def generator_fields(self) -> dict[str, Field]:
+        return {name: normal(*shape) for name, shape in noise_shapes(self.cfg).items()}
+
+    def discriminator_fields(self, store: PictureStore) -> dict[str, Field]:
+        return {"real": Pictures(store, sizes(self.cfg), flip=self.cfg.DATA.FLIP)}
+
+    def step(self, batch: Batch) -> Losses:
+        fakes, mu, logvar = run_generator(self.netG, batch)
+        scales = range(len(fakes))
+        losses: Losses = {}
+
+        for i in scales:
+            with self.ctx.update(f"D{i}") as update:
+                losses |= self.discriminator_losses(i, batch, fakes[i].detach(), mu)
+                update.backward(losses[f"D_loss{i}"])
+        losses["D_loss"] = _total([losses[f"D_loss{i}"] for i in scales])
+
+        with self.ctx.update("G") as update:
+            for i in scales:
+                losses |= self.generator_losses(i, fakes[i], mu)
+            penalties = self.penalties(fakes, mu, logvar)
+            losses |= penalties
+            losses["G_loss"] = _total(
+                [*(losses[f"G_loss{i}"] for i in scales), *penalties.values()]
+            )
+            update.backward(losses["G_loss"])
+        return losses
+
+    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
+        [on_real], [on_fake] = self.netsD[i](batch[f"real.{i}"]), self.netsD[i](fake)
+        terms = {"real_uncond": as_real(on_real), "fake_uncond": as_fake(on_fake)}
+        return {f"D_loss{i}": terms["real_uncond"] + terms["fake_uncond"], **_under(f"D{i}", terms)}
+
+    def generator_losses(self, i: int, fake: Tensor, mu: Tensor) -> Losses:
+        return {f"G_loss{i}": as_real(self.netsD[i](fake)[0])}
+
+    def penalties(self, fakes: list[Tensor], mu: Tensor, logvar: Tensor) -> Losses:
+        weight = self.cfg.TRAIN.COEFF.COLOR_LOSS
+        return colour_consistency(fakes, weight) if weight else {}
+
+    def trained(self) -> StackGAN2Sampler:
+        generator = self.ctx.settled(self.average, self.inputs, run_generator)
+        return StackGAN2Sampler(self.cfg, {}, generator).eval()
+
+    def originals(self, trained: StackGAN2Sampler) -> dict[str, Original]:
+        files = {
+            f"netD{i}.pth": Original(network.state_dict(), prefix="module.")
+            for i, network in enumerate(self.netsD)
+        }
+        state = trained.generator.state_dict()
+        return {f"netG_{self.ctx.step}.pth": Original(state, trained.assets, "module."), **files}
+
+    @torch.no_grad()
+    def previews(self, trained: StackGAN2Sampler) -> list[Preview]:
+        batch = self.ctx.loader(self.fields, "preview").batch(0)
+        batch = {name: tensor[: self.cfg.TRAIN.VIS_COUNT] for name, tensor in batch.items()}
+        name = f"count_{self.ctx.step:09d}_fake_samples"
+        fakes = [
+            Preview(f"fake_img{i}", f"{name}{i}.png", grid(images))
+            for i, images in enumerate(trained.stages(self.as_sampler_inputs(batch)))
+        ]
+        return [Preview("real_img", "real_samples.png", grid(batch["real"])), *fakes]
+
+    def as_sampler_inputs(self, batch: Batch) -> Batch:
+        return batch
+
+    def load_originals(self) -> int:
+        net_g, net_d = self.cfg.TRAIN.NET_G, self.cfg.TRAIN.NET_D
+        for i, network in enumerate(self.netsD if net_d else []):
+            load_original(network, Path(f"{net_d}{i}.pth"))
+        if not net_g:
+            return 0
+        load_original(self.netG, Path(net_g))
+        if not net_d:
+            log.info("TRAIN.NET_D is empty, so the discriminators start afresh.")
+        return number_in_name(Path(net_g)) or 0
+
+
+class condGANTrainer(GANTrainer):
+    """Conditioned on text. The discriminators also learn whether a picture matches its code."""
+
+    def needs_captions(self) -> bool:
+        return needs_captions(self.ctx)
+
+    def generator_fields(self) -> dict[str, Field]:
+        self.sentences = Sentences(self.ctx, inherited_encoder(self.ctx, self.cfg.TRAIN.NET_G))
+        return {**super().generator_fields(), "embedding": self.sentences}
+
+    def discriminator_fields(self, store: PictureStore) -> dict[str, Field]:
+        fields, cfg = super().discriminator_fields(store), self.cfg
+        if cfg.TRAIN.WRONG_PAIRS == "captions":
+            return {**fields, "other": other_rows(self.ctx.split)}
+        partner = other_records(self.ctx.split)
+        return {**fields, "wrong": Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP, partner=partner)}
+
+    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
+        D, mu, weight = self.netsD[i], mu.detach(), self.cfg.TRAIN.COEFF.UNCOND_LOSS
+        real = D.features(batch[f"real.{i}"])
+        if "other" in batch:
+            wrong, wrong_mu = real, mu[batch["other"]]
+        else:
+            wrong, wrong_mu = D.features(batch[f"wrong.{i}"]), mu
+        fake = D.features(fake)
+        terms = {
+            "real_cond": as_real(D.conditional(real, mu)),
+            "wrong_cond": as_fake(D.conditional(wrong, wrong_mu)),
+            "fake_cond": as_fake(D.conditional(fake, mu)),
+        }
+        if weight:
+            plain = {
+                "real_uncond": as_real(D.unconditional(real)),
+                "wrong_uncond": as_real(D.unconditional(wrong)),  # Mismatched, but real.
+                "fake_uncond": as_fake(D.unconditional(fake)),
+            }
+            total = _total([*terms.values()]) + weight * _total([*plain.values()])
+            terms |= plain
+        else:
+            total = terms["real_cond"] + (terms["wrong_cond"] + terms["fake_cond"]) / 2
+        return {f"D_loss{i}": total, **_under(f"D{i}", terms)}
+
+    def generator_losses(self, i: int, fake: Tensor, mu: Tensor) -> Losses:
+        code = mu.detach() if self.cfg.TRAIN.DETACH_CONDITION else mu
+        cond, uncond = map(as_real, self.netsD[i](fake, code))
+        total = cond + self.cfg.TRAIN.COEFF.UNCOND_LOSS * uncond
+        return {f"G_loss{i}": total, **_under(f"G{i}", {"cond": cond, "uncond": uncond})}
+
+    def penalties(self, fakes: list[Tensor], mu: Tensor, logvar: Tensor) -> Losses:
+        kl = self.cfg.TRAIN.COEFF.KL * kl_to_normal(mu, logvar)
+        return {**super().penalties(fakes, mu, logvar), "KL_loss": kl}
+
+    def trained(self) -> StackGAN2Sampler:
+        generator = self.ctx.settled(self.average, self.inputs, run_generator)
+        self.sentences.fold_into(generator.get_submodule("ca_net.fc"))
+        assets = {"encoder": self.sentences.encoder_state}
+        return StackGAN2Sampler(self.cfg, assets, generator).eval()
+
+    def as_sampler_inputs(self, batch: Batch) -> Batch:
+        return {**batch, "embedding": self.sentences.raw(batch["embedding"])}
+
+    def load_originals(self) -> int:
+        step = super().load_originals()
+        if self.cfg.TRAIN.NET_G:
+            self.sentences.unfold_from(self.netG.get_submodule("ca_net.fc"))
+        return step
+
+
+def make_trainer(cfg: Config, ctx: Context) -> Trainer:
+    if cfg.GAN.B_CONDITION == "auto":
+        cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
+        if not cfg.GAN.B_CONDITION:
+            log.info("The pictures have no captions, so the model trains unconditionally.")
+    return (condGANTrainer if cfg.GAN.B_CONDITION else GANTrainer)(cfg, ctx)
+
+
+def _total(terms: list[Tensor]) -> Tensor:
+    return torch.stack(terms).sum()
+
+
+def _under(group: str, terms: Losses) -> Losses:
+    """The unweighted terms of a loss, which TensorBoard then shows together."""
+    return {f"{group}/{name}": term for name, term in terms.items()}

@@ -1,0 +1,101 @@
+"""Tiny training runs and small data sets."""
+
+import json
+import os
+import pickle
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import ganstack
+from ganstack.config import flatten
+from ganstack.engine import loop
+from ganstack.engine.run_folder import RunFolder
+from ganstack.recipes import recipe_named
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, str(ROOT / "main.py")]
+
+
+def tiny_config(recipe="stackgan2", overrides=None):
+    """Three steps an epoch, on twelve drawn birds."""
+    base = {
+        "RECIPE": recipe,
+        "DATA_DIR": "builtin:birds:12",
+        "SEED": 7,
+        "WORKERS": 0,
+        "CUDA": False,
+    }
+    base |= {"TRAIN.BATCH_SIZE": 4, "TRAIN.MAX_STEPS": 2}
+    return base | flatten(recipe_named(recipe).tiny) | (overrides or {})
+
+
+def tiny_run(folder, recipe="stackgan2", overrides=None):
+    return ganstack.train(tiny_config(recipe, overrides), output_dir=folder)
+
+
+def as_flags(config):
+    return [part for key, value in config.items() for part in ("--set", f"{key}={value}")]
+
+
+def last_checkpoint(folder):
+    return torch.load(RunFolder(Path(folder)).checkpoints()[-1], weights_only=True)
+
+
+def assert_same_state(first, second):
+    """Weights, buffers, averages and optimiser moments, bit for bit."""
+    first, second = last_checkpoint(first), last_checkpoint(second)
+    for part in ("networks", "averages"):
+        torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
+    for name, optimiser in first["optimisers"].items():
+        other = second["optimisers"][name]
+        torch.testing.assert_close(optimiser["state"], other["state"], rtol=0, atol=0)
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (Path(folder) / "metrics.jsonl").read_text().splitlines()]
+
+
+def interrupt_every(monkeypatch, steps):
+    """Press Ctrl-C during every `steps`-th step from now on."""
+    take_step, taken = loop.take_step, []
+
+    def counting(*args):
+        taken.append(None)
+        if len(taken) % steps == 0:
+            os.kill(os.getpid(), signal.SIGINT)
+        return take_step(*args)
+
+    monkeypatch.setattr(loop, "take_step", counting)
+
+
+def write_stackgan_layout(folder, *, train=6, test=3, captions=2, dimension=None):
+    """The CUB layout with noise for photos; with `dimension`, precomputed embeddings too."""
+    rng, colours = np.random.default_rng(0), ["red", "blue", "green"]
+    cub, index, boxes = folder / "CUB_200_2011", [], []
+    for split, count in (("train", train), ("test", test)):
+        keys = [f"{n % 3:03d}.Kind/{split}_{n}" for n in range(count)]
+        for n, key in enumerate(keys):
+            picture, text = cub / "images" / f"{key}.jpg", folder / "text" / f"{key}.txt"
+            for path in (picture, text):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(rng.integers(256, size=(40, 50, 3), dtype=np.uint8)).save(picture)
+            text.write_text(
+                "".join(f"a {colours[n % 3]} bird, take {j}\n" for j in range(captions))
+            )
+            index.append(f"{len(index) + 1} {key}.jpg\n")
+            boxes.append(f"{len(index)} 10.0 8.0 24.0 20.0\n")
+        files = {"filenames": keys, "class_info": [n % 3 + 1 for n in range(count)]}
+        if dimension:
+            shape = (count, captions, dimension)
+            files["char-CNN-RNN-embeddings"] = list(rng.standard_normal(shape, np.float32))
+        (folder / split).mkdir()
+        for name, value in files.items():
+            (folder / split / f"{name}.pickle").write_bytes(pickle.dumps(value, protocol=2))
+    (cub / "images.txt").write_text("".join(index))
+    (cub / "bounding_boxes.txt").write_text("".join(boxes))
+    return folder
