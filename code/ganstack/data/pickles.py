@@ -79,8 +79,11 @@ def _scalar(dtype: _Dtype, data: bytes | str) -> object:
     return np.frombuffer(raw, dtype.real, count=1).item()
 
 
-def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
-    return np.frombuffer(data, dtype.real).reshape(shape, order=order).view(_Array)
+def _from_buffer(
+    data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None
+) -> np.ndarray:
+    flat = np.frombuffer(data, dtype.real).view(_Array)
+    return flat.reshape(shape).transpose(axes) if order == "K" else flat.reshape(shape, order=order)
 
 
 def _bytes(text: str = "", _encoding: str = "") -> bytes:

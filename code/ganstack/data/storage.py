@@ -6,14 +6,16 @@ import json
 import logging
 import lzma
 import os
+import re
 import shutil
 import tarfile
 import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
@@ -28,6 +30,8 @@ TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 _CACHE_VERSION = 1
 _INDEX_WORTH_KEEPING = 1000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+# A drive, a backslash, NUL, or a part of only dots and spaces (Windows drops trailing spaces).
+_UNSAFE = re.compile(r"\A.:|[\\\0]|(?:\A|/)[. ]*(?:/|\Z)")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
@@ -42,8 +46,8 @@ class Storage(Protocol):
 
     def stamp(self, name: str) -> str: ...
 
-    def read(self, name: str, count: int) -> bytes:
-        """The first `count` bytes."""
+    def open(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """A stream at the start of the file. Read no more than its size."""
 
 
 def file_stamp(path: str | Path) -> str:
@@ -67,9 +71,7 @@ def check_expansion(path: Path, packed: int, expanded: int) -> None:
 
 def is_safe(name: str) -> bool:
     """Whether a name with forward slashes stays inside any folder that it is joined to."""
-    if "\0" in name or "\\" in name or name[1:2] == ":":
-        return False
-    return all(part.strip(". ") for part in name.split("/"))
+    return _UNSAFE.search(name) is None
 
 
 def _is_litter(part: str) -> bool:
@@ -123,9 +125,8 @@ class Folder:
     def stamp(self, name: str) -> str:
         return file_stamp(self._prefix + name)
 
-    def read(self, name: str, count: int) -> bytes:
-        with open(self._prefix + name, "rb") as file:  # noqa: PTH123
-            return file.read(count)
+    def open(self, name: str) -> IO[bytes]:
+        return open(self._prefix + name, "rb")  # noqa: PTH123
 
 
 class Zip:
@@ -154,10 +155,11 @@ class Zip:
     def stamp(self, name: str) -> str:
         return f"{self.size(name)}:{self._member(name).CRC}"
 
-    def read(self, name: str, count: int) -> bytes:
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
         try:
             with self._lock, self._zip.open(self._member(name)) as file:
-                return file.read(count)
+                yield file
         except _ZIP_FAULTS as error:
             raise OSError(f"the zip cannot give it: {error}") from error
 
@@ -236,11 +238,11 @@ class Tar:
     def stamp(self, name: str) -> str:
         return f"{self._stamp}:{self._span(name)[0]}"
 
-    def read(self, name: str, count: int) -> bytes:
-        offset, size = self._span(name)
-        with self._plain.open("rb", buffering=0) as file:
-            file.seek(offset)
-            return file.read(min(count, size))
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
+        with self._plain.open("rb") as file:
+            file.seek(self._span(name)[0])
+            yield file
 
     def _span(self, name: str) -> tuple[int, int]:
         if name not in self._members:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,7 +16,7 @@ MAX_TABLE_BYTES = 2**30
 DELIMITERS = ("\t", "|", ";", ",")
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
-_LINE_BREAK = re.compile(r"\s*[\r\n]\s*")
+_CODE_FENCE = re.compile(r"```\w*")
 
 
 def read_lines(path: Path) -> list[str]:
@@ -27,12 +28,13 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each non-empty line, stripped, with the number that an editor shows for it."""
     for number, line in enumerate(_LINE_END.split(text), 1):
         # Joining files leaves byte-order marks inside; DOS tools end a file with Ctrl-Z.
-        if line := line.strip("\ufeff\x1a").strip():
+        line = line.strip("\ufeff\x1a").strip()
+        if line and not _CODE_FENCE.fullmatch(line):
             yield number, line
 
 
 def caption_lines(text: str, place: str) -> tuple[str, ...]:
-    return tuple(_limited(line, place, number) for number, line in numbered_lines(text))
+    return tuple(_caption(line, place, number) for number, line in numbered_lines(text))
 
 
 def clean_captions(values: Iterable[object], place: str) -> tuple[str, ...]:
@@ -44,18 +46,21 @@ def clean_captions(values: Iterable[object], place: str) -> tuple[str, ...]:
                 raise GanstackError(f"{place}: a caption must be text, or a list of texts.")
             # NaN, which is how pandas writes an empty cell, differs from itself.
             if item is not None and item == item and (text := str(item).strip()):
-                captions.append(_LINE_BREAK.sub(" ", _limited(text, place)))
+                captions.append(_caption(text, place))
     return tuple(captions)
 
 
-def _limited(caption: str, place: str, line: int = 0) -> str:
+def _caption(caption: str, place: str, line: int = 0) -> str:
+    """One line with single spaces, in the one form of Unicode that tokenisers expect."""
     if len(caption) > MAX_CAPTION_CHARACTERS:
         where = f"{place}, line {line}" if line else place
         raise GanstackError(
             f"{where}: a caption of {len(caption):,} characters is over the limit of "
             f"{MAX_CAPTION_CHARACTERS:,}. Shorten it, or put one caption on each line."
         )
-    return caption
+    if not caption.isascii():  # JSON can hold half of an emoji, which is not encodable.
+        caption = unicodedata.normalize("NFC", caption.encode(errors="replace").decode())
+    return " ".join(caption.split())
 
 
 def cell_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -71,7 +76,8 @@ def cell_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         start, before = lines.tell(), reader.line_num
         try:
             for cells in reader:
-                if any(map(str.strip, cells)):
+                content = "".join(cells).strip("\ufeff\x1a").strip()
+                if content and not _CODE_FENCE.fullmatch(content):
                     yield number, cells
                 number += reader.line_num - before
                 start, before = lines.tell(), reader.line_num

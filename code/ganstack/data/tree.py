@@ -22,8 +22,8 @@ def is_picture(name: str) -> bool:
 
 
 def fold(name: str) -> str:
-    """Equal for names that Windows or macOS would take for the same."""
-    return unicodedata.normalize("NFC", name).lower()
+    """Equal for names that look the same but for letter case."""
+    return unicodedata.normalize("NFC", name).lower().replace("\N{NO-BREAK SPACE}", " ")
 
 
 def parent(name: str) -> str:
@@ -50,7 +50,7 @@ class Member:
 
     @property
     def name(self) -> str:
-        return str(self.storage.path / self.relative)
+        return f"{self.storage.path}/{self.relative}"
 
     def stamp(self) -> str:
         try:
@@ -62,7 +62,8 @@ class Member:
         size = self.storage.size(self.relative)
         if size > MAX_PICTURE_BYTES:
             raise OSError(f"it is over the limit of {MAX_PICTURE_BYTES:,} bytes for a picture")
-        return self.storage.read(self.relative, size)
+        with self.storage.open(self.relative) as file:
+            return file.read(size)
 
 
 class Tree:
@@ -75,25 +76,30 @@ class Tree:
 
     @cached_property
     def pictures(self) -> list[str]:
-        return self.ending(*PICTURE_ENDINGS)
+        return list(filter(is_picture, self.names))
 
     @cached_property
-    def _by_fold(self) -> dict[str, str]:
-        return {fold(name): name for name in self.names if not is_picture(name)}
+    def _others(self) -> dict[str, str]:
+        return {name: name.lower() for name in self.names if not is_picture(name)}
+
+    @cached_property
+    def _by_lower(self) -> dict[str, str]:
+        return {lower: name for name, lower in self._others.items()}
 
     def ending(self, *endings: str) -> list[str]:
-        return [name for name in self.names if name.lower().endswith(endings)]
+        """The files other than pictures whose names end so, in any letter case."""
+        return [name for name, lower in self._others.items() if lower.endswith(endings)]
 
     def find(self, name: str) -> str | None:
         """The real name of a file other than a picture, in whatever letter case it has."""
-        return self._by_fold.get(fold(name))
+        return self._by_lower.get(name.lower())
 
     def under(self, folder: str) -> "Tree":
         names = (name.removeprefix(folder) for name in self.names if name.startswith(folder))
         return Tree(self.storage, names, self.root + folder)
 
     def place(self, name: str = "") -> str:
-        return self.blob(name).name
+        return f"{self.storage.path}/{self.root}{name}".removesuffix("/")
 
     def blob(self, name: str) -> Member:
         return Member(self.storage, self.root + name)
@@ -106,7 +112,8 @@ class Tree:
 
     def read(self, name: str, count: int) -> bytes:
         try:
-            return self.storage.read(self.root + name, count)
+            with self.storage.open(self.root + name) as file:
+                return file.read(count)
         except OSError as error:
             raise self._unreadable(name, error) from error
 
@@ -116,7 +123,7 @@ class Tree:
             raise GanstackError(
                 f"{self.place(name)}: it is over the limit of {max_bytes:,} bytes for such a file."
             )
-        return decode_text(self.read(name, size), f"{self.storage.path}/{self.root}{name}")
+        return decode_text(self.read(name, size), self.place(name))
 
     def file(self, name: str) -> Path:
         """A real file, for libraries that need one. An archive's member is copied to the cache."""
@@ -124,9 +131,10 @@ class Tree:
             return self.storage.path / (self.root + name)
         copy = derived_path(self.storage.path, self.root + name, "") / base(name)
         if not copy.exists():
-            data = self.read(name, self.size(name))
-            with atomic(copy) as partial:
-                partial.write_bytes(data)
+            size, source = self.size(name), self.storage.open(self.root + name)
+            with atomic(copy) as partial, partial.open("wb") as out, source as file:
+                while block := file.read(min(2**20, size - out.tell())):
+                    out.write(block)
         return copy
 
     def _unreadable(self, name: str, error: OSError) -> GanstackError:

@@ -6,7 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ganstack.data.record import Dataset
-from ganstack.data.sources import coco, cub, folders, lsun, parquet, stackgan, table, webdataset
+from ganstack.data.sources import (
+    coco,
+    cub,
+    folders,
+    lsun,
+    parquet,
+    stackgan,
+    table,
+    unpacked,
+    webdataset,
+)
 from ganstack.data.sources.collect import Collection, split_called
 from ganstack.data.storage import TAR_ENDINGS, Folder, Tar, Zip
 from ganstack.data.tree import Tree, is_picture
@@ -17,11 +27,13 @@ log = logging.getLogger(__name__)
 Layout = Callable[[Tree, str], Collection | None]
 
 # These look for files at fixed places, so they are tried again inside a wrapping folder.
-_INDEXED: tuple[Layout, ...] = (stackgan.read, cub.read)
+_INDEXED: tuple[Layout, ...] = (unpacked.read, stackgan.read, cub.read)
 _PACKED: tuple[Layout, ...] = (lsun.read, parquet.read, webdataset.read)
 _LOOSE: tuple[Layout, ...] = (coco.read, table.read, folders.read)
 _MAX_ILLUSTRATIONS = 3
 """So few pictures beside shards illustrate a README. More are the data, beside their archive."""
+_CAPTION_FOLDER = "annot|caption|label|meta|te?xt"
+"""Only from such a folder do we look one level up, where anything at all might lie."""
 
 _GET_BIRDS = (
     " The photos are CUB-200-2011 (https://www.vision.caltech.edu/datasets/cub_200_2011/), and "
@@ -99,7 +111,7 @@ def _wrapper(tree: Tree) -> str | None:
     tops = {name.partition("/")[0] for name in tree.names if "/" in name}
     if len(tops) != 1 or split_called(top := tops.pop()):
         return None
-    indexes = tree.ending("/filenames.pickle", "/bounding_boxes.txt")
+    indexes = tree.ending("/filenames.pickle", "/bounding_boxes.txt", f"/{unpacked.MARKER}")
     return f"{top}/" if indexes else None
 
 
@@ -125,11 +137,7 @@ def _read_file(path: Path, name: str) -> Collection | None:
 
 
 def _read_tar(tree: Tree, name: str) -> Collection | None:
-    """A tar is a shard if its samples are all there is to it, and otherwise a packed folder."""
-    flat = not any("/" in member for member in tree.names)
-    tables = set(table.candidates(tree))
-    described = any(member not in tables for member in tree.ending(".cls", ".json"))
-    if not tree.pictures or not (described or (flat and not tables)):
+    if not webdataset.is_shard(tree):
         return _read_tree(tree, name)
     found = Collection("WebDataset shards")
     webdataset.add_shard(found, tree, "train")
@@ -139,7 +147,7 @@ def _read_tar(tree: Tree, name: str) -> Collection | None:
 def _read_caption_file(path: Path) -> Collection | None:
     """The pictures lie below the file's folder or, as COCO has them, in folders beside it."""
     tree = Tree(Folder(path.parent))
-    if not tree.pictures:
+    if not tree.pictures and re.search(_CAPTION_FOLDER, path.parent.name.lower()):
         tree = Tree(Folder(path.parent.parent))
     files = [path.relative_to(tree.storage.path).as_posix()]
     found = coco.read_files(tree, files) or table.read_files(tree, files, whole_folder=False)

@@ -66,10 +66,10 @@ def _entries(tree: Tree, file: str, split: str) -> list[tuple[Item, bool]]:
     content = parse_json(tree.text(file, MAX_TABLE_BYTES), place)
     captions: dict[str, list[Any]] = defaultdict(list)
     try:
-        names = {str(image["id"]): str(image["file_name"]) for image in content["images"]}
+        names = {str(image["id"]): image["file_name"].strip() for image in content["images"]}
         for annotation in content["annotations"]:
             captions[str(annotation["image_id"])].append(annotation.get("caption"))
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise GanstackError(
             f"{place}: COCO captions need `images`, each with `id` and `file_name`, and "
             f"`annotations`, each with `image_id` and `caption` ({type(error).__name__}: {error})."
@@ -86,6 +86,7 @@ def _entries(tree: Tree, file: str, split: str) -> list[tuple[Item, bool]]:
         reference = reference.replace("\\", "/").removeprefix("./")
         name = finder.find(reference, likely)
         texts = clean_captions(captions[number], f"{place}, image {number}")
-        key = stem(reference if name is None or name.endswith(reference) else base(name))
+        # The key has as many folders as the JSON gives, and the spelling of the real file.
+        key = stem("/".join((name or reference).split("/")[-1 - reference.count("/") :]))
         entries.append((Item(key, tree.blob(name or likely[0] + reference), texts), bool(name)))
     return entries

@@ -39,7 +39,7 @@ def split_mentioned(path: str) -> str | None:
 def caption_file(tree: Tree, name: str | None) -> tuple[str, ...]:
     if name is None:
         return ()
-    return caption_lines(tree.text(name, MAX_LINES_BYTES), f"{tree.storage.path}/{tree.root}{name}")
+    return caption_lines(tree.text(name, MAX_LINES_BYTES), tree.place(name))
 
 
 def shared_folder(names: Iterable[str]) -> str:
@@ -75,6 +75,8 @@ class Collection:
 
     def add(self, split: str, item: Item) -> None:
         if is_safe(item.key):
+            if not item.key.isascii():  # A file's name need not be valid UTF-8, but a key must.
+                item.key = item.key.encode(errors="replace").decode()
             self.items[split].append(item)
         else:
             cause = f"the name {item.key!r} is empty or leads outside its folder. Rename it."

@@ -1,6 +1,7 @@
 """Which column of a table is which, going by the names that people give them."""
 
 import logging
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,10 @@ PICTURE = (
 )
 CAPTION = ("caption", "text", "prompt", "description", "comment", "sentence", "txt", "alttext")
 LABEL = ("label", "class", "classname", "category", "cls")
+
+# Two words, or a few letters of a script that has no spaces.
+_PHRASE = re.compile(r"[^\W\d][,;:.]? +[^\W\d]|[\u0e00-\u0eff\u3040-\u9fff]{3}")
+_NO_VALUE = re.compile(r"|-|N/?A|n/a|null|NULL|#[A-Z/0]+[!?]?")
 
 
 def _plain(column: str) -> str:
@@ -55,7 +60,8 @@ class Columns:
         split = next(iter(matching(header, ("split", "set"))), None)
         captions = caption_columns(header)
         if not captions:
-            prose = [c for c in header if c != label and _is_prose(row.get(c) for row in sample)]
+            others = [column for column in header if column not in (label, split)]
+            prose = [column for column in others if is_prose(row.get(column) for row in sample)]
             if len(prose) == 1:
                 log.info("%s: taking the column %r as the captions.", place, prose[0])
                 captions = prose
@@ -78,13 +84,17 @@ class Columns:
 
 def class_label(value: object) -> int | str | None:
     """A class number, or else a name. A negative number is the usual mark for no class."""
-    text = str(value).strip() if isinstance(value, str | int | float) and value == value else ""
-    if number := re.fullmatch(r"(-?[0-9]{1,18})([.,]0+)?", text):
-        return int(number[1]) if int(number[1]) >= 0 else None
-    return text or None
+    text = str(value).strip() if isinstance(value, str | int | float) else ""
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None if _NO_VALUE.fullmatch(text) else text
+    if not 0 <= number < math.inf:
+        return None
+    return int(number) if number.is_integer() and "_" not in text else text
 
 
-def _is_prose(values: Iterable[object]) -> bool:
+def is_prose(values: Iterable[object]) -> bool:
     texts = [value[0] if isinstance(value, list) and value else value for value in values]
-    phrases = [isinstance(t, str) and bool(re.search(r"[^\W\d]\W* \W*[^\W\d]", t)) for t in texts]
+    phrases = [isinstance(text, str) and bool(_PHRASE.search(text[:200])) for text in texts]
     return sum(phrases) > len(phrases) / 2

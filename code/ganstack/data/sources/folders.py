@@ -15,6 +15,7 @@ from ganstack.data.tree import Tree, base, fold, is_picture, parent, stem
 from ganstack.errors import GanstackError
 
 CAPTION_ENDINGS = (".caption", ".txt")
+_CAPTION_WORDS = ("caption", "text", "txt")
 
 
 def read(tree: Tree, name: str) -> Collection | None:
@@ -22,7 +23,7 @@ def read(tree: Tree, name: str) -> Collection | None:
         return None
     placed = place_pictures(tree.pictures)
     classes = {_class(key) for _, key in placed.values()} - {""}
-    texts = _CaptionFiles(tree)
+    texts = CaptionFiles(tree)
     found = Collection("Class folders" if len(classes) > 1 else "Plain pictures")
     synsets = {part for folder in set(map(parent, placed)) for part in folder.split("/")}
     if synsets := set(filter(imagenet.is_synset, synsets)):
@@ -33,7 +34,7 @@ def read(tree: Tree, name: str) -> Collection | None:
     for picture, (split, key) in placed.items():
         label = _class(key) if len(classes) > 1 else None
         with found.one_item():
-            if captions := caption_file(tree, texts.find(picture)):
+            if captions := texts.captions(picture):
                 found.layout = "Pictures with caption files"
             found.add(split, Item(key, tree.blob(picture), captions, label or None))
     return found
@@ -74,7 +75,7 @@ def _subset(
     return {p: where for p, where in placed.items() if not wanted.isdisjoint(p.split("/"))}
 
 
-class _CaptionFiles:
+class CaptionFiles:
     """A picture's caption file lies beside it, or else in a folder that holds no pictures."""
 
     def __init__(self, tree: Tree) -> None:
@@ -89,7 +90,10 @@ class _CaptionFiles:
         stems = {fold(stem(name)) for name in tree.pictures} if self._apart else set()
         self._claims = Counter(pattern for path in stems for pattern in _patterns(path))
 
-    def find(self, picture: str) -> str | None:
+    def captions(self, picture: str) -> tuple[str, ...]:
+        return caption_file(self._tree, self._find(picture))
+
+    def _find(self, picture: str) -> str | None:
         if not self._beside:
             return None
         folded = fold(picture)
@@ -108,9 +112,6 @@ class _CaptionFiles:
             if names and self._claims[pattern] == 1:
                 return names[0]
         return None
-
-
-_CAPTION_WORDS = ("caption", "text", "txt")
 
 
 def _patterns(path: str) -> Iterator[str]:

@@ -14,13 +14,19 @@ from ganstack.errors import GanstackError
 Row = tuple[str, dict[str, Any]]
 """Where it is in its file, such as `line 3`, and its cells by column."""
 
-HEAD_CHARACTERS = 2**16
+_HEAD_CHARACTERS = 2**16
 _MAX_TITLE_ROWS = 20
 
 
 def picture_name(cell: object) -> str:
     """Flickr's token files number the captions of a picture: `name.jpg#0`."""
-    return re.sub(r"#[0-9]+$", "", str(cell).strip())
+    name, mark, number = str(cell).strip().rpartition("#")
+    return name if mark and number.isdigit() else name + mark + number
+
+
+def _names_picture(cell: str) -> bool:
+    """Not true of a whole row that ends in a picture's name, cut at the wrong delimiter."""
+    return is_picture(picture_name(cell)) and "\t" not in cell.strip() and "|" not in cell
 
 
 def parse_json(text: str, place: str, line: int = 1) -> Any:
@@ -41,11 +47,15 @@ def read_rows(text: str, name: str, place: str) -> list[Row]:
     """Empty if the text is not a table of pictures."""
     if name.lower().endswith((".json", ".jsonl", ".ndjson")):
         return _json_rows(text, place)
-    for find in (_with_header, _without_header):
-        for delimiter in DELIMITERS:
-            head = list(islice(cell_rows(text[:HEAD_CHARACTERS], delimiter), _MAX_TITLE_ROWS))
-            if start := find([cells for _, cells in head]):
-                return list(_delimited_rows(text, delimiter, *start, place))
+    heads = {}
+    for delimiter in DELIMITERS:
+        rows = islice(cell_rows(text[:_HEAD_CHARACTERS], delimiter), _MAX_TITLE_ROWS)
+        heads[delimiter] = [cells for _, cells in rows]
+    starts = [(delimiter, _with_header(head)) for delimiter, head in heads.items()]
+    starts += [(delimiter, _without_header(head, delimiter)) for delimiter, head in heads.items()]
+    for delimiter, start in starts:
+        if start:
+            return list(_delimited_rows(text, delimiter, *start, place))
     return []
 
 
@@ -75,7 +85,7 @@ def _with_header(head: list[list[str]]) -> tuple[int, list[str]] | None:
     above: list[str] = []
     for index, cells in enumerate(head):
         filled = [cell for cell in cells if cell.strip()]
-        if any(is_picture(picture_name(cell)) for cell in filled):
+        if any(map(_names_picture, filled)):
             # With unusual names, such as in another language, it is the row above the data.
             return (index, above) if len(filled) > 1 and sum(map(bool, above)) > 1 else None
         above = [cell.strip() for cell in cells]
@@ -86,16 +96,17 @@ def _with_header(head: list[list[str]]) -> tuple[int, list[str]] | None:
     return None
 
 
-def _without_header(head: list[list[str]]) -> tuple[int, list[str]] | None:
+def _without_header(head: list[list[str]], delimiter: str) -> tuple[int, list[str]] | None:
     for index, cells in enumerate(head):
-        if len(cells) > 1 and is_picture(picture_name(cells[0])):
-            # Flickr8k's files of judgements pair a picture with another, or with numbers.
-            if is_picture(picture_name(cells[1])):
-                return None
-            if re.search(r"[^\W\d]", cells[1]):
-                return index, ["image", "caption"]
-            if len(cells) > 2 and re.search(r"[^\W\d]", cells[2]):
-                return index, ["image", "number", "caption"]
+        pictures = [i for i, cell in enumerate(cells) if _names_picture(cell)]
+        words = [i for i, c in enumerate(cells) if i not in pictures and re.search(r"[^\W\d]", c)]
+        # Flickr8k's files of judgements pair a picture with another.
+        if len(pictures) == 1 and words:
+            # Later cells may be more captions, but after a comma they are the rest of this one.
+            more = [i for i in words if delimiter in "\t|" and columns.is_prose([cells[i]])]
+            names = {i: f"caption {i}" for i in more or words[:1]} | {pictures[0]: "image"}
+            width = len(cells) if delimiter in "\t|" else max(names) + 1
+            return index, [names.get(i, f"column {i}") for i in range(width)]
     return None
 
 

@@ -1,13 +1,20 @@
 """Pictures with a table of captions: Hugging Face's `metadata` files, Flickr's, or one's own."""
 
 import logging
+import re
 from collections import defaultdict
 from functools import cache
 
 from ganstack.data.record import Problem
 from ganstack.data.sources import columns
-from ganstack.data.sources.collect import Collection, Item, split_called, split_mentioned
-from ganstack.data.sources.folders import place_pictures
+from ganstack.data.sources.collect import (
+    Collection,
+    Item,
+    shared_folder,
+    split_called,
+    split_mentioned,
+)
+from ganstack.data.sources.folders import CaptionFiles, place_pictures
 from ganstack.data.sources.rows import Row, picture_name, read_rows
 from ganstack.data.storage import is_safe
 from ganstack.data.tables import MAX_TABLE_BYTES, numbered_lines
@@ -61,20 +68,28 @@ def read_files(tree: Tree, files: list[str], whole_folder: bool) -> Collection |
     found.problems = reader.problems
     items = reader.items
     if whole_folder:
-        folders = tuple({parent(name) for name in (used if hugging_face else items)})
-        for picture in tree.pictures:
-            beside = picture.startswith(folders) if hugging_face else parent(picture) in folders
-            if picture not in items and beside:
-                items[picture] = Item("", tree.blob(picture))
-    listed = _flickr_splits(tree)
+        folders = tuple(map(parent, used)) if hugging_face else shared_folder(items)
+        unlisted = [picture for picture in tree.pictures if picture not in items]
+        items |= {name: Item("", tree.blob(name)) for name in unlisted if name.startswith(folders)}
+        if elsewhere := [name for name in unlisted if name not in items]:
+            log.info(
+                "%s and %d more pictures are left out: no table covers their folder.",
+                *(tree.place(elsewhere[0]), len(elsewhere) - 1),
+            )
+    listed, texts = _flickr_splits(tree), CaptionFiles(tree)
     for picture, (split, key) in place_pictures(list(items)).items():
-        items[picture].key = key
-        found.add(reader.splits.get(picture) or listed.get(base(picture), split), items[picture])
+        item = items[picture]
+        with found.one_item():
+            item.key, item.captions = key, item.captions or texts.captions(picture)
+            found.add(reader.splits.get(picture) or listed.get(base(picture), split), item)
     return found
 
 
 def _sure(file: str) -> bool:
-    return _is_metadata(file) or base(file).lower().startswith("captions.")
+    """Whether the name promises captions, so that a file which gives none is an error."""
+    return bool(re.fullmatch(r"captions(\.\w+|_.*\.json)", base(file).lower())) or _is_metadata(
+        file
+    )
 
 
 def _flickr_splits(tree: Tree) -> dict[str, str]:
@@ -110,11 +125,14 @@ class _Reader:
         finder = self._finder(parent(file) if _is_metadata(file) else "", split)
         picture = _picture_column(rows, finder, parent(file))
         if picture is None:
+            message = (
+                f"{place}: no column of it names the pictures in {self.tree.place()}. It needs "
+                "a header such as `file_name,caption`, and then a row for each caption."
+            )
             if not guessed:
-                raise GanstackError(
-                    f"{place}: no column of it names the pictures in {self.tree.place()}. It needs "
-                    "a header such as `file_name,caption`, and then a row for each caption."
-                )
+                raise GanstackError(message)
+            if rows and columns.caption_columns(list(rows[0][1])):
+                log.warning("Not read as captions: %s", message)
             return False
         chosen = columns.Columns.choose(picture, [row for _, row in rows[:_SAMPLE_ROWS]], place)
         if not chosen.captions and not chosen.label:

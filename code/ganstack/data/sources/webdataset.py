@@ -1,16 +1,20 @@
 """WebDataset shards: tars in which the files of a sample share a name up to its first dot."""
 
+import logging
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from ganstack.data.record import Box
-from ganstack.data.sources import columns
+from ganstack.data.sources import columns, table
 from ganstack.data.sources.collect import Collection, Item, caption_file, split_mentioned
 from ganstack.data.sources.rows import parse_json
 from ganstack.data.storage import TAR_ENDINGS, Tar
 from ganstack.data.tables import MAX_LINES_BYTES, clean_captions
 from ganstack.data.tree import Tree, base, is_picture, parent, stem
 from ganstack.errors import GanstackError
+
+log = logging.getLogger(__name__)
 
 PACK_VERSION = 1
 """The newest form of the `.json` members that `ganstack data pack` writes."""
@@ -22,9 +26,23 @@ def read(tree: Tree, name: str) -> Collection | None:
         return None
     found = Collection("WebDataset shards")
     for shard in shards:
-        members = Tree(Tar(tree.file(shard), tree.storage.path / (tree.root + shard)))
+        members = Tree(Tar(tree.file(shard), Path(tree.place(shard))))
+        if not is_shard(members) and (others := table.candidates(members)):
+            log.warning(
+                "%s is read as a shard, so %s in it is not. To read it as a packed folder, "
+                "point --data_dir at that archive.",
+                *(tree.place(shard), others[0]),
+            )
         add_shard(found, members, split_mentioned(shard) or "train")
-    return found
+    return found if found.items or found.problems else None
+
+
+def is_shard(tar: Tree) -> bool:
+    """Whether samples are all there is to a tar. If not, it is a folder that someone packed."""
+    tables = set(table.candidates(tar))
+    described = any(member not in tables for member in tar.ending(".cls", ".json"))
+    flat = not any("/" in member for member in tar.names)
+    return bool(tar.pictures) and (described or (flat and not tables))
 
 
 def add_shard(found: Collection, shard: Tree, split: str) -> None:
@@ -35,17 +53,17 @@ def add_shard(found: Collection, shard: Tree, split: str) -> None:
     for key, files in samples.items():
         pictures = [ending for ending in files if is_picture(f".{ending}")]
         if plain := [ending for ending in pictures if "." not in ending]:
-            _add_sample(found, shard, split, key, files[plain[0]], files)
+            add_sample(found, shard, split, key, files[plain[0]], files)
             continue
         # A tar made with no thought of the convention has names such as `photo.v2.jpg`.
         for ending in pictures:
             prefix = stem(ending)
             own = {e: files.get(f"{prefix}.{e}") or files.get(e) for e in ("txt", "cls", "json")}
             sidecars = {e: member for e, member in own.items() if member}
-            _add_sample(found, shard, split, stem(files[ending]), files[ending], sidecars)
+            add_sample(found, shard, split, stem(files[ending]), files[ending], sidecars)
 
 
-def _add_sample(
+def add_sample(
     found: Collection, shard: Tree, split: str, key: str, picture: str, files: dict[str, str]
 ) -> None:
     item = Item(key, shard.blob(picture))
