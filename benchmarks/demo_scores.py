@@ -1,0 +1,67 @@
+"""How well a model of the drawn birds follows its text, judged from pixels.
+
+    python benchmarks/demo_scores.py RUN_OR_MODEL...
+"""
+
+import argparse
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+from ganstack.data.drawing import PLUMAGE
+from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
+from ganstack.data.drawn_judge import bird_mask, body_colour
+from ganstack.data.loader import stream
+from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.recipes.loading import load_trained
+from ganstack.sheets import to_picture
+
+
+def held_out_sentences() -> list[tuple[str, str]]:
+    """A caption of each test bird, with its body colour. Training has none of these sentences."""
+    data = drawn_birds(None)
+    return [(r.captions[0], data.class_names[r.label]) for r in data.splits["test"].records]
+
+
+def new_sentences() -> list[tuple[str, str]]:
+    """Every pair of colours, in wordings that no caption has."""
+    return [
+        (template.format(body=body, wing=wing), body)
+        for template in NEW_SENTENCES
+        for body, wing in permutations(PLUMAGE, 2)
+    ]
+
+
+def colour_score(sampler: Sampler, cases: list[tuple[str, str]]) -> float:
+    """The share of samples whose body has the colour that the sentence names."""
+    images = sampler.draw([Prompt(text) for text, _ in cases], stream(0, "colour"))
+    seen = (body_colour(to_picture(image)) for image in images)
+    return float(np.mean([found == body for found, (_, body) in zip(seen, cases, strict=True)]))
+
+
+def outline_overlap(sampler: Sampler, text: str, count: int = 32) -> float:
+    """Mean IoU between the birds of two samples of one sentence: 1 if the noise is ignored."""
+    images = sampler.draw([Prompt(text)] * count, stream(0, "overlap"))
+    masks = np.array([bird_mask(to_picture(image)).ravel() for image in images], float)
+    shared, area = masks @ masks.T, masks.sum(1)
+    overlap = shared / np.maximum(area[:, None] + area - shared, 1)
+    return float(overlap[np.triu_indices(count, 1)].mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", type=Path)
+    held_out, new = held_out_sentences(), new_sentences()
+    for path in parser.parse_args().models:
+        sampler = load_trained(path)
+        overlap = np.mean([outline_overlap(sampler, text) for text, _ in held_out[:4]])
+        print(
+            f"{path}: body colour {colour_score(sampler, held_out):.1%} on {len(held_out)} held-out "
+            f"sentences, {colour_score(sampler, new):.1%} on {len(new)} new wordings; "
+            f"overlap within a sentence {overlap:.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
