@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,18 @@ def test_a_cache_of_another_version_is_rebuilt(split, monkeypatch):
     monkeypatch.setattr(cache, "VERSION", cache.VERSION + 1)
     opened(split)
     assert reads(split) == [2] * 5
+
+
+def test_a_new_cache_clears_away_those_that_were_long_unused(split, folder):
+    opened(split, background="red")
+    opened(split, background="blue")
+    for path in folder.rglob("*.pictures"):
+        os.utime(path, (0, 0))
+    opened(split, background="blue")
+    opened(split, background="green")
+    assert len(list(folder.rglob("*.pictures"))) == 2
+    opened(split, background="blue")
+    assert reads(split) == [3] * 5
 
 
 def test_runs_that_start_together_share_one_build(split):

@@ -11,6 +11,7 @@ import mmap
 import os
 import shutil
 import struct
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -36,6 +37,7 @@ _MAGIC = b"ganstack pictures"
 _FOOTER = struct.Struct(f"<{len(_MAGIC)}sIQQ")  # Magic, version, bytes of pixels, rows.
 _SAMPLE = 64
 _SPARE_DISK = 200_000_000
+_UNUSED_SECONDS = 30 * 24 * 3600
 _REMEDY = "Set GANSTACK_CACHE to another folder, or train without it: --set DATA.CACHE=false"
 
 Outcome = list[Rendered] | Problem
@@ -138,8 +140,10 @@ def _refresh(
         retried = scan(lambda row: bool(render(records[row])), failed, "Checking", workers)
         problems = {r: p for r, p in zip(failed, retried, strict=True) if isinstance(p, Problem)}
         if len(problems) == len(failed):
+            path.touch()
             return old, problems
 
+    _delete_unused(folder)
     known = {digest: row for row, digest in enumerate(old.table["digest"]) if digest} if old else {}
 
     def obtain(row: int) -> list[Rendered]:
@@ -178,6 +182,15 @@ def _write(
                 file.write(view.pixels.data)
         file.write(table.tobytes() + _FOOTER.pack(_MAGIC, VERSION, file.tell(), len(table)))
     return problems
+
+
+def _delete_unused(own: Path) -> None:
+    """Nothing else would ever remove the caches of data that has been moved or deleted."""
+    for pattern in ("*/*.pictures", f"*/.*{PARTIAL_SUFFIX}"):
+        for path in own.parent.glob(pattern):
+            with suppress(OSError):
+                if path.parent != own and time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+                    path.unlink()
 
 
 def _check_disk(folder: Path, sample: Sequence[Outcome], count: int) -> None:

@@ -70,7 +70,7 @@ def add_sample(
     details: Any = None
     with found.one_item():
         place = f"{shard.storage.path}/{files.get('json')}"
-        content = shard.text(files["json"], MAX_LINES_BYTES) if "json" in files else "{}"
+        content = shard.sidecar(files["json"], MAX_LINES_BYTES) if "json" in files else "{}"
         details = parse_json(content, place)
         details = details if isinstance(details, dict) else {}
     if details is None:
@@ -87,7 +87,7 @@ def add_sample(
             named = columns.caption_columns(list(details))
             item.captions = clean_captions((details[column] for column in named), place)
         if "cls" in files:
-            item.label = columns.class_label(shard.text(files["cls"], MAX_LINES_BYTES))
+            item.label = columns.class_label(shard.sidecar(files["cls"], MAX_LINES_BYTES))
         if version is not None:
             item.key = str(details.get("key", key))
             item.box = _box(details.get("box"), place)

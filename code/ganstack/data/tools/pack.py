@@ -1,0 +1,188 @@
+"""Writes any data set as WebDataset shards, or as the same files loose in a folder."""
+
+import io
+import json
+import logging
+import os
+import re
+import shutil
+import tarfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ganstack.data.decode import Encoded
+from ganstack.data.record import Dataset, Problem, Record
+from ganstack.data.scan import scan
+from ganstack.data.sources.stackgan import EMBEDDING_FILES
+from ganstack.data.sources.unpacked import MARKER
+from ganstack.data.sources.webdataset import PACK_VERSION
+from ganstack.data.store import listed
+from ganstack.data.tree import fold
+from ganstack.data.views import check_box
+from ganstack.errors import GanstackError
+from ganstack.files import PARTIAL_SUFFIX, inside
+
+log = logging.getLogger(__name__)
+
+SHARD_BYTES = 1_000_000_000
+
+_ENDINGS = {"JPEG": "jpg", "MPO": "jpg", "TIFF": "tif"}
+# Parts of a path that some file system refuses or changes, or that readers take for litter.
+_AWKWARD_PART = re.compile(
+    r'.*[<>:"\\|?*\x00-\x1f\ud800-\udfff].*|[.@$].*|.*[. ]|__macosx|'
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.(txt|cls|json|jpg|png|webp|bmp|tif|gif|ppm|avif)",
+    re.IGNORECASE | re.DOTALL,
+)
+_LONGEST_KEY = 200
+
+
+class _Sample(NamedTuple):
+    split: str
+    key: str
+    files: dict[str, bytes]
+    """By ending."""
+
+
+def pack(
+    dataset: Dataset, out: Path, skip_bad: bool = False, shard_bytes: int = SHARD_BYTES
+) -> int:
+    """Write `train-000000.tar` and so on into the new folder `out`. Returns how many pictures.
+
+    WebDataset ends a sample's name at its first dot, so members are numbered and the key is in
+    the `.json` member. The same data always gives the same bytes.
+    """
+    shards = dict.fromkeys(dataset.splits, 0)
+    count, current, room = 0, "", 0
+    with _new_folder(out, dataset) as folder, ExitStack() as open_shard:
+        for split, _, files in _samples(dataset, skip_bad):
+            size = sum(map(len, files.values()))
+            if split != current or size > room:
+                open_shard.close()
+                path = folder / f"{split}-{shards[split]:06d}.tar"
+                tar = open_shard.enter_context(tarfile.open(path, "x"))
+                current, room = split, shard_bytes
+                shards[split] += 1
+            for ending, data in files.items():
+                member = tarfile.TarInfo(f"{count:09d}.{ending}")
+                member.size = len(data)
+                tar.addfile(member, io.BytesIO(data))
+            room -= size
+            count += 1
+    return count
+
+
+def unpack(dataset: Dataset, out: Path, skip_bad: bool = False) -> int:
+    """Write `<split>/<key>.jpg` and so on into the new folder `out`. Returns how many pictures."""
+    taken: set[str] = set()
+    with _new_folder(out, dataset) as folder:
+        (folder / MARKER).write_text(json.dumps({"ganstack": PACK_VERSION}) + "\n")
+        for split, key, files in _samples(dataset, skip_bad):
+            name = f"{split}/{key}"
+            if not _portable(key) or fold(name) in taken:
+                name = f"{split}/renamed/{len(taken):09d}"  # The .json file keeps the key.
+                while fold(name) in taken:
+                    name += "_"
+            taken.add(fold(name))
+            for ending, data in files.items():
+                path = inside(folder, f"{name}.{ending}")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as file:
+                    file.write(data)
+    return len(taken)
+
+
+def _portable(key: str) -> bool:
+    awkward = any(not part or _AWKWARD_PART.fullmatch(part) for part in key.split("/"))
+    return not awkward and len(key.encode()) <= _LONGEST_KEY
+
+
+def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
+    """The sound records. After one that is not, the rest are only checked, unless `skip_bad`."""
+    _say_what_is_left_behind(dataset)
+    problems, usable = list(dataset.problems), 0
+    for name, split in dataset.splits.items():
+        with closing(scan(_picture, split.records, f"Writing {name}")) as pictures:
+            for record, picture in zip(split.records, pictures, strict=True):
+                if isinstance(picture, Problem):
+                    problems.append(picture)
+                    continue
+                usable += 1
+                if skip_bad or not problems:
+                    class_name = (
+                        None if record.label is None else dataset.class_names.get(record.label)
+                    )
+                    yield _Sample(name, record.key, picture | _details(record, class_name))
+    if problems and not (skip_bad and usable):
+        remedy = "Repair or remove them" + (", or leave them out: --skip_bad" if usable else ".")
+        raise GanstackError(
+            f"Nothing was written, as these are unusable:\n{listed(problems)}\n{remedy}"
+        )
+    if problems:
+        log.warning("Left out as unusable (%s):\n%s", f"{len(problems):,}", listed(problems))
+
+
+def _picture(record: Record) -> dict[str, bytes]:
+    encoded = Encoded(record.picture)
+    check_box(record, encoded.size)
+    encoded.decode(shrink=8)
+    return {_ENDINGS.get(encoded.format, encoded.format.lower()): encoded.data}
+
+
+def _details(record: Record, class_name: str | None) -> dict[str, bytes]:
+    facts = {
+        "ganstack": PACK_VERSION,
+        "key": record.key,
+        "class_name": class_name,
+        "box": record.box,
+    }
+    texts = {
+        "txt": "\n".join(record.captions),
+        "cls": "" if record.label is None else str(record.label),
+        "json": json.dumps({name: fact for name, fact in facts.items() if fact is not None}),
+    }
+    return {ending: text.encode(errors="replace") for ending, text in texts.items() if text}
+
+
+def _say_what_is_left_behind(dataset: Dataset) -> None:
+    splits = dataset.splits.values()
+    if any(split.embeddings(kind) is not None for split in splits for kind in EMBEDDING_FILES):
+        log.warning(
+            "The precomputed embeddings are not copied. Training on the copy encodes the captions "
+            "instead, so keep the original for models that were trained on those embeddings."
+        )
+    if not all(split.crop_to_box for split in splits):
+        log.warning("Training shows these pictures whole, but will crop the copy around its boxes.")
+
+
+@contextmanager
+def _new_folder(out: Path, dataset: Dataset) -> Iterator[Path]:
+    """Yield a temporary folder, which becomes `out` only once it is complete."""
+    target = out.resolve()
+    partial = target.parent / f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}"
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise GanstackError(
+                f"{out}: it already exists, and is never overwritten. Name a new folder."
+            )
+        if target.is_relative_to(dataset.location.resolve()):
+            raise GanstackError(
+                f"{out}: it is inside the data, which would then hold everything twice. "
+                f"Name a folder outside {dataset.location}."
+            )
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            if not target.exists():
+                partial.rename(target)
+                return
+            for entry in partial.iterdir():  # The empty folder may be the working directory.
+                entry.rename(target / entry.name)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise GanstackError(
+            f"{out}: cannot write it ({error.strerror or error}). "
+            "Free some space or choose another folder."
+        ) from error
