@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from ganstack.data import storage
 from ganstack.data.sources import open_dataset
 from ganstack.errors import GanstackError
 from tests.data.source_files import field, folder, pictures, summary, tar, zipped
@@ -292,6 +293,15 @@ def test_unusable_caption_files_are_all_listed(tmp_path):
     dataset = open_dataset(folder(tmp_path, files))
     assert field(dataset, "key") == ["3"]
     assert [p.place for p in dataset.problems] == [f"{tmp_path}/1.txt, line 1", f"{tmp_path}/2.txt"]
+
+
+def test_caption_files_are_remembered_until_one_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "WORTH_REMEMBERING", 1)
+    open_dataset(folder(tmp_path, {"1.jpg": None, "1.txt": "red"}))
+    with monkeypatch.context() as patch:
+        patch.delattr(storage.Folder, "open")
+        assert field(open_dataset(tmp_path), "captions") == [("red",)]
+    assert field(open_dataset(folder(tmp_path, {"1.txt": "blue"})), "captions") == [("blue",)]
 
 
 def test_a_stamp_changes_with_the_picture(tmp_path):

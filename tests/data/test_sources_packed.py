@@ -83,7 +83,7 @@ def test_expansion_is_limited(tmp_path, monkeypatch, pack, name):
 
 
 def test_a_gzipped_shard_is_expanded_and_indexed_once_until_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "_INDEX_WORTH_KEEPING", 1)
+    monkeypatch.setattr(storage, "WORTH_REMEMBERING", 1)
     path = tar(tmp_path / "a.tar.gz", pictures("1.jpg"))
     first = summary(open_dataset(path))
     with monkeypatch.context() as patch:

@@ -71,7 +71,7 @@ class _Array(np.ndarray):
         shape, dtype, fortran, data = state[-4:]
         if dtype.real.hasobject and len(data) != math.prod(shape):
             raise ValueError("an array has the wrong number of items")
-        super().__setstate__((1, shape, dtype.real, fortran, data))  # type: ignore[arg-type]
+        super().__setstate__((1, shape, dtype.real, fortran, data))
 
 
 def _scalar(dtype: _Dtype, data: bytes | str) -> object:

@@ -12,23 +12,24 @@ import tarfile
 import threading
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Protocol, TypeVar
 
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_EXPANSION = 200
 """How many times its own size an archive may expand to, once it is past FREE_EXPANSION bytes."""
 FREE_EXPANSION = 512 * 2**20
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
+WORTH_REMEMBERING = 1000
 
 _CACHE_VERSION = 1
-_INDEX_WORTH_KEEPING = 1000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 # A drive, a backslash, NUL, or a part of only dots and spaces (Windows drops trailing spaces).
 _UNSAFE = re.compile(r"\A.:|[\\\0]|(?:\A|/)[. ]*(?:/|\Z)")
@@ -55,10 +56,27 @@ def file_stamp(path: str | Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
+def cache_path(*identity: object) -> Path:
+    digest = hashlib.sha256(repr((_CACHE_VERSION, *identity)).encode()).hexdigest()
+    return cache_folder("sources") / digest[:32]
+
+
 def derived_path(source: Path, part: str, suffix: str) -> Path:
     """Where the cache keeps something made from `source`. It moves when the source changes."""
-    identity = repr((_CACHE_VERSION, str(source.resolve()), file_stamp(source), part))
-    return cache_folder("archives") / (hashlib.sha256(identity.encode()).hexdigest()[:32] + suffix)
+    return cache_path(str(source.resolve()), file_stamp(source), part).with_suffix(suffix)
+
+
+def remembered(path: Path, version: str, make: Callable[[], dict[str, T]]) -> dict[str, T]:
+    """What `make` gives, kept at `path` as JSON if it is large enough to have been slow."""
+    with suppress(OSError, ValueError):
+        kept_version, content = json.loads(path.read_bytes())
+        if kept_version == version:
+            return content
+    content = make()
+    if len(content) >= WORTH_REMEMBERING:
+        with suppress(GanstackError), atomic(path) as partial:  # A full cache costs only time.
+            partial.write_text(json.dumps([version, content]))
+    return content
 
 
 def check_expansion(path: Path, packed: int, expanded: int) -> None:
@@ -178,14 +196,7 @@ class Tar:
         with path.open("rb") as file:
             gzipped = file.read(2) == b"\x1f\x8b"
         self._plain = self._expanded(path) if gzipped else path.absolute()
-        index = derived_path(path, "index", ".json")
-        try:
-            self._members: dict[str, tuple[int, int]] = json.loads(index.read_bytes())
-        except (OSError, ValueError):
-            self._members = self._scan()
-            if len(self._members) >= _INDEX_WORTH_KEEPING:
-                with atomic(index) as partial:
-                    partial.write_text(json.dumps(self._members))
+        self._members = remembered(derived_path(path, "index", ".json"), "", self._scan)
 
     def _expanded(self, path: Path) -> Path:
         plain = derived_path(path, "", ".tar")

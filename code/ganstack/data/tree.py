@@ -1,12 +1,14 @@
 """One view over a folder or an archive, and finding files in it by the names that people give."""
 
+import hashlib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ganstack.data.storage import Folder, Storage, derived_path, is_safe
+from ganstack.data.storage import Folder, Storage, cache_path, derived_path, is_safe, remembered
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, decode_text
 
@@ -15,6 +17,9 @@ PICTURE_ENDINGS = (
     *(".avif", ".ppm", ".pgm"),
 )
 MAX_PICTURE_BYTES = 2**30
+
+_SIDECAR_ENDINGS = (".txt", ".caption", ".cls", ".json")
+_USUAL_SIDECAR_BYTES = 2**16
 
 
 def is_picture(name: str) -> bool:
@@ -124,6 +129,26 @@ class Tree:
                 f"{self.place(name)}: it is over the limit of {max_bytes:,} bytes for such a file."
             )
         return decode_text(self.read(name, size), self.place(name))
+
+    def sidecar(self, name: str, max_bytes: int) -> str:
+        """The text of a small file of which each picture has one."""
+        return self._sidecars[name] if name in self._sidecars else self.text(name, max_bytes)
+
+    @cached_property
+    def _sidecars(self) -> dict[str, str]:
+        """Reading and decoding them is most of the time that it takes to open a data set."""
+        names = self.ending(*_SIDECAR_ENDINGS)
+
+        def read_all() -> dict[str, str]:
+            texts = {}
+            for name in names:
+                with suppress(GanstackError):  # It is raised again if the file is needed.
+                    texts[name] = self.text(name, _USUAL_SIDECAR_BYTES)
+            return texts
+
+        stamps = repr([(name, self.blob(name).stamp()) for name in names])
+        path = cache_path(str(self.storage.path.resolve()), self.root).with_suffix(".json")
+        return remembered(path, hashlib.sha256(stamps.encode()).hexdigest(), read_all)
 
     def file(self, name: str) -> Path:
         """A real file, for libraries that need one. An archive's member is copied to the cache."""

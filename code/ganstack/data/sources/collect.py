@@ -39,7 +39,7 @@ def split_mentioned(path: str) -> str | None:
 def caption_file(tree: Tree, name: str | None) -> tuple[str, ...]:
     if name is None:
         return ()
-    return caption_lines(tree.text(name, MAX_LINES_BYTES), tree.place(name))
+    return caption_lines(tree.sidecar(name, MAX_LINES_BYTES), tree.place(name))
 
 
 def shared_folder(names: Iterable[str]) -> str:

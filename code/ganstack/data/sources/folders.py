@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from ganstack.data.sources import imagenet
 from ganstack.data.sources.collect import (
@@ -87,8 +88,12 @@ class CaptionFiles:
             if parent(name) not in with_pictures:
                 for pattern in _patterns(stem(path) if is_picture(path) else path):
                     self._apart[pattern].append(name)
-        stems = {fold(stem(name)) for name in tree.pictures} if self._apart else set()
-        self._claims = Counter(pattern for path in stems for pattern in _patterns(path))
+
+    @cached_property
+    def _claims(self) -> Counter[str]:
+        """How many pictures fit each pattern."""
+        stems = {fold(stem(name)) for name in self._tree.pictures}
+        return Counter(pattern for path in stems for pattern in _patterns(path))
 
     def captions(self, picture: str) -> tuple[str, ...]:
         return caption_file(self._tree, self._find(picture))

@@ -1,6 +1,7 @@
 """Parquet files with a column of encoded pictures, as the Hugging Face Hub serves them."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def add_file(found: Collection, tree: Tree, name: str, split: str) -> None:
         check_expansion(Path(place), path.stat().st_size, sum(g.total_byte_size for g in groups))
         schema = file.schema_arrow
         picture = _picture_column(schema, place)
-        wanted = [field.name for field in schema if not _holds_bytes(field.type)]
+        wanted = [field.name for field in schema if not _is_bulky(field.type)]
         if str(schema.field(picture).type).startswith("struct"):
             wanted.append(f"{picture}.path")
         rows = file.read(wanted).to_pylist() if wanted else []
@@ -72,8 +73,9 @@ def _opened(path: Path, place: str) -> Iterator[Any]:
         ) from error
 
 
-def _holds_bytes(kind: object) -> bool:
-    return "binary" in str(kind)
+def _is_bulky(kind: object) -> bool:
+    """Pictures, masks and embeddings."""
+    return bool(re.search("binary|list<.*(float|double)", str(kind)))
 
 
 def _picture_column(schema: Any, place: str) -> str:

@@ -45,11 +45,12 @@ def candidates(tree: Tree) -> list[str]:
         # Flickr8k also ships each caption reduced to its lemmas.
         if own not in taken and not is_picture(own) and ".lemma." not in own:
             folders[parent(file)].append(file)
+    depth = 2 + shared_folder(tree.names).count("/") if folders else 0
     return [
         file
         for group in folders.values()
         for file in group
-        if _is_metadata(file) or (len(group) <= _MAX_GUESSES and file.count("/") <= 2)
+        if _is_metadata(file) or (len(group) <= _MAX_GUESSES and file.count("/") <= depth)
     ]
 
 
@@ -138,7 +139,7 @@ class _Reader:
         if not chosen.captions and not chosen.label:
             return False
         earlier = {name: set(item.captions) for name, item in self.items.items()}
-        captions = defaultdict(list)
+        captions: dict[str, list[str]] = defaultdict(list)
         for where, row in rows:
             reference = picture_name(row.get(picture) or "").replace("\\", "/")
             expected = parent(file) + reference.removeprefix("./")
