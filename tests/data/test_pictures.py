@@ -13,6 +13,7 @@ from ganstack.data.loader import Loader
 from ganstack.data.pictures import PictureOptions, Pictures, View, centre_crops, prepare
 from ganstack.data.record import Problem
 from ganstack.errors import GanstackError
+from ganstack.sheets import to_picture
 from tests.data.photos import encoded, photo, split_of
 
 STREAM = PictureOptions(cache=False)
@@ -150,9 +151,17 @@ def test_a_large_turned_jpeg_is_drafted_to_nearly_the_same_pixels():
     assert np.abs(stored(store) - expected).mean() < 2
 
 
+def test_every_level_stays_in_range_and_comes_back():
+    ramp = Image.fromarray(np.arange(256, dtype=np.uint8).reshape(16, 16))
+    image = draw(Pictures(store_of([ramp], View(16, 16)), flip=False), 1)[""][0]
+    assert image.abs().max() <= 1
+    assert torch.allclose(image[0].flatten(), torch.linspace(-1, 1, 256), atol=1e-6)
+    assert np.array_equal(to_picture(image), ramp.convert("RGB"))
+
+
 def test_a_partner_replaces_the_picture():
     store = store_of([Image.new("RGB", (8, 8), colour) for colour in ("black", "white")], View(4))
-    assert draw(Pictures(store, partner=lambda indices, rng: indices + 1), 3)[""].eq(1).all()
+    assert draw(Pictures(store, partner=lambda indices, rng: indices + 1), 3)[""].gt(0.99).all()
 
 
 def test_streaming_the_cache_and_any_workers_give_the_same_batches():

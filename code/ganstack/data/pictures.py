@@ -1,5 +1,6 @@
 """Pictures as a field of a batch: a random crop, a flip and the pyramid of scales."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,6 +16,9 @@ from ganstack.errors import GanstackError
 __all__ = ["PictureOptions", "PictureStore", "Pictures", "View", "centre_crops", "prepare"]
 
 Partner = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+# -1 and 1 / 127.5, each moved by its last bit, or white would round to just above 1.
+_BLACK, _LEVEL = -0.9999999, 0.0078431368
 
 
 class Pictures(Field):
@@ -48,27 +52,25 @@ class Pictures(Field):
             indices = self._partner(indices, rng)
         corners = rng.integers(store.shapes[indices] - size, endpoint=True)
         arrays = {"": store.crops(indices, corners)}
-        if self._flip:
-            arrays["flip"] = rng.random(len(indices)) < 0.5
+        # Positions, not a mask: selecting by a mask would make the host wait for a GPU.
+        arrays["flip"] = np.flatnonzero(rng.random(len(indices)) < (0.5 if self._flip else 0))
         if self._boxes:
             moved = store.boxes[indices] - corners[:, [1, 0, 1, 0]]
             arrays["box"] = moved.clip(0, size).astype(np.float32)
         return arrays
 
     def finish(self, tensors: Batch) -> Batch:
-        size, crops = self._store.view.size, tensors[""]
-        if self._flip:
-            crops = _mirror(crops, tensors["flip"])
-        crops = crops.permute(0, 3, 1, 2)
+        size, flipped = self._store.view.size, tensors["flip"]
+        words = tensors[""].view(torch.int32).squeeze(3)
+        words.index_copy_(0, flipped, words.index_select(0, flipped).flip(2))
+        crops = tensors[""].permute(0, 3, 1, 2)
         parts = {"": _to_float(crops)}
         for number, scale in enumerate(self._scales):
             parts[str(number)] = parts[""] if scale == size else _to_float(_resize(crops, scale))
         if self._boxes:
-            parts["box"] = box = tensors["box"]
-            if self._flip:
-                x1, y1, x2, y2 = box.unbind(1)
-                mirrored = torch.stack([size - x2, y1, size - x1, y2], 1)
-                parts["box"] = torch.where(tensors["flip"][:, None], mirrored, box)
+            x1, y1, x2, y2 = tensors["box"][flipped].unbind(1)
+            mirrored = torch.stack([size - x2, y1, size - x1, y2], 1)
+            parts["box"] = tensors["box"].index_copy(0, flipped, mirrored)
         return parts
 
 
@@ -79,14 +81,6 @@ def centre_crops(store: PictureStore, indices: Sequence[int] | np.ndarray) -> Te
     return torch.from_numpy(crops).permute(0, 3, 1, 2)[:, :3].contiguous()
 
 
-def _mirror(crops: Tensor, chosen: Tensor) -> Tensor:
-    """Flip the chosen ones of N x size x size x 4 bytes, in one pass."""
-    columns = torch.arange(crops.shape[2], device=crops.device)
-    order = torch.where(chosen[:, None], columns.flip(0), columns)
-    words = crops.view(torch.int32).squeeze(3)
-    return words.gather(2, order[:, None].expand_as(words)).view(torch.uint8).view_as(crops)
-
-
 def _resize(crops: Tensor, size: int) -> Tensor:
     """Pillow's bilinear resize, with its rounding to 8 bits."""
     if crops.device.type == "cpu":  # Only the CPU has a kernel for bytes.
@@ -95,6 +89,16 @@ def _resize(crops: Tensor, size: int) -> Tensor:
 
 
 def _to_float(levels: Tensor) -> Tensor:
-    """The colour channels / 127.5 - 1, in one pass after the cast."""
-    image = levels[:, :3].to(torch.float32, copy=True, memory_format=torch.contiguous_format)
-    return torch.addcdiv(image.new_full((), -1), image, image.new_full((), 127.5), out=image)
+    """The three colour channels, scaled in one pass."""
+    image = _empty((len(levels), 3, *levels.shape[2:]), levels.device).copy_(levels[:, :3])
+    return torch.add(image.new_full((), _BLACK), image, alpha=_LEVEL, out=image)
+
+
+def _empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """NumPy asks for huge pages, which spares hundreds of page faults for each large picture."""
+    if device.type != "cpu":
+        return torch.empty(shape, device=device)
+    count = math.prod(shape)
+    memory = np.empty(count + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4  # Aligned as torch's own tensors are.
+    return torch.from_numpy(memory[start : start + count]).view(shape)
