@@ -4,16 +4,18 @@ Each layer sits at the index that it has in the original code, so state-dict key
 chooses between a gated linear unit, which halves the channels, and StackGAN v1's ReLU.
 """
 
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.convolutions import Conv3, Conv4, JointConv, UpConv
+from ganstack.nn.convolutions import Conv3, Conv4, JointConv, UpConv, WholeConv, split_like
+from ganstack.nn.pointwise import GLU, BatchNorm
 
 
 def activation(gated: bool) -> nn.Module:
-    return nn.GLU(dim=1) if gated else nn.ReLU(inplace=True)
+    return GLU() if gated else nn.ReLU(inplace=True)
 
 
 def leaky() -> nn.Module:
@@ -22,6 +24,21 @@ def leaky() -> nn.Module:
 
 def _before_gate(channels: int, gated: bool) -> int:
     return 2 * channels if gated else channels
+
+
+def through(layers: Iterable[nn.Module], batches: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Several batches through the same layers, each with batch statistics of its own.
+
+    On small maps a convolution mostly moves its weights, so there it takes all batches at once.
+    """
+    for layer in layers:
+        if isinstance(layer, nn.Sequential):
+            batches = through(layer, batches)
+        elif isinstance(layer, nn.Conv2d) and layer.in_channels > 3 and batches[0].shape[2] <= 32:
+            batches = split_like(layer(torch.cat([*batches])), batches)
+        else:
+            batches = [layer(batch) for batch in batches]
+    return batches
 
 
 class Conditioning(nn.Module):
@@ -59,9 +76,7 @@ class Up(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
         wide = _before_gate(outputs, gated)
         # The originals enlarge at index 0; here that is part of the convolution.
-        super().__init__(
-            nn.Identity(), UpConv(inputs, wide), nn.BatchNorm2d(wide), activation(gated)
-        )
+        super().__init__(nn.Identity(), UpConv(inputs, wide), BatchNorm(wide), activation(gated))
 
 
 class Stem(nn.Sequential):
@@ -79,7 +94,7 @@ class Same(nn.Sequential):
 
     def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
         wide = _before_gate(outputs, gated)
-        super().__init__(Conv3(inputs, wide), nn.BatchNorm2d(wide), activation(gated))
+        super().__init__(Conv3(inputs, wide), BatchNorm(wide), activation(gated))
 
 
 class Res(nn.Module):
@@ -88,7 +103,7 @@ class Res(nn.Module):
     def __init__(self, channels: int, gated: bool = True) -> None:
         super().__init__()
         self.block = nn.Sequential(
-            *Same(channels, channels, gated), Conv3(channels, channels), nn.BatchNorm2d(channels)
+            *Same(channels, channels, gated), Conv3(channels, channels), BatchNorm(channels)
         )
         self.after = nn.Identity() if gated else activation(gated)
 
@@ -106,6 +121,12 @@ class Coded(nn.Sequential):
             x = layer(x)
         return x
 
+    def each(self, maps: Sequence[Tensor], codes: Sequence[Tensor]) -> Sequence[Tensor]:
+        """What a call for each map and code gives, in less time."""
+        first, *rest = self
+        assert isinstance(first, JointConv)
+        return through(rest, first.each(maps, codes))
+
 
 class JointSame(Coded):
     """`Same` over a map and a tiled code."""
@@ -115,7 +136,7 @@ class JointSame(Coded):
     ) -> None:
         wide = _before_gate(outputs, gated)
         super().__init__(
-            JointConv(inputs, code_dim, wide, code_first), nn.BatchNorm2d(wide), activation(gated)
+            JointConv(inputs, code_dim, wide, code_first), BatchNorm(wide), activation(gated)
         )
 
 
@@ -145,14 +166,14 @@ class Down(nn.Sequential):
     """Halves the size."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(Conv4(inputs, outputs), nn.BatchNorm2d(outputs), leaky())
+        super().__init__(Conv4(inputs, outputs), BatchNorm(outputs), leaky())
 
 
 class Keep(nn.Sequential):
     """Keeps the size, in a discriminator."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(Conv3(inputs, outputs), nn.BatchNorm2d(outputs), leaky())
+        super().__init__(Conv3(inputs, outputs), BatchNorm(outputs), leaky())
 
 
 class JointKeep(Coded):
@@ -160,7 +181,7 @@ class JointKeep(Coded):
 
     def __init__(self, inputs: int, code_dim: int, outputs: int, code_first: bool = True) -> None:
         super().__init__(
-            JointConv(inputs, code_dim, outputs, code_first), nn.BatchNorm2d(outputs), leaky()
+            JointConv(inputs, code_dim, outputs, code_first), BatchNorm(outputs), leaky()
         )
 
 
@@ -202,11 +223,13 @@ class Trunk(nn.Module):
             image = getattr(self, name)(image)
         return image
 
+    def features_of(self, *images: Tensor) -> Sequence[Tensor]:
+        """`features` of each batch, in less time."""
+        return through([getattr(self, name) for name in self._order], images)
+
 
 class Logits(nn.Sequential):
     """A 4 x 4 map to logits, with no sigmoid: B of them, or B x `classes` if that is given."""
 
     def __init__(self, inputs: int, classes: int | None = None) -> None:
-        super().__init__(
-            nn.Conv2d(inputs, classes or 1, 4, stride=4), nn.Flatten(1 if classes else 0)
-        )
+        super().__init__(WholeConv(inputs, classes or 1), nn.Flatten(1 if classes else 0))

@@ -1,29 +1,68 @@
 """Convolutions that hold the plain layer's weights and compute its function with less work."""
 
+from collections.abc import Iterable, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganstack.nn.products import Window, by_patches, by_winograd, doubled, on_fast_path
 
-class Conv3(nn.Conv2d):
+# Where each form overtakes the library's convolution on the CPU.
+_SMALL_MAP = 8 * 8
+_MANY_WEIGHTS = 2**17
+_WIDE = 64
+_WIDE_FOR_DOUBLING = 32
+
+
+def convolve(x: Tensor, weight: Tensor, window: Window) -> Tensor:
+    """A convolution, in the form that is fastest for its shape."""
+    if on_fast_path(x):
+        if window.outputs(x.shape[2]) * window.outputs(x.shape[3]) <= _SMALL_MAP:
+            if weight.numel() >= _MANY_WEIGHTS:
+                return by_patches(x, weight, window)
+        elif min(weight.shape[:2]) >= _WIDE:
+            return by_winograd(x, weight, window)
+        x = x.contiguous(memory_format=torch.channels_last)
+    return F.conv2d(x, weight, stride=window.stride, padding=window.padding)
+
+
+class _Conv(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int, window: Window) -> None:
+        super().__init__(inputs, outputs, *window, bias=False)
+        self.window = window
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._biased(convolve(x, self.weight, self.window))
+
+    def _biased(self, y: Tensor) -> Tensor:
+        """There is a bias only once a batch norm has been folded in."""
+        return y if self.bias is None else y.add_(self.bias[:, None, None])
+
+
+class Conv3(_Conv):
     """3 x 3, keeping the size."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=1, bias=False)
+        super().__init__(inputs, outputs, Window(3, 1, 1))
 
 
-class Conv4(nn.Conv2d):
+class Conv4(_Conv):
     """4 x 4 with stride 2, halving the size."""
 
     def __init__(self, inputs: int, outputs: int, padding: int = 1) -> None:
-        super().__init__(inputs, outputs, 4, stride=2, padding=padding, bias=False)
+        super().__init__(inputs, outputs, Window(4, 2, padding))
 
 
 class UpConv(Conv3):
-    """Nearest-neighbour doubling, then 3 x 3, as one transposed convolution: 4/9 of the work."""
+    """Nearest-neighbour doubling, then 3 x 3, without making the doubled map."""
 
     def forward(self, x: Tensor) -> Tensor:
-        # Neighbouring taps that read two copies of one pixel add up to one tap.
+        if on_fast_path(x):
+            if self.in_channels >= _WIDE_FOR_DOUBLING:
+                return self._biased(doubled(x, self.weight))
+            x = x.contiguous(memory_format=torch.channels_last)
+        # Taps that read two copies of one pixel add up, which leaves a transposed 4 x 4 kernel.
         padded = F.pad(self.weight.flip(2, 3), (1, 1, 1, 1))
         rows = padded[:, :, 1:] + padded[:, :, :-1]
         kernel = rows[..., 1:] + rows[..., :-1]
@@ -43,18 +82,44 @@ class JointConv(Conv3):
         self.code_first = code_first
 
     def forward(self, x: Tensor, code: Tensor) -> Tensor:  # type: ignore[override]
+        for_map, for_code = self._weights()
+        return self._biased(convolve(x, for_map, self.window) + _tiled(code, for_code, x))
+
+    def each(self, maps: Sequence[Tensor], codes: Sequence[Tensor]) -> list[Tensor]:
+        """Several batches at once. A map that comes with several codes is convolved only once."""
+        for_map, for_code = self._weights()
+        distinct = {id(x): x for x in maps}
+        together = self._biased(convolve(torch.cat([*distinct.values()]), for_map, self.window))
+        responses = dict(zip(distinct, split_like(together, distinct.values()), strict=True))
+        biases = split_like(_tiled(torch.cat([*codes]), for_code, together), codes)
+        return [responses[id(x)] + bias for x, bias in zip(maps, biases, strict=True)]
+
+    def _weights(self) -> tuple[Tensor, ...]:
+        """Those that read the map, and those that read the code."""
         inputs = self.in_channels - self.code_dim
         if self.code_first:
-            for_code, for_map = self.weight.split([self.code_dim, inputs], 1)
-        else:
-            for_map, for_code = self.weight.split([inputs, self.code_dim], 1)
-        taps = torch.einsum("bk,okyx->boyx", code, for_code)
-        bias = _inside(x.shape[2], taps) @ taps @ _inside(x.shape[3], taps).T
-        return F.conv2d(x, for_map, self.bias, padding=1) + bias
+            return self.weight.split([self.code_dim, inputs], 1)[::-1]
+        return self.weight.split([inputs, self.code_dim], 1)
 
 
-def _inside(size: int, like: Tensor) -> Tensor:
-    """size x 3: whether each tap, at each position along one axis, falls inside the map."""
-    return torch.stack(
-        [F.pad(like.new_ones(size), (1, 1))[tap : tap + size] for tap in range(3)], 1
-    )
+def _tiled(code: Tensor, weight: Tensor, like: Tensor) -> Tensor:
+    """3 x 3 over `code` tiled to the size of `like`: at each pixel, the sum of the taps inside."""
+    size = like.shape[2:]
+    taps = F.linear(code, weight.permute(2, 3, 0, 1).flatten(0, 2)).unflatten(1, (9, -1))
+    inside = F.unfold(taps.new_ones(1, 1, *size), 3, padding=1).mT.expand(code.shape[0], -1, -1)
+    return torch.bmm(inside, taps).unflatten(1, size).permute(0, 3, 1, 2)
+
+
+def split_like(joined: Tensor, batches: Iterable[Tensor]) -> Sequence[Tensor]:
+    return joined.split([len(batch) for batch in batches])
+
+
+class WholeConv(nn.Conv2d):
+    """4 x 4 over a 4 x 4 map, which is a linear layer. The result is B x `outputs`."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 4, stride=4)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pixels, weight = (part.permute(0, 2, 3, 1).flatten(1) for part in (x, self.weight))
+        return F.linear(pixels, weight, self.bias)

@@ -99,6 +99,11 @@ class D_NET(Trunk):
         """Logits for "real, and matches the code"."""
         return self.logits(self.jointConv(features, code))
 
+    def conditional_of(self, *pairs: tuple[Tensor, Tensor]) -> list[Tensor]:
+        """`conditional` of each pair of features and code, in less time."""
+        features, codes = zip(*pairs, strict=True)
+        return [self.logits(joint) for joint in self.jointConv.each(features, codes)]
+
     def unconditional(self, features: Tensor) -> Tensor:
         """Logits for "real"."""
         return self.logits(features) if self.code_dim is None else self.uncond_logits(features)
