@@ -62,7 +62,8 @@ class Checkpoint:
         for name, network in ctx.networks.items():
             load_state(network, saved[name], self.path)
         for name, average in ctx.averages.items():
-            load_state(average.network, self.state["averages"][name], self.path)
+            # An average that is switched on in mid-run starts from the live weights.
+            load_state(average.network, self.state["averages"].get(name, saved[name]), self.path)
         for name, update in ctx.updates.items():
             stored = self.state["optimisers"][name]
             if ("betas" in stored["param_groups"][0]) != ("betas" in update.optimiser.defaults):

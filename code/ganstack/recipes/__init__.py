@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 # The first takes any config that no other claims.
 MODULES = {
     "stackgan2": "ganstack.recipes.stackgan2.recipe",
+    "stackgan1": "ganstack.recipes.stackgan1.recipe",
+    "attngan": "ganstack.recipes.attngan.recipe",
+    "damsm": "ganstack.recipes.damsm.recipe",
 }
 
 

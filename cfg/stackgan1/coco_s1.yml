@@ -1,0 +1,28 @@
+# StackGAN's Stage I on COCO, at 64 px. With --output_dir output/coco_stageI, coco_s2 finds it.
+CONFIG_NAME: stageI
+DATASET_NAME: coco
+EMBEDDING_TYPE: cnn-rnn
+DATA_DIR: data/coco
+WORKERS: 4
+STAGE: 1
+IMSIZE: 64
+Z_DIM: 100
+
+TRAIN:
+  FLAG: true
+  BATCH_SIZE: 128
+  MAX_EPOCH: 120
+  LR_DECAY_EPOCH: 20
+  SNAPSHOT_INTERVAL: 10
+  DISCRIMINATOR_LR: 0.0002
+  GENERATOR_LR: 0.0002
+  COEFF:
+    KL: 2.0
+
+GAN:
+  CONDITION_DIM: 128
+  DF_DIM: 96
+  GF_DIM: 192
+
+TEXT:
+  DIMENSION: 1024

@@ -1,0 +1,59 @@
+"""A trained StackGAN generator, of either stage."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.engine.sentences import SentenceSampler, sentence_assets
+from ganstack.engine.weights import load_state
+from ganstack.recipes.stackgan1.networks import STAGE1_G, STAGE2_G, Drawn
+from ganstack.recipes.stackgan1.stored import read_generator
+
+Generator = STAGE1_G | STAGE2_G
+
+
+def make_generator(cfg: Config) -> Generator:
+    first = STAGE1_G(
+        size=cfg.IMSIZE if cfg.STAGE == 1 else cfg.IMSIZE // 4,
+        width=cfg.GAN.GF_DIM,
+        z_dim=cfg.Z_DIM,
+        text_dim=cfg.TEXT.DIMENSION,
+        code_dim=cfg.GAN.CONDITION_DIM,
+    )
+    if cfg.STAGE == 1:
+        return first
+    return STAGE2_G(first, width=cfg.GAN.GF_DIM, residuals=cfg.GAN.R_NUM)
+
+
+def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+    """Each stage draws its own code."""
+    code = (cfg.GAN.CONDITION_DIM,)
+    return {"z": (cfg.Z_DIM,), "eps": code} | ({"eps_stage1": code} if cfg.STAGE == 2 else {})
+
+
+def run_generator(generator: Generator, batch: Batch) -> Drawn:
+    extra = [batch["eps_stage1"]] if isinstance(generator, STAGE2_G) else []
+    return generator(batch["z"], batch["embedding"], batch["eps"], *extra)
+
+
+class StackGAN1Sampler(SentenceSampler):
+    def __init__(
+        self, cfg: Config, assets: Mapping[str, Any], generator: Generator | None = None
+    ) -> None:
+        super().__init__(cfg, assets)
+        self.generator = make_generator(cfg) if generator is None else generator
+        self.noise = noise_shapes(cfg)
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        original = read_generator(path, cfg.STAGE, cfg.IMSIZE)
+        sampler = cls(cfg, sentence_assets(cfg, original, "ca_net.fc.weight"))
+        load_state(sampler.generator, original.state, path)
+        return sampler
+
+    def stages(self, inputs: Batch) -> list[Tensor]:
+        return run_generator(self.generator, inputs)[0]

@@ -1,0 +1,68 @@
+"""Generators as users have them: an original's file, one of ours, or a run folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.weights import Original
+from ganstack.errors import GanstackError
+from ganstack.recipes.loading import weights_file
+
+_EMBEDDED = "STAGE1_G."
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights that a new run takes over."""
+
+    path: Path
+    original: Original
+    part: str
+    """The submodule that they are for; empty for the whole generator."""
+
+
+def find_start(cfg: Config, earlier: Path | None) -> Start | None:
+    """NET_G, or else in Stage II the Stage I that was named or has just been trained."""
+    if cfg.NET_G:
+        return Start(Path(cfg.NET_G), read_generator(Path(cfg.NET_G), cfg.STAGE, cfg.IMSIZE), "")
+    if cfg.STAGE == 1:
+        return None
+    path = earlier or Path(cfg.STAGE1_G)
+    if not path.exists():
+        raise GanstackError(
+            f"STAGE1_G is {path}, which does not exist. Name the folder of a Stage I run with "
+            "--set STAGE1_G=FOLDER, or train that stage first with --set STAGE1_G=''."
+        )
+    return Start(path, read_generator(path, 1, cfg.IMSIZE // 4), "STAGE1_G")
+
+
+def read_generator(path: Path, stage: int, size: int) -> Original:
+    """Refuses the wrong stage or size by name, which says more than a list of missing weights."""
+    file = weights_file(path)
+    if file.suffix.lower() == ".safetensors":
+        model = ModelFile.read(file)
+        original = Original(_under("generator.", model.state), model.assets)
+    else:
+        original = Original.read(file)
+    embedded = _under(_EMBEDDED, original.state)
+    first = embedded or original.state
+    if "fc.0.weight" not in first or "ca_net.fc.weight" not in first:
+        raise GanstackError(
+            f"{path}: this is not a generator of the first StackGAN, such as netG_epoch_120.pth."
+        )
+    doublings = len({key.partition(".")[0] for key in first if key.startswith("upsample")})
+    found = (2, 16 << doublings) if embedded else (1, 4 << doublings)
+    if found != (stage, size):
+        raise GanstackError(
+            f"{path} is a STAGE {found[0]} generator of IMSIZE {found[1]}, but the config needs "
+            f"STAGE {stage} at {size} px here. Name another file, or change STAGE and IMSIZE."
+        )
+    return original
+
+
+def _under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}

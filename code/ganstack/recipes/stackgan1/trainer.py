@@ -1,0 +1,205 @@
+"""The StackGAN step, which is the same in both stages, and its Wasserstein form."""
+
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.pairs import other_rows
+from ganstack.data.pictures import Pictures, View
+from ganstack.engine.average import Average
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses, Trainer
+from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
+from ganstack.engine.updates import adam
+from ganstack.engine.weights import Original, load_original, load_state
+from ganstack.errors import GanstackError
+from ganstack.monitor.events import Preview
+from ganstack.nn.blocks import Conditioning
+from ganstack.nn.initialise import init_normal
+from ganstack.nn.losses import kl_to_normal
+from ganstack.recipes.stackgan1.losses import CrossEntropy, Wasserstein, mean
+from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D
+from ganstack.recipes.stackgan1.sampler import (
+    StackGAN1Sampler,
+    make_generator,
+    noise_shapes,
+    run_generator,
+)
+from ganstack.recipes.stackgan1.stored import find_start
+from ganstack.sheets import grid
+
+
+class GANTrainer(Trainer):
+    """D learns to tell true pairs from mismatched and fake ones, and G to pass for true."""
+
+    objective: CrossEntropy | Wasserstein = CrossEntropy()
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        resumed = "sentences" in ctx.memory
+        self.start = None if resumed else find_start(cfg, ctx.earlier)
+        encoder = self._inherited_encoder()
+        view = View(cfg.IMSIZE, stretch=True)
+        [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))
+        self.sentences = Sentences(ctx, encoder)
+        self.inputs: dict[str, Field] = {"embedding": self.sentences}
+        self.inputs |= {name: normal(*shape) for name, shape in noise_shapes(cfg).items()}
+        self.fields = self.inputs | {"real": Pictures(store, flip=cfg.DATA.FLIP)}
+        if cfg.TRAIN.WRONG_PAIRS == "captions":
+            self.fields["other"] = other_rows(ctx.split)
+
+        kind = STAGE1_D if cfg.STAGE == 1 else STAGE2_D
+        self.netG = ctx.network("G", make_generator(cfg))
+        self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
+        self._optimise("G", cfg.TRAIN.GENERATOR_LR)
+        self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR)
+        self.average = ctx.average("G") if cfg.TRAIN.EMA.DECAY else None
+
+    def step(self, batch: Batch) -> Losses:
+        [*_, fake], mu, logvar = run_generator(self.netG, batch)
+        code = mu.detach()
+
+        with self.ctx.update("D") as update:
+            losses = self.discriminator_losses(batch, fake.detach(), code)
+            update.backward(losses["D_loss"])
+        self.constrain_discriminator()
+
+        with self.ctx.update("G") as update:
+            terms = {head: self.objective.as_real(s) for head, s in self.netD(fake, code).items()}
+            adversarial = torch.stack([*terms.values()]).sum()
+            kl = kl_to_normal(mu, logvar)
+            total = adversarial + self.cfg.TRAIN.COEFF.KL * kl
+            update.backward(total)
+        losses |= {"G_loss": adversarial, "KL_loss": kl, "G/total": total}
+        return losses | _under("G/", terms)
+
+    def discriminator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
+        seen, drawn = self.netD.features(batch["real"], fakes)
+        if "other" in batch:
+            mismatched, other_code = seen, code[batch["other"]]
+        else:
+            mismatched, other_code = seen[:-1], code[1:]
+        on_real, on_wrong, on_fake = self.netD.scores(
+            [seen, mismatched, drawn], [code, other_code, code]
+        )
+        real = {head: self.objective.as_real(scores) for head, scores in on_real.items()}
+        wrong = self.objective.as_fake(on_wrong["cond"])
+        fake = {head: self.objective.as_fake(scores) for head, scores in on_fake.items()}
+        return {
+            "D_loss": self.objective.total(real, wrong, fake),
+            "D_loss_real": mean(*real.values()),
+            "D_loss_wrong": wrong,
+            "D_loss_fake": mean(*fake.values()),
+            **_under("D/real_", real),
+            **_under("D/fake_", fake),
+        }
+
+    def constrain_discriminator(self) -> None:
+        """Runs whenever its weights have changed."""
+
+    def optimiser(self, parameters: Sequence[nn.Parameter]) -> Optimizer:
+        return adam(parameters)
+
+    def snapshot_due(self, steps: int) -> bool:
+        return steps % (self.cfg.TRAIN.SNAPSHOT_INTERVAL * self.ctx.steps_per_epoch) == 0
+
+    def trained(self) -> StackGAN1Sampler:
+        average = self.average or Average(self.netG, decay=0, ramp=0)
+        generator = self.ctx.settled(average, self.inputs, run_generator)
+        for layer in _text_layers(generator):
+            self.sentences.fold_into(layer)
+        assets = {"encoder": self.sentences.encoder_state}
+        return StackGAN1Sampler(self.cfg, assets, generator).eval()
+
+    def originals(self, trained: StackGAN1Sampler) -> dict[str, Original]:
+        generator = Original(trained.generator.state_dict(), trained.assets)
+        return {
+            f"netG_epoch_{self._epochs_begun}.pth": generator,
+            "netD_epoch_last.pth": Original(self.netD.state_dict()),
+        }
+
+    @torch.no_grad()
+    def previews(self, trained: StackGAN1Sampler) -> list[Preview]:
+        batch = self.ctx.loader(self.fields, "preview").batch(0)
+        batch = {name: tensor[: self.cfg.VIS_COUNT] for name, tensor in batch.items()}
+        stages = trained.stages(batch | {"embedding": self.sentences.raw(batch["embedding"])})
+        fakes = [
+            Preview(
+                f"{kind}_img", f"{kind}_samples_epoch_{self._epochs_begun:03d}.png", grid(images)
+            )
+            for kind, images in zip(("fake", "lr_fake"), reversed(stages), strict=False)
+        ]
+        return [Preview("real_img", "real_samples.png", grid(batch["real"])), *fakes]
+
+    def load_originals(self) -> int:
+        """Only weights are taken over: as in the original, the schedule starts at epoch 0."""
+        if start := self.start:
+            part = self.netG.get_submodule(start.part)
+            load_state(part, start.original.state, start.path)
+            for layer in _text_layers(part):
+                self.sentences.unfold_from(layer)
+            self.start = None
+        if self.cfg.NET_D:
+            load_original(self.netD, Path(self.cfg.NET_D))
+        self.constrain_discriminator()
+        return 0
+
+    @property
+    def _epochs_begun(self) -> int:
+        """Rounded up, so that a stop within an epoch overwrites no file of the one before."""
+        return ceil(self.ctx.step / self.ctx.steps_per_epoch)
+
+    def _optimise(self, name: str, first_rate: float) -> None:
+        def rate() -> float:
+            return first_rate * 0.5 ** (self.ctx.epoch // self.cfg.TRAIN.LR_DECAY_EPOCH)
+
+        init_normal(self.ctx.networks[name])
+        self.ctx.optimise(name, self.ctx.networks[name].parameters(), rate, self.optimiser)
+
+    def _inherited_encoder(self) -> dict | None:
+        """Weights that are taken over understand only the embeddings that they learned from."""
+        if self.start is None:
+            return None
+        encoder = self.start.original.notes.get("encoder")
+        named = self.cfg.TEXT.ENCODER.lower() not in ("auto", "words")
+        if not (encoder or named or is_precomputed(self.cfg, self.ctx.split)):
+            raise GanstackError(
+                f"{self.start.path} was trained on precomputed embeddings, and cannot learn on "
+                f"from others. Put the {self.cfg.EMBEDDING_TYPE} pickle in the data's train/ "
+                "folder and set TEXT.ENCODER=auto, or train without this file."
+            )
+        return encoder
+
+
+class WGANTrainer(GANTrainer):
+    """D becomes a critic, which is held Lipschitz by clipping its weights."""
+
+    objective = Wasserstein()
+
+    def optimiser(self, parameters: Sequence[nn.Parameter]) -> Optimizer:
+        return torch.optim.RMSprop(parameters, foreach=True)
+
+    @torch.no_grad()
+    def constrain_discriminator(self) -> None:
+        bound = self.cfg.TRAIN.WEIGHT_CLIP
+        for parameter in self.netD.parameters():
+            parameter.clamp_(-bound, bound)
+
+
+def make_trainer(cfg: Config, ctx: Context) -> Trainer:
+    return (WGANTrainer if cfg.TRAIN.WASSERSTEIN else GANTrainer)(cfg, ctx)
+
+
+def _text_layers(generator: nn.Module) -> list[nn.Module]:
+    """The layers that read the embedding: one in each stage."""
+    return [part.fc for part in generator.modules() if isinstance(part, Conditioning)]
+
+
+def _under(prefix: str, terms: Losses) -> Losses:
+    return {prefix + head: term for head, term in terms.items()}
