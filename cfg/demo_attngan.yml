@@ -1,0 +1,39 @@
+# A narrow AttnGAN on birds that the package draws itself. It trains DAMSM first, with no download.
+RECIPE: attngan
+DATASET_NAME: drawn_birds
+CONFIG_NAME: demo_attngan
+DATA_DIR: builtin:birds
+WORKERS: 0
+
+TREE:
+  BASE_SIZE: 16
+  BRANCH_NUM: 2
+
+IMAGE:
+  ENCODER: small
+
+TEXT:
+  EMBEDDING_DIM: 64
+
+GAN:
+  GF_DIM: 16
+  DF_DIM: 16
+  Z_DIM: 32
+  CONDITION_DIM: 32
+  R_NUM: 1
+
+PRETRAIN:
+  BATCH_SIZE: 24
+  MAX_EPOCH: 4
+
+TRAIN:
+  BATCH_SIZE: 16
+  MAX_EPOCH: 6
+  SNAPSHOT_INTERVAL: 3
+  GENERATOR_LR: 1e-3
+  DISCRIMINATOR_LR: 1e-3
+  EMA:
+    RAMP: 0.03
+  SMOOTH:
+    GAMMA1: 4.0
+    LAMBDA: 0.5

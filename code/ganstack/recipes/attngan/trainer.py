@@ -1,0 +1,189 @@
+"""The AttnGAN step."""
+
+from copy import deepcopy
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.pictures import Pictures, View
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses
+from ganstack.engine.sentences import require_captions
+from ganstack.engine.weights import Original, load_original
+from ganstack.errors import GanstackError
+from ganstack.monitor.events import Preview
+from ganstack.nn.initialise import init_orthogonal
+from ganstack.nn.losses import as_fake, as_real, kl_to_normal
+from ganstack.recipes.attngan.keys import sizes
+from ganstack.recipes.attngan.networks import D_NET, G_NET, Drawing
+from ganstack.recipes.attngan.sampler import (
+    ENCODER_FILE,
+    AttnGANSampler,
+    make_generator,
+    noise_shapes,
+)
+from ganstack.recipes.damsm import encoders
+from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
+from ganstack.recipes.damsm.captions import Captions, classes
+from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original, register
+from ganstack.recipes.damsm.epochs import EpochTrainer
+from ganstack.recipes.damsm.losses import matching_losses, summed
+from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, gammas
+from ganstack.recipes.damsm.text import Text
+
+
+class condGANTrainer(EpochTrainer):
+    """The discriminators judge each size by the sentence, and DAMSM the largest by the words."""
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        require_captions(ctx, ctx.split.has_captions)
+        self._add_encoders(ctx.earlier or Path(cfg.TRAIN.NET_E))
+
+        [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=True)
+        self.inputs: dict[str, Field] = {
+            "tokens": Captions(ctx.split, self.text_encoder.tokenise, cfg.TEXT.WORDS_NUM),
+            **{name: normal(*shape) for name, shape in noise_shapes(cfg).items()},
+        }
+        real = Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP)
+        self.fields = self.inputs | {"real": real, "classes": classes(ctx.split)}
+
+        self.netG = ctx.network("G", make_generator(cfg))
+        shape = cfg.GAN.DF_DIM, cfg.TEXT.EMBEDDING_DIM, not cfg.GAN.B_DCGAN
+        self.netsD = [
+            ctx.network(f"D{i}", D_NET(size, *shape)) for i, size in enumerate(sizes(cfg))
+        ]
+        for name in ("G", *(f"D{i}" for i in range(len(self.netsD)))):
+            init_orthogonal(ctx.networks[name])
+            rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
+            ctx.optimise(name, ctx.networks[name].parameters(), rate)
+        self.average = ctx.average("G")
+
+    def step(self, batch: Batch) -> Losses:
+        text = encode_captions(self.text_encoder, batch)
+        fakes, _, mu, logvar = self.draw(self.netG, batch, text)
+        scales = range(len(fakes))
+        losses: Losses = {}
+
+        for i in scales:
+            with self.ctx.update(f"D{i}") as update:
+                real, fake = batch[f"real.{i}"], fakes[i].detach()
+                losses |= self.discriminator_losses(i, real, fake, text.sentence)
+                update.backward(losses[f"errD{i}"])
+        losses["D_loss"] = torch.stack([losses[f"errD{i}"] for i in scales]).sum()
+
+        with self.ctx.update("G") as update:
+            for i in scales:
+                losses |= self.generator_losses(i, fakes[i], text.sentence)
+            losses["kl_loss"] = kl_to_normal(mu, logvar)
+            parts = [*(f"g_loss{i}" for i in scales), "kl_loss"]
+            if weight := self.cfg.TRAIN.SMOOTH.LAMBDA:
+                seen = self.image_encoder(fakes[-1])
+                terms = matching_losses(seen, text, batch["classes"], gammas(self.cfg))
+                losses |= summed(terms, weight)
+                parts += ["w_loss", "s_loss"]
+            losses["G_loss"] = torch.stack([losses[part] for part in parts]).sum()
+            update.backward(losses["G_loss"])
+        return losses
+
+    def draw(self, generator: G_NET, batch: Batch, text: Text | None = None) -> Drawing:
+        text = text or encode_captions(self.text_encoder, batch)
+        return generator(batch["z"], text, batch["eps"], self.cfg.GAN.TILED_MASK)
+
+    def discriminator_losses(self, i: int, real: Tensor, fake: Tensor, sentence: Tensor) -> Losses:
+        D = self.netsD[i]
+        real, fake = D.features_of(real, fake)
+        on_real = {"real_cond": as_real(D.COND_DNET(real, sentence))}
+        on_others = {
+            "fake_cond": as_fake(D.COND_DNET(fake, sentence)),
+            "wrong_cond": as_fake(D.COND_DNET(real[:-1], sentence[1:])),
+        }
+        if D.UNCOND_DNET is not None:
+            on_real["real_uncond"] = as_real(D.UNCOND_DNET(real))
+            on_others["fake_uncond"] = as_fake(D.UNCOND_DNET(fake))
+        total = _stack(on_real).mean() + _stack(on_others).mean()
+        return {f"errD{i}": total, **_under(f"D{i}", on_real | on_others)}
+
+    def generator_losses(self, i: int, fake: Tensor, sentence: Tensor) -> Losses:
+        D = self.netsD[i]
+        features = D.features(fake)
+        terms = {"cond": as_real(D.COND_DNET(features, sentence))}
+        if D.UNCOND_DNET is not None:
+            terms["uncond"] = as_real(D.UNCOND_DNET(features))
+        return {f"g_loss{i}": _stack(terms).sum(), **_under(f"G{i}", terms)}
+
+    def trained(self) -> AttnGANSampler:
+        generator = self.ctx.settled(self.average, self.inputs, self.draw)
+        encoder = deepcopy(self.text_encoder)
+        return AttnGANSampler(self.cfg, {TEXT: encoder.spec}, encoder, generator).eval()
+
+    @property
+    def epoch_name(self) -> int:
+        """The original numbers its last files by the count of epochs, not by the last one."""
+        return self.ctx.epoch if self.ctx.epoch == self.cfg.TRAIN.MAX_EPOCH else self.last_epoch
+
+    def originals(self, trained: AttnGANSampler) -> dict[str, Original]:
+        generator = Original(trained.generator.state_dict(), {"encoder_file": ENCODER_FILE})
+        return {
+            ENCODER_FILE: as_original(TEXT, trained.text_encoder),
+            f"netG_epoch_{self.epoch_name}.pth": generator,
+            **{f"netD{i}.pth": Original(D.state_dict()) for i, D in enumerate(self.netsD)},
+        }
+
+    @torch.no_grad()
+    def previews(self, trained: AttnGANSampler) -> list[Preview]:
+        batch = self.ctx.loader(self.inputs, "preview").batch(0)
+        batch = {name: tensor[:SHEET_SAMPLES] for name, tensor in batch.items()}
+        drawing, name = self.draw(trained.generator, batch), f"average_{self.epoch_name}"
+        captions = captions_of(self.text_encoder, batch)
+        previews = [
+            Preview(f"attention{k}", f"G_{name}_{k}.png", attention_sheet(images, maps, captions))
+            for k, (images, maps) in enumerate(drawing.attended())
+        ]
+        if self.cfg.TRAIN.SMOOTH.LAMBDA:
+            damsm = DAMSM.of(self.cfg, self.text_encoder, self.image_encoder)
+            sheet = damsm.attention_sheet(drawing.images[-1], batch)
+            previews.append(Preview("regions", f"D_{name}.png", sheet))
+        return previews
+
+    def load_originals(self) -> int:
+        if not self.cfg.TRAIN.NET_G:
+            return 0
+        path = Path(self.cfg.TRAIN.NET_G)
+        load_original(self.netG, path)
+        for i, network in enumerate(self.netsD if self.cfg.TRAIN.B_NET_D else []):
+            if not (file := path.with_name(f"netD{i}.pth")).is_file():
+                raise GanstackError(
+                    f"{file} is missing. Put it there, or start the discriminators afresh with "
+                    "--set TRAIN.B_NET_D=false."
+                )
+            load_original(network, file)
+        return self.step_after(path)
+
+    def _add_encoders(self, source: Path) -> None:
+        """Both stay frozen. With LAMBDA 0 from the start, no image encoder is needed."""
+        cfg, ctx = self.cfg, self.ctx
+        self.text_encoder = register(
+            ctx, TEXT, encoders.build_text_encoder, lambda: encoders.read_text_encoder(cfg, source)
+        )
+        if cfg.TRAIN.SMOOTH.LAMBDA or IMAGE in ctx.memory:
+            self.image_encoder = register(
+                ctx,
+                IMAGE,
+                encoders.build_image_encoder,
+                lambda: encoders.read_image_encoder(cfg, source),
+            )
+        for encoder in ctx.networks.values():
+            encoder.eval().requires_grad_(False)
+
+
+def _stack(terms: Losses) -> Tensor:
+    return torch.stack(list(terms.values()))
+
+
+def _under(group: str, terms: Losses) -> Losses:
+    """The unweighted terms of a loss, which TensorBoard then shows together."""
+    return {f"{group}/{name}": term for name, term in terms.items()}

@@ -1,0 +1,1 @@
+"""DAMSM (Xu et al., 2018): two encoders that match words to regions and sentences to pictures."""

@@ -1,0 +1,85 @@
+"""Captions as a field of a batch, and the vocabulary that numbers their words."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ganstack.data.loader import Arrays, Column, Field
+from ganstack.data.pairs import class_ids
+from ganstack.data.pickles import read_pickle
+from ganstack.data.record import Split
+from ganstack.errors import GanstackError
+from ganstack.recipes.damsm.text import Vocabulary, pad
+from ganstack.text.tokens import words
+
+log = logging.getLogger(__name__)
+
+PICKLE = "captions.pickle"
+MAX_VOCABULARY = 50_000
+_LEAST_COVERAGE = 0.99
+
+
+class Captions(Field):
+    """One random caption of each picture: its tokens, and the part `mask`."""
+
+    def __init__(self, split: Split, tokenise: Callable[[str], list[int]], length: int) -> None:
+        self._records, self._tokenise, self._length = split.records, tokenise, length
+
+    def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
+        texts = [pick(self._records[index].captions, rng) for index in indices]
+        captions = [shorten(self._tokenise(text), self._length, rng) for text in texts]
+        tokens, mask = pad(captions, self._length)
+        return {"": tokens, "mask": mask}
+
+
+def pick(captions: Sequence[str], rng: np.random.Generator) -> str:
+    return captions[rng.integers(len(captions))]
+
+
+def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[int]:
+    """A long caption keeps a random choice of its words, in their order."""
+    if len(tokens) <= length:
+        return tokens
+    return [tokens[place] for place in np.sort(rng.permutation(len(tokens))[:length])]
+
+
+def classes(split: Split) -> Column:
+    """Class numbers. If all pictures share one, it would excuse every wrong answer: drop it."""
+    numbers = class_ids(split)
+    numbers = numbers if numbers.any() else np.arange(len(numbers))
+    return Column(lambda indices, rng: numbers[indices])
+
+
+def vocabulary_for(split: Split, location: Path) -> list[str]:
+    """That of the data's captions.pickle, so that the original can load our files; else its own."""
+    counts = Counter(word for r in split.records for text in r.captions for word in words(text))
+    if not counts:
+        raise GanstackError(f"{location}: the captions hold no words.")
+    if (path := location / PICKLE).is_file():
+        pickled = read_vocabulary(path)
+        number = Vocabulary(pickled).number
+        coverage = sum(n for word, n in counts.items() if number(word)) / counts.total()
+        if coverage >= _LEAST_COVERAGE:
+            log.info("Text: the %d words of %s.", len(pickled) - 1, path)
+            return pickled
+        log.warning(
+            "%s knows only %d%% of the words in use, so it is ignored.", path, 100 * coverage
+        )
+    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY]
+    log.info("Text: %d words, from the training captions.", len(commonest))
+    return ["<end>", *commonest]
+
+
+def read_vocabulary(path: Path) -> list[str]:
+    match read_pickle(path):
+        case [_, _, dict(numbered), _]:
+            known = [numbered.get(number) for number in range(len(numbered))]
+            if all(isinstance(word, str) for word in known):
+                return [str(word) for word in known]
+    raise GanstackError(
+        f"{path}: it is not AttnGAN's list of train captions, test captions and two vocabularies. "
+        "Download it again."
+    )

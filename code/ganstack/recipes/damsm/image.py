@@ -1,0 +1,132 @@
+"""Image encoders: a backbone, and two layers that map its features beside the text's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganstack.engine.weights import Original
+from ganstack.errors import GanstackError, suggestion
+from ganstack.nn.blocks import Down, Encoder, Keep
+from ganstack.recipes.damsm.text import Spec
+
+OFFLINE = (
+    "Name a file of its weights with IMAGE.WEIGHTS, or use IMAGE.ENCODER=small, which needs no "
+    "download. IMAGE.PRETRAINED=false leaves it random, which only serves to try a setup."
+)
+
+
+class Seen(NamedTuple):
+    regions: Tensor
+    """B x E x H x W."""
+    whole: Tensor
+    """B x E."""
+
+
+class ImageEncoder(nn.Module, ABC):
+    """Takes pictures in [-1, 1], of any size."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def add_heads(self, region_width: int, whole_width: int) -> None:
+        self.emb_features = nn.Conv2d(region_width, self.spec["dimension"], 1, bias=False)
+        self.emb_cnn_code = nn.Linear(whole_width, self.spec["dimension"])
+        for head in (self.emb_features, self.emb_cnn_code):
+            nn.init.uniform_(head.weight, -0.1, 0.1)
+
+    @abstractmethod
+    def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The backbone's map of regions, and its last map."""
+
+    def load_pretrained(self, file: Path | None) -> None:
+        """Fill the backbone from `file`, or else from its download."""
+
+    def forward(self, images: Tensor) -> Seen:
+        regions, last = self.maps(images)
+        return Seen(self.emb_features(regions), self.emb_cnn_code(last.mean((2, 3))))
+
+
+class SmallEncoder(ImageEncoder):
+    """A few convolutions that train from nothing. Its regions are 8 to 15 a side."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        halvings = (spec["size"] // 8).bit_length() - 1
+        widths = [min(24 << level, 192) for level in range(halvings)]
+        self.early = nn.Sequential(Encoder(widths), Keep(widths[-1], widths[-1]))
+        self.late = Down(widths[-1], 2 * widths[-1])
+        self.add_heads(widths[-1], 2 * widths[-1])
+
+    def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        regions = self.early(_resize(images, self.spec["size"]))
+        return regions, self.late(regions)
+
+
+class TimmEncoder(ImageEncoder):
+    """Any timm model, frozen. Its regions are the last map with the stride nearest to 16."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.backbone = self._create(pretrained=False).eval().requires_grad_(False)
+        strides = self.backbone.feature_info.reduction()
+        widths = self.backbone.feature_info.channels()
+        self._level = min(reversed(range(len(strides))), key=lambda i: abs(strides[i] - 16))
+        self.add_heads(widths[self._level], widths[-1])
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.backbone.eval()
+        return self
+
+    def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        expected = self.backbone.pretrained_cfg
+        mean, std = (images.new_tensor(expected[name]).view(-1, 1, 1) for name in ("mean", "std"))
+        maps = self.backbone((_resize(images, expected["input_size"][-1]) / 2 + 0.5 - mean) / std)
+        if getattr(self.backbone, "output_fmt", None) == "NHWC":
+            maps = [one.permute(0, 3, 1, 2) for one in maps]
+        return maps[self._level], maps[-1]
+
+    def load_pretrained(self, file: Path | None) -> None:
+        source = {"pretrained_cfg_overlay": {"state_dict": read_weights(file)}} if file else {}
+        self.backbone.load_state_dict(self._create(pretrained=True, **source).state_dict())
+
+    def _create(self, **options: object):  # type: ignore[no-untyped-def]
+        import timm
+
+        name = self.spec["backbone"]
+        if ":" not in name and not timm.is_model(name := name.removeprefix("timm/").lower()):
+            known = ["small", *timm.list_models()]
+            raise GanstackError(
+                f"IMAGE.ENCODER is {name!r}, but takes inception_v3, small or the name of a timm "
+                f"model.{suggestion(name, known)}"
+            )
+        try:
+            return timm.create_model(name, features_only=True, **options)
+        except Exception as error:  # The hub's client and timm have no common type for these.
+            cause = str(error).strip().partition("\n")[0].rstrip(".:")
+            raise GanstackError(
+                f"Cannot load the image encoder {name}: {cause}. {OFFLINE}"
+            ) from error
+
+
+def read_weights(file: Path) -> Mapping[str, Tensor]:
+    if file.suffix.lower() != ".safetensors":
+        return Original.read(file).state
+    try:
+        return safetensors.torch.load_file(file)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise GanstackError(f"{file}: cannot load it ({error}). Check IMAGE.WEIGHTS.") from None
+
+
+def _resize(images: Tensor, size: int) -> Tensor:
+    if images.shape[2:] == torch.Size([size, size]):
+        return images
+    return F.interpolate(images, (size, size), mode="bilinear", antialias=True)

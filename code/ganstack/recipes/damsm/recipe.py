@@ -1,0 +1,20 @@
+from ganstack.engine.recipe import Recipe
+from ganstack.recipes.damsm import keys
+from ganstack.recipes.damsm.model import DAMSM
+from ganstack.recipes.damsm.trainer import DAMSMTrainer
+from ganstack.recipes.damsm.validation import evaluate
+
+RECIPE = Recipe(
+    keys=keys.KEYS,
+    claims=keys.claims,
+    check=keys.check,
+    trainer=DAMSMTrainer,
+    trained=DAMSM,
+    evaluate=evaluate,
+    weights_key="TRAIN.NET_E",
+    tiny={
+        "TREE": {"BASE_SIZE": 16},
+        "TEXT": {"EMBEDDING_DIM": 6, "WORDS_NUM": 8},
+        "IMAGE": {"ENCODER": "small"},
+    },
+)

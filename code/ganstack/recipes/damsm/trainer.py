@@ -1,0 +1,91 @@
+"""Pretraining the two encoders on real pictures and their captions."""
+
+import math
+from copy import deepcopy
+from pathlib import Path
+
+from torch.nn.utils import clip_grad_norm_
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.data.pictures import View
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses
+from ganstack.engine.sentences import require_captions
+from ganstack.engine.weights import Original
+from ganstack.monitor.events import Preview
+from ganstack.recipes.damsm import encoders
+from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original, register
+from ganstack.recipes.damsm.epochs import EpochTrainer
+from ganstack.recipes.damsm.image import ImageEncoder
+from ganstack.recipes.damsm.keys import largest_size
+from ganstack.recipes.damsm.losses import matching_losses, summed
+from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
+from ganstack.recipes.damsm.text import TextEncoder
+from ganstack.recipes.damsm.validation import mean_losses, pair_fields, unseen_pairs
+
+_DECAY = 0.98
+_DECAYING_EPOCHS = math.ceil(math.log(0.1, _DECAY))  # Until a tenth of the rate is left.
+_VALIDATION_BATCHES = 50
+
+
+class DAMSMTrainer(EpochTrainer):
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        require_captions(ctx, ctx.split.has_captions)
+        self.text_encoder = register(ctx, TEXT, encoders.build_text_encoder, self._first_text)
+        self.image_encoder = register(ctx, IMAGE, encoders.build_image_encoder, self._first_image)
+        parameters = [*self.text_encoder.parameters(), *self.image_encoder.parameters()]
+        ctx.optimise("encoders", parameters, self.rate)
+
+        size, text = largest_size(cfg), self.text_encoder
+        [store] = ctx.pictures(View(size), needs_captions=True)
+        self.fields = pair_fields(ctx.split, store, text, cfg.TEXT.WORDS_NUM, cfg.DATA.FLIP)
+        held = ctx.scoring_split
+        self.unseen = unseen_pairs(cfg, held, text, size, ctx.device) if held else None
+
+    def step(self, batch: Batch) -> Losses:
+        with self.ctx.update("encoders") as update:
+            seen = self.image_encoder(batch["real"])
+            text = encode_captions(self.text_encoder, batch)
+            losses = summed(matching_losses(seen, text, batch["classes"], gammas(self.cfg)))
+            update.backward(losses["w_loss"] + losses["s_loss"])
+            clip_grad_norm_(self.text_encoder.parameters(), self.cfg.TRAIN.RNN_GRAD_CLIP)
+        return losses
+
+    def rate(self) -> float:
+        return self.cfg.TRAIN.ENCODER_LR * _DECAY ** min(self.ctx.epoch, _DECAYING_EPOCHS)
+
+    def trained(self) -> DAMSM:
+        return DAMSM.of(self.cfg, deepcopy(self.text_encoder), deepcopy(self.image_encoder)).eval()
+
+    def originals(self, trained: DAMSM) -> dict[str, Original]:
+        return {
+            f"{TEXT}{self.last_epoch}.pth": as_original(TEXT, trained.text_encoder),
+            f"{IMAGE}{self.last_epoch}.pth": as_original(IMAGE, trained.image_encoder),
+        }
+
+    def validate(self, trained: DAMSM) -> dict[str, float]:
+        if self.unseen is None:
+            return {}
+        batches = min(self.unseen.steps_per_epoch, _VALIDATION_BATCHES)
+        return {f"valid/{k}": v for k, v in mean_losses(trained, self.unseen, batches).items()}
+
+    def previews(self, trained: DAMSM) -> list[Preview]:
+        batch = (self.unseen or self.ctx.loader(self.fields, "preview")).batch(0)
+        sheet = trained.attention_sheet(batch["real"], batch)
+        return [Preview("attention", f"attention_maps{self.ctx.step}.png", sheet)]
+
+    def load_originals(self) -> int:
+        """The constructor has read them, since their files decide their shapes."""
+        return self.step_after(Path(self.cfg.TRAIN.NET_E))
+
+    def _first_text(self) -> TextEncoder:
+        if named := self.cfg.TRAIN.NET_E:
+            return encoders.read_text_encoder(self.cfg, Path(named))
+        return encoders.new_text_encoder(self.ctx)
+
+    def _first_image(self) -> ImageEncoder:
+        if named := self.cfg.TRAIN.NET_E:
+            return encoders.read_image_encoder(self.cfg, Path(named))
+        return encoders.new_image_encoder(self.cfg)
