@@ -7,13 +7,22 @@ from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
     from ganstack.api.configs import cfg, cfg_from_file
+    from ganstack.api.model import Model, load
+    from ganstack.api.scoring import score
     from ganstack.api.training import train
 
 __version__ = "0.1.0"
-__all__ = ["GanstackError", "cfg", "cfg_from_file", "train"]
+__all__ = ["GanstackError", "Model", "cfg", "cfg_from_file", "load", "score", "train"]
 
 # Imported on first use, so that `ganstack --help` does not wait for torch.
-_HOMES = {"cfg": "configs", "cfg_from_file": "configs", "train": "training"}
+_HOMES = {
+    "Model": "model",
+    "cfg": "configs",
+    "cfg_from_file": "configs",
+    "load": "model",
+    "score": "scoring",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,16 @@ import sys
 from collections.abc import Sequence
 
 from ganstack import __version__
-from ganstack.cli import data, train
+from ganstack.cli import data, export, generate, report, score, train
 from ganstack.errors import GanstackError
 
-_COMMANDS = (data,)
+_COMMANDS = (
+    generate,
+    export,
+    score,
+    data,
+    report,
+)
 
 
 class _Notices(logging.Handler):
@@ -25,6 +31,7 @@ def parser() -> argparse.ArgumentParser:
         prog="ganstack",
         description="Train and prompt text-to-image GANs. Without a command, it runs a config.",
         epilog="To see it learn: ganstack --cfg demo",
+        allow_abbrev=False,  # Or it would take the --out of a command for a short --output_dir.
     )
     root.add_argument("--version", action="version", version=f"ganstack {__version__}")
     train.add_flags(root)

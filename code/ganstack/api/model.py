@@ -1,0 +1,150 @@
+"""Loading a trained model, and drawing with it from Python."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from PIL.Image import Image
+
+from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
+from ganstack.api.painter import Painter, Series, Shot
+from ganstack.api.prompts import Prompts, make_prompts, remarks
+from ganstack.config import entries_of
+from ganstack.engine.devices import choose_device
+from ganstack.engine.sampler import Sampler, Trained
+from ganstack.errors import GanstackError
+from ganstack.recipes import configure
+from ganstack.recipes.loading import load_trained
+
+log = logging.getLogger(__name__)
+
+
+class Model:
+    """A trained generator. `ganstack.load` makes one."""
+
+    def __init__(self, painter: Painter) -> None:
+        self._painter = painter
+
+    @property
+    def takes(self) -> Literal["text", "embedding", "nothing"]:
+        """What it needs as a prompt."""
+        return self._painter.sampler.takes
+
+    @property
+    def codes(self) -> dict[str, int]:
+        """The number of values of each code that `generate` can fix. Only FineGAN has any."""
+        return dict(self._painter.sampler.codes)
+
+    def generate(
+        self,
+        prompts: Prompts = None,
+        n: int = 1,
+        seed: int = 0,
+        *,
+        truncation: float = 1.0,
+        codes: Mapping[str, int] | None = None,
+    ) -> list[Image]:
+        """`n` pictures of the first prompt, then `n` of the second, and so on.
+
+        A picture stays the same whatever other prompts, and however many pictures, are asked for.
+        Its `info` holds its prompt, seed and index, as text.
+
+        Args:
+            prompts: A sentence or several; an array of embeddings or nothing, as `takes` says.
+            n: Pictures for each prompt.
+            seed: Decides all the noise.
+            truncation: Scales the noise. Below 1, pictures are more typical and less varied.
+            codes: Values to fix, such as {"parent": 3}. The seed draws the other codes.
+
+        Raises:
+            GanstackError: For bad input, with the cause and the remedy.
+        """
+        pictures = []
+        for shot in self._shots(prompts, codes, Series.checked(n, seed, truncation)):
+            picture = self._painter.picture(self._painter.inputs(shot))
+            picture.info.update(shot.metadata().items())
+            pictures.append(picture)
+        return pictures
+
+    def inputs(
+        self,
+        prompts: Prompts = None,
+        n: int = 1,
+        seed: int = 0,
+        *,
+        truncation: float = 1.0,
+        codes: Mapping[str, int] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """What the exported ONNX generator takes, by name, to draw what `generate` would."""
+        shots = self._shots(prompts, codes, Series.checked(n, seed, truncation))
+        each = [self._painter.inputs(shot) for shot in shots]
+        return {name: torch.cat([one[name] for one in each]).cpu().numpy() for name in each[0]}
+
+    def __repr__(self) -> str:
+        sampler = self._painter.sampler
+        return f"<ganstack.Model: {sampler.cfg.RECIPE}, takes {self.takes}, on {sampler.device}>"
+
+    def _shots(
+        self, given: Prompts, codes: Mapping[str, int] | None, series: Series
+    ) -> Iterator[Shot]:
+        prompts = make_prompts(self._painter.sampler, given, codes)
+        if warning := remarks(self._painter.sampler, prompts):
+            log.warning(warning)
+        return (shot for prompt in prompts for shot in series.shots(prompt))
+
+
+def load(
+    path: StrPath,
+    cfg: ConfigSource | None = None,
+    gpu: int | str | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+) -> Model:
+    """Load a generator. No code in the file runs.
+
+    Args:
+        path: A run folder (for its newest snapshot), an exported model, or an original `.pth`.
+        cfg: For a `.pth` file, which holds no settings: a config file, a preset or the keys.
+        gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
+        overrides: Changes to `cfg` by dotted key, as in {"GAN.GF_DIM": 32}.
+
+    Raises:
+        GanstackError: For bad input, with the cause and the remedy.
+    """
+    return Model(load_painter(path, cfg, gpu, overrides))
+
+
+def load_painter(
+    path: StrPath,
+    cfg: ConfigSource | None,
+    gpu: int | str | None,
+    overrides: Mapping[str, Any] | None,
+) -> Painter:
+    sampler = require_sampler(read_model(path, cfg, overrides), path)
+    return Painter(sampler, choose_device(gpu_ids(gpu), insist=True))
+
+
+def read_model(
+    path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any] | None
+) -> Trained:
+    location = Path(path).expanduser()
+    if cfg is None and not overrides:
+        return load_trained(location)
+    if location.is_dir() or location.suffix.lower() == ".safetensors":
+        trained = load_trained(location)
+        log.warning("%s holds its own settings, so --cfg and --set are ignored.", location)
+        return trained
+    entries = {} if cfg is None else read_source(cfg)
+    return load_trained(location, configure(entries | entries_of(overrides or {}, "--set")))
+
+
+def require_sampler(trained: Trained, path: StrPath) -> Sampler:
+    if not isinstance(trained, Sampler):
+        raise GanstackError(
+            f"{path}: a {trained.cfg.RECIPE} model has no generator, so it cannot draw. "
+            "Train a generator with it, and give that run."
+        )
+    return trained

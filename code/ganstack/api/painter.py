@@ -1,0 +1,119 @@
+"""Drawing pictures one at a time, so that none depends on what else is asked for."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import cast
+
+import torch
+from PIL.Image import Image
+
+from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
+from ganstack.data.loader import Batch, stream
+from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.errors import GanstackError
+from ganstack.nn.fold import fold_batch_norms
+from ganstack.sheets import to_picture
+
+
+@dataclass(frozen=True)
+class Shot:
+    """With the model, all that decides one picture."""
+
+    prompt: Prompt
+    seed: int
+    index: int
+    truncation: float
+
+    def metadata(self) -> dict[str, str]:
+        facts: Mapping[str, object] = {
+            "prompt": self.prompt.text,
+            "seed": self.seed,
+            "index": self.index,
+            "truncation": self.truncation,
+            **self.prompt.codes,
+        }
+        return {name: str(value) for name, value in facts.items()}
+
+
+@dataclass(frozen=True)
+class Series:
+    """The pictures that each prompt gets."""
+
+    n: int
+    seed: int
+    truncation: float
+
+    @classmethod
+    def checked(cls, n: object, seed: object, truncation: object) -> "Series":
+        return cls(
+            whole_number("n", n, 1, MAX_PICTURES),
+            whole_number("The seed", seed, 0, MAX_SEED),
+            number("The truncation", truncation, MAX_TRUNCATION),
+        )
+
+    def shots(self, prompt: Prompt) -> Iterator[Shot]:
+        return (Shot(prompt, self.seed, index, self.truncation) for index in range(self.n))
+
+    def first(self, most: int) -> "Series":
+        return replace(self, n=min(self.n, most))
+
+
+class Painter:
+    """Every batch holds one picture: kernels round differently for other batch sizes."""
+
+    def __init__(self, sampler: Sampler, device: torch.device) -> None:
+        self._device = device
+        with self._drawing():
+            self.sampler = cast(Sampler, fold_batch_norms(sampler)).to(device)
+
+    def inputs(self, shot: Shot) -> Batch:
+        """The noise ignores the prompt, so one seed shows what a change of words does."""
+        with self._drawing():
+            inputs = self.sampler.inputs([shot.prompt], stream(shot.seed, "picture", shot.index))
+            return inputs | {name: inputs[name] * shot.truncation for name in self.sampler.noise}
+
+    def between(self, start: Batch, end: Batch, share: float) -> Batch:
+        """The inputs `share` of the way from `start` to `end`."""
+        mixed = {name: torch.lerp(start[name], end[name], share) for name in start}
+        for name in self.sampler.noise:
+            # A plain mix of two draws is shorter than any that the generator has seen.
+            if not torch.equal(start[name], end[name]):
+                mixed[name] /= math.hypot(share, 1 - share)
+        return mixed
+
+    def picture(self, inputs: Batch) -> Image:
+        with self._drawing():
+            return to_picture(require_finite(self.sampler(inputs))[0])
+
+    def stages(self, inputs: Batch) -> list[Image]:
+        with self._drawing():
+            return [to_picture(require_finite(stage)[0]) for stage in self.sampler.stages(inputs)]
+
+    def details(self, prompt: Prompt, inputs: Batch) -> list[tuple[str, Image]]:
+        with self._drawing():
+            return self.sampler.details(prompt, inputs)
+
+    def overview(self, prompt: Prompt, seed: int) -> Rows:
+        with self._drawing():
+            return self.sampler.overview(prompt, seed)
+
+    @contextmanager
+    def _drawing(self) -> Iterator[None]:
+        # Left alone, cuDNN picks its kernels by timing them, and rounds products to 10 bits.
+        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        try:
+            with torch.no_grad(), torch.autocast(self._device.type, enabled=False), exact:
+                yield
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise GanstackError(
+                    "The GPU ran out of memory, though pictures are drawn one at a time. "
+                    "Stop other programs on it, or pass --gpu -1 for the CPU."
+                ) from error
+            if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+                raise GanstackError(
+                    "Memory ran out. Close other programs, or lower n if the pictures are kept."
+                ) from error
+            raise

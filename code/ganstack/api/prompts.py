@@ -1,0 +1,114 @@
+"""From what a caller asks for to checked prompts and numbers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+
+import numpy as np
+from torch import Tensor
+
+from ganstack.data.tables import clean_captions
+from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.errors import GanstackError
+
+MAX_PICTURES = 1_000_000
+MAX_SEED = 2**63 - 1
+MAX_TRUNCATION = 2
+
+Prompts = str | Iterable[str] | np.ndarray | Tensor | None
+"""One sentence, several, embeddings with one row for each, or nothing."""
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise GanstackError(
+            f"{name} is {value!r:.40}, but takes a whole number from {least} to {most}."
+        )
+    return int(value)
+
+
+def number(name: str, value: object, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < 0 or not value <= most:
+        raise GanstackError(f"{name} is {value!r:.40}, but takes a number from 0 to {most}.")
+    return float(value)
+
+
+def make_prompts(
+    sampler: Sampler,
+    given: Prompts,
+    codes: Mapping[str, int] | None = None,
+    captions: Sequence[str] = (),
+) -> list[Prompt]:
+    """At least one prompt that `sampler` can take. `captions` label the rows of embeddings."""
+    fixed = _codes(sampler, codes or {})
+    if isinstance(given, Tensor):
+        given = given.detach().float().cpu().numpy()
+    if isinstance(given, np.ndarray) and given.dtype.kind in "fiu":
+        rows = _embeddings(sampler, given)
+        labels = captions if len(captions) == len(rows) else [""] * len(rows)
+        return [Prompt(label, row, fixed) for label, row in zip(labels, rows, strict=True)]
+    texts = _texts(given)
+    if sampler.takes == "embedding":
+        raise GanstackError(
+            "This model cannot take text: it was trained on precomputed embeddings, and does not "
+            "have the encoder that made them. Give it such embeddings, as a file with "
+            "--embeddings or as an array in Python."
+        )
+    if sampler.takes == "text" and not texts:
+        raise GanstackError('This model draws from text. Give it a prompt, such as "a red bird".')
+    return [Prompt(text, None, fixed) for text in texts or [""]]
+
+
+def remarks(sampler: Sampler, prompts: Sequence[Prompt]) -> str:
+    """All that the model will lose of these prompts, as one warning. Empty if it loses nothing."""
+    if sampler.takes == "nothing" and any(prompt.text for prompt in prompts):
+        return "This model was trained without text, so it ignores the prompt."
+    return " ".join(sampler.review(prompts))
+
+
+def _texts(given: object) -> list[str]:
+    if given is None:
+        return []
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts: list[str] = []
+    for position, item in enumerate(items, 1):
+        if not isinstance(item, str):
+            raise GanstackError(
+                f"Prompt {position} is of type {type(item).__name__}. "
+                "Give sentences as strings, or embeddings as one array."
+            )
+        # Cleaned as captions are, so that a typed prompt and a line of a file draw alike.
+        if not (cleaned := clean_captions([item], f"Prompt {position}")):
+            raise GanstackError(f"Prompt {position} is empty. Describe a picture, or leave it out.")
+        texts += cleaned
+    return texts
+
+
+def _embeddings(sampler: Sampler, array: np.ndarray) -> np.ndarray:
+    if sampler.takes != "embedding":
+        wanted = "a list of sentences" if sampler.takes == "text" else "no prompt"
+        raise GanstackError(f"This model does not take embeddings. Give it {wanted}.")
+    if not array.ndim or not array.size:
+        raise GanstackError(
+            "Embeddings need one row of numbers for each prompt, and these have none."
+        )
+    rows = array.reshape(-1, array.shape[-1]).astype(np.float32, copy=False)
+    if not (finite := np.isfinite(rows).all(1)).all():
+        raise GanstackError(
+            f"Embedding {finite.argmin() + 1} holds values that are not finite. Encode it again."
+        )
+    return rows
+
+
+def _codes(sampler: Sampler, codes: Mapping[str, int]) -> dict[str, int]:
+    for name in codes:
+        if name not in sampler.codes:
+            has = f"Its codes are {', '.join(sampler.codes)}." if sampler.codes else "Leave it out."
+            raise GanstackError(f"This model has no {name!s:.40} code. {has}")
+    return {
+        name: whole_number(f"The {name} code", value, 0, sampler.codes[name] - 1)
+        for name, value in codes.items()
+    }

@@ -1,0 +1,107 @@
+"""The flags of `ganstack generate`."""
+
+import logging
+from argparse import SUPPRESS, BooleanOptionalAction, Namespace, _SubParsersAction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ganstack.cli.model_flags import add_model_flags, painter_of
+from ganstack.errors import GanstackError
+
+if TYPE_CHECKING:
+    from ganstack.engine.sampler import Prompt, Sampler
+
+log = logging.getLogger(__name__)
+
+_CODES = ("background", "parent", "child")
+
+
+def register(commands: _SubParsersAction) -> None:
+    about = "draw pictures with a trained model"
+    parser = commands.add_parser(
+        "generate",
+        help=about,
+        description=about,
+        usage="ganstack generate MODEL [PROMPT ...] [options]",
+        prog="ganstack generate",
+        epilog='example: ganstack generate output/my_run "a red bird" -n 8 --sheet',
+    )
+    parser.set_defaults(run=run)
+    add_model_flags(parser)
+    flag = parser.add_argument
+    # With nargs="*", argparse before Python 3.12 refuses prompts that follow a flag.
+    flag("texts", nargs="+", default=[], metavar="PROMPT", help="in quotes").required = False
+    flag("--prompts", type=Path, metavar="FILE", help="a text file with a prompt on each line")
+    flag("--embeddings", type=Path, metavar="FILE", help="for a model that cannot take text")
+    flag("-n", type=int, default=1, help="pictures for each prompt (default: 1)")
+    flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
+    flag("--truncation", type=float, default=1.0, metavar="T", help="below 1: less varied, cleaner")
+    flag("--out", type=Path, default="output/pictures", metavar="DIR", help="default: %(default)s")
+
+    flag = parser.add_argument_group("more files").add_argument
+    flag("--sheet", action=BooleanOptionalAction, help="a captioned sheet (default: for FineGAN)")
+    flag("--stages", action="store_true", help="each picture's stages, side by side")
+    flag("--details", action="store_true", help="each picture's attention maps or masks")
+    flag("--animate", action="store_true", help="a GIF between two prompts, or two seeds")
+    flag("--to_seed", "--to-seed", type=int, metavar="N", help="the seed at which the GIF ends")
+
+    flag = parser.add_argument_group("FineGAN's codes (default: drawn from the seed)").add_argument
+    for name in _CODES:
+        flag(f"--{name}", type=int, metavar="N")
+
+
+def run(args: Namespace) -> None:
+    from ganstack.api.gallery import Extras, Gallery
+    from ganstack.api.painter import Series
+    from ganstack.api.prompts import remarks
+
+    series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
+    painter = painter_of(args)
+    prompts = _prompts(args, painter.sampler)
+    to_seed = _last_seed(args, series.seed, len(prompts))
+    folder = args.out.expanduser()
+    gallery = Gallery(painter, prompts, series, folder)
+    if warning := remarks(painter.sampler, prompts):
+        log.warning(warning)
+
+    wants_sheet = bool(painter.sampler.codes) if args.sheet is None else args.sheet
+    sheets = gallery.draw(Extras(wants_sheet, args.stages, args.details))
+    count = len(prompts) * series.n
+    print(f"Wrote {count:,} picture{'s' * (count > 1)} into {folder}")
+    for sheet in sheets:
+        print(f"Sheet: {sheet}")
+    if to_seed is not None:
+        print(f"Animation: {gallery.animate(to_seed)}")
+
+
+def _prompts(args: Namespace, sampler: "Sampler") -> list["Prompt"]:
+    from ganstack.api.prompts import make_prompts
+    from ganstack.data.tables import read_lines
+
+    codes = {name: value for name in _CODES if (value := getattr(args, name)) is not None}
+    if args.embeddings:
+        from ganstack.data.embeddings import read_embeddings
+
+        if args.texts or args.prompts:
+            raise GanstackError("--embeddings takes the place of prompts. Give one or the other.")
+        rows, captions = read_embeddings(args.embeddings.expanduser())
+        return make_prompts(sampler, rows, codes, captions)
+    lines = read_lines(args.prompts.expanduser()) if args.prompts else []
+    if args.prompts and not lines:
+        raise GanstackError(f"{args.prompts}: it holds no prompt. Write one on each line.")
+    if len(args.texts) > 2 and not any(" " in text for text in args.texts):
+        log.info("Each of these words is a prompt of its own. Put a sentence in quotes.")
+    return make_prompts(sampler, args.texts + lines, codes)
+
+
+def _last_seed(args: Namespace, seed: int, prompts: int) -> int | None:
+    """The seed at which the animation ends, if one is wanted."""
+    from ganstack.api.prompts import MAX_SEED, whole_number
+
+    if not args.animate and args.to_seed is None:
+        return None
+    if prompts > 2:
+        raise GanstackError(f"An animation takes one prompt or two, not {prompts}.")
+    if args.to_seed is not None:
+        return whole_number("--to_seed", args.to_seed, 0, MAX_SEED)
+    return seed if prompts == 2 else seed + 1

@@ -1,0 +1,26 @@
+"""The flags by which a command is given a trained model."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ganstack.api.painter import Painter
+
+
+def add_model_flags(parser: ArgumentParser, *, gpu: bool = True) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="a run folder, an exported model, or a .pth file with --cfg"
+    )
+    # The root parser has these flags too. A default here would wipe what it has read.
+    flag = parser.add_argument_group("model").add_argument
+    flag("--cfg", default=SUPPRESS, metavar="FILE_OR_PRESET", help="the config of a .pth file")
+    flag("--set", default=SUPPRESS, action="append", metavar="KEY=VALUE", help="change a key of it")
+    if gpu:
+        flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU (default: a GPU if any)")
+
+
+def painter_of(args: Namespace) -> "Painter":
+    from ganstack.api.model import load_painter
+    from ganstack.config import assignments
+
+    return load_painter(args.model, args.cfg, args.gpu, assignments(args.set))

@@ -1,0 +1,43 @@
+"""Small trained models for the tests that draw, each made once in a process."""
+
+import pytest
+import torch
+
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.run_folder import RunFolder
+from tests.support.runs import tiny_run, write_stackgan_layout
+
+EMBEDDING_SIZE = 12
+_runs = {}
+
+
+@pytest.fixture(scope="session")
+def run_of(tmp_path_factory):
+    """A run folder, not to be changed: of a recipe, or `unconditional` or `precomputed`."""
+
+    def run(kind):
+        if kind not in _runs:
+            folder, recipe, overrides = tmp_path_factory.mktemp(kind), "stackgan2", {}
+            if kind == "unconditional":
+                overrides = {"GAN.B_CONDITION": False, "TRAIN.COEFF.UNCOND_LOSS": 0}
+            elif kind == "precomputed":
+                data = write_stackgan_layout(folder / "data", dimension=EMBEDDING_SIZE)
+                overrides = {"DATA_DIR": data, "TEXT.ENCODER": "auto"}
+            else:
+                recipe = kind
+            _runs[kind] = tiny_run(folder / "run", recipe, overrides)
+        return _runs[kind]
+
+    return run
+
+
+def with_weights(run, path, change):
+    """A copy of the run's model, with `change` applied to each tensor of floats."""
+    stored = ModelFile.read(RunFolder(run).latest_model())
+    state = {k: change(v) if torch.is_floating_point(v) else v for k, v in stored.state.items()}
+    ModelFile(stored.config, stored.assets, state).write(path)
+    return path
+
+
+def pixels(pictures):
+    return [picture.tobytes() for picture in pictures]
