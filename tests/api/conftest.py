@@ -2,6 +2,7 @@ import pytest
 
 import ganstack
 from ganstack.cli import main
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.models import run_of  # noqa: F401
 
 

@@ -8,18 +8,10 @@ from PIL import Image, ImageSequence
 
 import ganstack
 from ganstack.api.gallery import slug
-from tests.support.models import EMBEDDING_SIZE, pixels
+from tests.support.models import EMBEDDING_SIZE, opened, pixels
 from tests.support.runs import ROOT
 
 RED, BLUE = "a red bird with black wings", "a blue bird"
-
-
-def opened(folder, pattern="*"):
-    pictures = []
-    for path in sorted(folder.glob(pattern)):
-        with Image.open(path) as picture:
-            pictures.append(picture.copy())
-    return pictures
 
 
 def test_the_folder_holds_the_pictures_in_name_order(command, run, model, tmp_path):

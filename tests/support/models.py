@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from PIL import Image
 
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import RunFolder
@@ -41,3 +42,11 @@ def with_weights(run, path, change):
 
 def pixels(pictures):
     return [picture.tobytes() for picture in pictures]
+
+
+def opened(folder, pattern="*"):
+    pictures = []
+    for path in sorted(folder.glob(pattern)):
+        with Image.open(path) as picture:
+            pictures.append(picture.copy())
+    return pictures

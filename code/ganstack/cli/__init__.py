@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from ganstack import __version__
-from ganstack.cli import data, export, generate, report, score, train
+from ganstack.cli import data, export, generate, report, score, serve, train
 from ganstack.errors import GanstackError
 
 _COMMANDS = (
     generate,
+    serve,
     export,
     score,
     data,

@@ -1,0 +1,34 @@
+"""The flags of `ganstack serve`."""
+
+from argparse import Namespace, _SubParsersAction
+from pathlib import Path
+
+from ganstack.cli.model_flags import add_model_flags, painter_of
+
+
+def register(commands: _SubParsersAction) -> None:
+    about = "try a trained model in the browser"
+    parser = commands.add_parser("serve", help=about, description=about)
+    parser.set_defaults(run=run)
+    add_model_flags(parser)
+    flag = parser.add_argument
+    flag("--host", default="127.0.0.1", help="default: %(default)s, for this machine alone")
+    flag("--port", type=int, default=8000, help="0 takes any free one (default: %(default)s)")
+    flag("--embeddings", type=Path, metavar="FILE", help="for a model that cannot take text")
+
+
+def run(args: Namespace) -> None:
+    from ganstack.api.prompts import make_prompts
+    from ganstack.data.embeddings import read_embeddings
+    from ganstack.serve.server import Playground
+
+    painter, menu = painter_of(args), []
+    if args.embeddings or painter.sampler.takes == "embedding":
+        rows, captions = (
+            read_embeddings(args.embeddings.expanduser()) if args.embeddings else (None, [])
+        )
+        menu = make_prompts(painter.sampler, rows, captions=captions)
+    name = Path(args.model).resolve().name
+    playground = Playground(painter, name, menu, args.host, args.port)
+    print(f"Playground: {playground.url} (Ctrl-C stops it)", flush=True)
+    playground.run()

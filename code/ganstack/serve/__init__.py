@@ -1,0 +1,1 @@
+"""The playground page and its HTTP routes. docs/playground.md describes both."""

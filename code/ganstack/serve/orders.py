@@ -1,0 +1,113 @@
+"""What one request to draw asks for, and the answer to it."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from PIL.Image import Image
+from PIL.PngImagePlugin import PngInfo
+
+from ganstack.api.painter import Painter, Series, Shot
+from ganstack.api.prompts import MAX_PICTURES, make_prompts, number, remarks, whole_number
+from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.errors import GanstackError, suggestion
+
+MAX_COUNT = 16
+MAX_CHARACTERS = 1000
+
+_DEFAULTS: dict[str, Any] = {
+    "prompt": None,
+    "n": 1,
+    "seed": 0,
+    "index": 0,
+    "truncation": 1,
+    "codes": {},
+    "to_prompt": None,
+    "mix": 0,
+    "explain": False,
+}
+
+
+@dataclass(frozen=True)
+class Order:
+    shots: list[Shot]
+    to_prompt: Prompt | None
+    mix: float
+    explain: bool
+
+
+def read_order(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Order:
+    """Check a JSON body. For a model that takes embeddings, a prompt is a position in `menu`."""
+    if not isinstance(body, dict):
+        raise GanstackError('Send a JSON object, such as {"prompt": "a red bird", "n": 4}.')
+    for name in body.keys() - _DEFAULTS.keys():
+        hint = suggestion(name[:40], _DEFAULTS) or f" The fields are {', '.join(_DEFAULTS)}."
+        raise GanstackError(f"There is no field {name[:40]!r}.{hint}")
+    fields = _DEFAULTS | {name: value for name, value in body.items() if value is not None}
+    if not isinstance(fields["codes"], dict):
+        raise GanstackError('codes takes an object, such as {"parent": 3}.')
+    if not isinstance(fields["explain"], bool):
+        raise GanstackError("explain takes true or false.")
+    count = whole_number("n", fields["n"], 1, MAX_COUNT)
+    first = whole_number("index", fields["index"], 0, MAX_PICTURES - 1)
+    series = Series.checked(count, fields["seed"], fields["truncation"])
+    mix = number("mix", fields["mix"], 1)
+    if mix and fields["to_prompt"] is None:
+        raise GanstackError("mix is the share of to_prompt. Send that too, or leave mix out.")
+
+    prompt = _prompt("prompt", fields, sampler, menu)
+    other = None if fields["to_prompt"] is None else _prompt("to_prompt", fields, sampler, menu)
+    if other is not None and mix == 1:
+        prompt, other, mix = other, prompt, 0
+    shots = [replace(shot, index=first + shot.index) for shot in series.shots(prompt)]
+    return Order(shots, other, mix, fields["explain"])
+
+
+def fulfil(order: Order, painter: Painter) -> dict[str, Any]:
+    prompts = [order.shots[0].prompt, *([order.to_prompt] if order.to_prompt else [])]
+    return {
+        "pictures": [_picture(shot, order, painter) for shot in order.shots],
+        "warning": remarks(painter.sampler, prompts),
+    }
+
+
+def _prompt(name: str, fields: dict[str, Any], sampler: Sampler, menu: Sequence[Prompt]) -> Prompt:
+    value = fields[name]
+    if menu:
+        row = menu[whole_number(f"{name}, a row of the embeddings,", value, 0, len(menu) - 1)]
+        return make_prompts(sampler, row.embedding, fields["codes"], [row.text])[0]
+    if value is not None and not isinstance(value, str):
+        raise GanstackError(f"{name} takes one sentence, as a string.")
+    if value and len(value) > MAX_CHARACTERS:
+        raise GanstackError(
+            f"{name} has {len(value):,} characters, over the limit of {MAX_CHARACTERS:,}."
+        )
+    return make_prompts(sampler, value or None, fields["codes"])[0]
+
+
+def _picture(shot: Shot, order: Order, painter: Painter) -> dict[str, Any]:
+    inputs, metadata = painter.inputs(shot), shot.metadata()
+    if order.to_prompt and order.mix:
+        other = painter.inputs(replace(shot, prompt=order.to_prompt))
+        inputs = painter.between(inputs, other, order.mix)
+        metadata |= {"to_prompt": order.to_prompt.text, "mix": str(order.mix)}
+    answer = {"index": shot.index, "png": _encoded(painter.picture(inputs), **metadata)}
+    if order.explain:
+        answer["stages"] = [
+            {"label": f"{stage.width} px", "png": _encoded(stage)}
+            for stage in painter.stages(inputs)
+        ]
+        # The words of a mix belong to neither sentence, so no label would be true.
+        views = [] if order.mix else painter.details(shot.prompt, inputs)
+        answer["details"] = [{"label": label, "png": _encoded(view)} for label, view in views]
+    return answer
+
+
+def _encoded(picture: Image, **metadata: str) -> str:
+    info, file = PngInfo(), io.BytesIO()
+    for name, text in metadata.items():
+        info.add_text(name, text)
+    picture.save(file, "PNG", pnginfo=info, compress_level=1)
+    return base64.b64encode(file.getvalue()).decode()
