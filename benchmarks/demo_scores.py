@@ -8,12 +8,16 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+from torch.nn.functional import normalize
 
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
 from ganstack.data.drawn_judge import bird_mask, body_colour
 from ganstack.data.loader import stream
+from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
 from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.recipes.damsm.keys import largest_size
+from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import to_picture
 
@@ -49,12 +53,35 @@ def outline_overlap(sampler: Sampler, text: str, count: int = 32) -> float:
     return float(overlap[np.triu_indices(count, 1)].mean())
 
 
+def first_among_ten(damsm: DAMSM) -> float:
+    """How often a test bird's own caption is nearer to it than nine others, over 20 draws each.
+
+    The nine come from test birds with another pair of colours, since any other could be just as
+    true. They may share the body colour or the wing colour.
+    """
+    split, [store] = prepare(
+        drawn_birds(None).splits["test"], [View(largest_size(damsm.cfg))], PictureOptions()
+    )
+    pictures = damsm.embed_pictures(centre_crops(store, np.arange(len(split))) / 127.5 - 1)
+    texts = damsm.embed_texts([record.captions[0] for record in split.records])
+    cosines = (normalize(pictures) @ normalize(texts).T).numpy()
+    colours = np.array([f"{r.picture.bird.body} {r.picture.bird.wing}" for r in split.records])
+    rng, wins = stream(0, "ranking"), []
+    for own, row in enumerate(cosines):
+        others = row[colours != colours[own]]
+        wins += [row[own] > rng.choice(others, 9, replace=False).max() for _ in range(20)]
+    return float(np.mean(wins))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     held_out, new = held_out_sentences(), new_sentences()
     for path in parser.parse_args().models:
         sampler = load_trained(path)
+        if isinstance(sampler, DAMSM):
+            print(f"{path}: own caption first among ten {first_among_ten(sampler):.1%}")
+            continue
         overlap = np.mean([outline_overlap(sampler, text) for text, _ in held_out[:4]])
         print(
             f"{path}: body colour {colour_score(sampler, held_out):.1%} on {len(held_out)} held-out "

@@ -5,6 +5,8 @@ python -m benchmarks.step birds_3stages
 
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -16,16 +18,29 @@ from ganstack.data.sources import open_dataset
 from ganstack.engine.allocator import keep_large_blocks
 from ganstack.engine.context import Context
 from ganstack.engine.loop import take_step
+from ganstack.engine.recipe import Trainer
+from ganstack.engine.snapshots import model_file
 from ganstack.recipes import recipe_named
 
 
 def ours(cfg: Config) -> Job:
     """The real trainer, with its updates and moving average, on one batch that is ready."""
     keep_large_blocks()
-    ctx = Context(cfg, drawn_birds(cfg), torch.device("cpu"))
-    phase = recipe_named(cfg.RECIPE).trainer(cfg, ctx).phases()[0]
+    trainer = new_trainer(cfg)
+    ctx, phase = trainer.ctx, trainer.phases()[0]
     batch = ctx.loader(phase.fields, phase.name).batch(0)
     return lambda: take_step(ctx, phase, batch)
+
+
+def new_trainer(cfg: Config) -> Trainer:
+    """A prerequisite stays untrained: its weights do not change the time."""
+    recipe, earlier = recipe_named(cfg.RECIPE), None
+    with TemporaryDirectory() as folder:
+        if first := recipe.prerequisite(cfg):
+            earlier = Path(folder) / "earlier.safetensors"
+            model_file(first.recipe, new_trainer(first.cfg).trained()).write(earlier)
+        ctx = Context(cfg, drawn_birds(cfg), torch.device("cpu"), earlier=earlier)
+        return recipe.trainer(cfg, ctx)
 
 
 def plain(cfg: Config) -> Job:

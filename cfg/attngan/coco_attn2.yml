@@ -1,0 +1,35 @@
+# AttnGAN on COCO. With --set TRAIN.NET_E= it trains DAMSM first.
+CONFIG_NAME: glu-gan2
+DATASET_NAME: coco
+DATA_DIR: data/coco
+WORKERS: 4
+
+TREE:
+  BRANCH_NUM: 3
+
+TRAIN:
+  FLAG: true
+  NET_G: ''
+  B_NET_D: true
+  NET_E: models/DAMSMencoders/coco/text_encoder100.pth
+  BATCH_SIZE: 14
+  MAX_EPOCH: 120
+  SNAPSHOT_INTERVAL: 5
+  DISCRIMINATOR_LR: 0.0002
+  GENERATOR_LR: 0.0002
+  SMOOTH:
+    GAMMA1: 4.0
+    GAMMA2: 5.0
+    GAMMA3: 10.0
+    LAMBDA: 50.0
+
+GAN:
+  DF_DIM: 96
+  GF_DIM: 48
+  Z_DIM: 100
+  R_NUM: 3
+
+TEXT:
+  EMBEDDING_DIM: 256
+  CAPTIONS_PER_IMAGE: 5
+  WORDS_NUM: 12
