@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ganstack.data.decode import decode, read_bytes
-from ganstack.data.record import Dataset, Problem, Record, Split
+from ganstack.data.record import Blob, Dataset, Problem, Record, Split
 from ganstack.data.scan import scan
 from ganstack.data.sources.stackgan import EMBEDDING_FILES
 
@@ -70,7 +70,12 @@ def _same_picture(pair: _Pair) -> bool:
     if read_bytes(one) == read_bytes(other):
         return True
     grounds = ("white", "black")
-    return all(np.array_equal(decode(one, ground), decode(other, ground)) for ground in grounds)
+    return all(_pixels(one, ground) == _pixels(other, ground) for ground in grounds)
+
+
+def _pixels(picture: Blob, background: str) -> tuple[tuple[int, int], bytes]:
+    decoded = decode(picture, background)
+    return decoded.size, decoded.tobytes()
 
 
 def _other_embeddings(a: Split, b: Split, pairs: Sequence[_Pair]) -> Iterator[str]:
