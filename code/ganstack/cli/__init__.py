@@ -6,13 +6,14 @@ import sys
 from collections.abc import Sequence
 
 from ganstack import __version__
-from ganstack.cli import data, export, generate, report, score, serve, train
+from ganstack.cli import cluster, data, export, generate, report, score, serve, train
 from ganstack.errors import GanstackError
 
 _COMMANDS = (
     generate,
     serve,
     export,
+    cluster,
     score,
     data,
     report,

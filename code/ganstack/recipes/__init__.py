@@ -16,6 +16,7 @@ MODULES = {
     "stackgan1": "ganstack.recipes.stackgan1.recipe",
     "attngan": "ganstack.recipes.attngan.recipe",
     "damsm": "ganstack.recipes.damsm.recipe",
+    "finegan": "ganstack.recipes.finegan.recipe",
 }
 
 

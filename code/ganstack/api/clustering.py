@@ -1,0 +1,157 @@
+"""Clustering a data set with a FineGAN, and the table of the result."""
+
+import csv
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
+from ganstack.api.model import read_model
+from ganstack.api.prompts import MAX_SEED, whole_number
+from ganstack.config import Config, entries_of
+from ganstack.data.pictures import PictureStore, View, prepare
+from ganstack.data.record import Dataset, Record, Split
+from ganstack.data.sources import open_dataset
+from ganstack.data.splits import describe
+from ganstack.engine.context import picture_options
+from ganstack.engine.devices import choose_device
+from ganstack.errors import GanstackError
+from ganstack.files import atomic
+from ganstack.metrics.agreement import matched_accuracy, normalised_mutual_information
+from ganstack.recipes import configure
+from ganstack.recipes.finegan.clustering import k_means, read, teach
+from ganstack.recipes.finegan.keys import picture_size
+from ganstack.recipes.finegan.sampler import FineGANSampler
+
+log = logging.getLogger(__name__)
+
+MAX_STEPS = 10_000_000
+MAX_CLUSTERS = 10_000
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the clusters with the labels, over the pictures that have one."""
+
+    pictures: int
+    classes: int
+    nmi: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Clustering:
+    records: Sequence[Record]
+    class_names: Mapping[int, str]
+    clusters: np.ndarray
+    codes: Mapping[str, np.ndarray]
+
+    def agreement(self) -> Agreement | None:
+        """None unless the pictures are of two classes or more."""
+        rows = [row for row, record in enumerate(self.records) if record.label is not None]
+        labels = np.array([self.records[row].label for row in rows])
+        if (classes := len(np.unique(labels))) < 2:
+            return None
+        pair = self.clusters[rows], labels
+        return Agreement(
+            len(rows), classes, normalised_mutual_information(*pair), matched_accuracy(*pair)
+        )
+
+    def write(self, file: Path) -> None:
+        # Excel takes a file for UTF-8 only if it has a byte order mark.
+        with file.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as text:
+            table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+            table.writerow(["picture", "cluster", *self.codes, "class"])
+            numbers = np.column_stack([self.clusters, *self.codes.values()]).tolist()
+            for record, row in zip(self.records, numbers, strict=True):
+                label = record.label
+                kind = "" if label is None else self.class_names.get(label, str(label))
+                table.writerow([_as_text(record.picture.name), *row, _as_text(kind)])
+
+
+def cluster(
+    model: StrPath,
+    pictures: StrPath,
+    out: Path,
+    *,
+    steps: int,
+    clusters: int | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    cfg: ConfigSource | None = None,
+    gpu: int | str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Clustering:
+    """Do what `ganstack cluster` does. DATA keys among `overrides` apply to `pictures`."""
+    whole_number("--steps", steps, 0, MAX_STEPS)
+    whole_number("The seed", seed, 0, MAX_SEED)
+    if out.suffix.lower() != ".csv" or out.is_dir():
+        raise GanstackError(f"{out}: the table is a CSV file. Give --out a name ending in .csv.")
+    for_data = {k: v for k, v in (overrides or {}).items() if k.upper().startswith("DATA.")}
+    for_model = {k: v for k, v in (overrides or {}).items() if k not in for_data}
+    sampler = _finegan(model, cfg, for_model)
+    if not steps and not sampler.classifiers:
+        raise GanstackError(
+            f"{model} comes without its classifiers, so --steps 0 leaves nothing to cluster with. "
+            "Leave --steps out, or put netD1.pth and netD2.pth beside the generator's .pth file."
+        )
+    count = sampler.codes["child"] if clusters is None else clusters
+    whole_number("--clusters", count, 2, MAX_CLUSTERS)
+    device = choose_device(gpu_ids(gpu), insist=True)
+
+    data = open_dataset(Path(pictures).expanduser())
+    log.info("Data: %s", describe(data))
+    chosen, store = _usable(data, _choose(data, split), sampler.cfg, for_data)
+    if len(chosen) <= count:
+        raise GanstackError(
+            f"{data.location}: {count} clusters need more pictures than the {len(chosen)} here. "
+            "Give more pictures, or ask for fewer groups with --clusters."
+        )
+    with atomic(out) as partial:
+        partial.touch()  # If the folder cannot be written, say so before the long work.
+        reading = read(teach(sampler.to(device), steps, seed), store, device)
+        groups = k_means(reading.features, count, seed)
+        result = Clustering(chosen.records, data.class_names, groups, reading.codes)
+        result.write(partial)
+    return result
+
+
+def _finegan(
+    path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any]
+) -> FineGANSampler:
+    trained = read_model(path, cfg, overrides)
+    if not isinstance(trained, FineGANSampler):
+        raise GanstackError(
+            f"{path} is a {trained.cfg.RECIPE} model, and only FineGAN learns the codes that "
+            "clustering needs. Train one with --cfg finegan/train, or try --cfg demo_finegan."
+        )
+    return trained
+
+
+def _choose(data: Dataset, name: str | None) -> Split:
+    if name is None:
+        splits = list(data.splits.values())
+        return replace(splits[0], name="whole", records=[r for s in splits for r in s.records])
+    if name not in data.splits:
+        raise GanstackError(f"{data.location}: it has no {name} split. Leave out --split.")
+    return data.splits[name]
+
+
+def _usable(
+    data: Dataset, split: Split, trained: Config, changes: Mapping[str, Any]
+) -> tuple[Split, PictureStore]:
+    """The pictures framed as in training: padded or cropped, and around their boxes."""
+    framing = {"DATA.PAD": trained.DATA.PAD, "DATA.BACKGROUND": trained.DATA.BACKGROUND}
+    cfg = configure(entries_of({"RECIPE": trained.RECIPE, **framing, **changes}, "--set"))
+    view = View(picture_size(trained))
+    usable, [store] = prepare(split, [view], picture_options(cfg), problems=data.problems)
+    return usable, store
+
+
+def _as_text(name: str) -> str:
+    """An apostrophe stops a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

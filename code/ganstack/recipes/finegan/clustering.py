@@ -1,0 +1,87 @@
+"""Grouping real pictures by what a FineGAN has learnt without labels, as in the paper."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+from ganstack.data.loader import stream
+from ganstack.data.pictures import PictureStore, centre_crops
+from ganstack.engine.devices import seed_torch
+from ganstack.engine.sampler import Prompt, require_finite
+from ganstack.progress import counted
+from ganstack.recipes.finegan.networks import CodeD
+from ganstack.recipes.finegan.sampler import FineGANSampler, make_classifiers
+
+_BATCH = 16
+_RATE = 1e-3
+_RESTARTS = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the classifiers make of each picture."""
+
+    features: np.ndarray
+    """The last map of each classifier, averaged over space and scaled to unit length."""
+    codes: Mapping[str, np.ndarray]
+    """The likeliest parent and child."""
+
+
+def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeD]:
+    """Parent and child classifiers that have learnt the codes of whole generated pictures.
+
+    They start from D1 and D2 if the model has them, but those have only seen masked layers.
+    """
+    classifiers = _starting_classifiers(sampler, seed)
+    weights = [p for network in classifiers.values() for p in network.parameters()]
+    optimiser = torch.optim.Adam(weights, _RATE)
+    for step in counted(range(steps), "Teaching the classifiers"):
+        rng = stream(seed, "teach", step)
+        # A tied background would give the child code away.
+        backgrounds = rng.integers(sampler.codes["background"], size=_BATCH).tolist()
+        inputs = sampler.inputs([Prompt(codes={"background": b}) for b in backgrounds], rng)
+        with torch.no_grad():
+            pictures = require_finite(sampler(inputs))
+        optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
+        for name, network in classifiers.items():
+            cross_entropy(network.code(pictures), inputs[name]).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return {name: network.eval() for name, network in classifiers.items()}
+
+
+@torch.no_grad()
+def read(classifiers: Mapping[str, CodeD], store: PictureStore, device: torch.device) -> Reading:
+    features: list[Tensor] = []
+    codes: dict[str, list[Tensor]] = {name: [] for name in classifiers}
+    for first in counted(range(0, len(store), _BATCH), "Reading the pictures"):
+        levels = centre_crops(store, range(first, min(first + _BATCH, len(store))))
+        pictures, vectors = levels.to(device) / 127.5 - 1, []
+        for name, network in classifiers.items():
+            hidden = require_finite(network.code_features(pictures))
+            codes[name].append(network.logits(hidden).argmax(1).cpu())
+            vectors.append(normalize(hidden.mean((2, 3))))
+        features.append(torch.cat(vectors, 1).cpu())
+    likeliest = {name: torch.cat(parts).numpy() for name, parts in codes.items()}
+    return Reading(torch.cat(features).numpy(), likeliest)
+
+
+def k_means(features: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each row's cluster, of at most `count`. They are numbered from the largest down."""
+    from scipy.cluster.vq import kmeans, vq
+
+    centres, _ = kmeans(features, count, _RESTARTS, seed=stream(seed, "k-means"))
+    nearest, _ = vq(features, centres)
+    return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
+
+
+def _starting_classifiers(sampler: FineGANSampler, seed: int) -> dict[str, CodeD]:
+    seed_torch(seed, sampler.device)
+    classifiers = make_classifiers(sampler.cfg)
+    for name, stored in sampler.classifiers.items():
+        classifiers[name].load_state_dict(stored.state_dict())
+    return {name: network.to(sampler.device) for name, network in classifiers.items()}

@@ -1,0 +1,29 @@
+"""Evaluate mode: one picture and its layers, as the original's nine files."""
+
+from pathlib import Path
+
+from ganstack.config import Config
+from ganstack.data.loader import stream
+from ganstack.engine.sampler import Prompt, require_finite
+from ganstack.errors import GanstackError
+from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.sheets import save_png, to_picture
+
+
+def evaluate(cfg: Config, sampler: FineGANSampler, weights: Path, out: Path | None) -> Path:
+    codes = {}
+    for name in ["child"] if cfg.TIED_CODES else sampler.codes:
+        key, count = f"TEST_{name.upper()}_CLASS", sampler.codes[name]
+        if cfg[key] >= count:
+            raise GanstackError(
+                f"{key} is {cfg[key]}, but the {name} codes of {weights} run from 0 to "
+                f"{count - 1}. Choose one with --set {key}=N."
+            )
+        codes[name] = cfg[key]
+
+    folder = (out or Path(cfg.SAVE_DIR or "output")) / "images"
+    painting = sampler.paint(sampler.inputs([Prompt(codes=codes)], stream(cfg.SEED, "evaluate")))
+    require_finite(painting.stages()[-1])
+    for name, images in painting.parts().items():
+        save_png(to_picture(images[0]), folder / f"{name}.png")
+    return folder

@@ -1,0 +1,24 @@
+"""The FineGAN losses that no other recipe has."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def background_cells(boxes: Tensor, cells: int, field: int, stride: int) -> Tensor:
+    """B x 1 x cells x cells: 0 where a cell's field touches the box x1, y1, x2, y2, else 1."""
+    starts = stride * torch.arange(cells, device=boxes.device)
+    low, high = boxes[:, :2, None], boxes[:, 2:, None]
+    # A box that the crop has cut away has no width or no height left.
+    columns, rows = ((starts + field >= low) & (starts <= high) & (low != high)).unbind(1)
+    return (~(rows[:, None, :, None] & columns[:, None, None, :])).to(boxes.dtype)
+
+
+def as_real_where(logits: Tensor, weights: Tensor) -> Tensor:
+    """Mean binary cross-entropy against the label 1 over the cells of weight 1, or 0 if none."""
+    return (weights * softplus(-logits)).sum() / weights.sum().clamp(min=1)
+
+
+def looseness(parent: Tensor, child: Tensor) -> Tensor:
+    """Low for two masks that are small and agree."""
+    return (parent + child).mean() / 2 + 2 * (parent - child).abs().mean()

@@ -1,0 +1,177 @@
+"""FineGAN: a generator that paints in three layers, and a discriminator for each layer."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from ganstack.nn.blocks import RGB, JointSame, Keep, Logits, Mask, Res, Same, Stem, Trunk, leaky
+
+# Kernel and stride of the patch discriminator's layers, by picture size. The original's is 128,
+# and at each size a cell sees about a quarter of the picture's width.
+_PATCH_LAYERS = {
+    128: ((4, 2), (4, 2), (4, 1), (4, 1)),
+    64: ((4, 2), (4, 2), (3, 1), (1, 1)),
+    32: ((4, 2), (3, 1), (1, 1), (1, 1)),
+}
+
+
+class Layer(NamedTuple):
+    """What one stage paints, and where."""
+
+    foreground: Tensor
+    mask: Tensor
+
+    def masked(self) -> Tensor:
+        return self.mask * self.foreground
+
+    def over(self, ground: Tensor) -> Tensor:
+        return torch.lerp(ground, self.foreground, self.mask)
+
+
+class Painting(NamedTuple):
+    background: Tensor
+    parent: Layer
+    child: Layer
+
+    def stages(self) -> list[Tensor]:
+        """The picture as each of the three layers is laid on it."""
+        with_parent = self.parent.over(self.background)
+        return [self.background, with_parent, self.child.over(with_parent)]
+
+    def parts(self) -> dict[str, Tensor]:
+        """The original's nine pictures, under its names and in its order, all in [-1, 1]."""
+        _, parent_final, child_final = self.stages()
+        return {
+            "background": as_scene(self.background),
+            "parent_final": parent_final,
+            "child_final": child_final,
+            "parent_foreground": self.parent.foreground,
+            "child_foreground": self.child.foreground,
+            "parent_mask": 2 * self.parent.mask - 1,
+            "child_mask": 2 * self.child.mask - 1,
+            "parent_foreground_masked": self.parent.masked(),
+            "child_foreground_masked": self.child.masked(),
+        }
+
+
+def scene_size(size: int) -> int:
+    """The side of what the patch discriminator sees: its unpadded cells tile 126 px, not 128."""
+    return size - 2
+
+
+def as_scene(background: Tensor) -> Tensor:
+    size = scene_size(background.shape[-1])
+    return interpolate(background, size, mode="bilinear", align_corners=True)
+
+
+class SteepMask(Mask):
+    """At a `contrast` of 0 this is the original's mask, which is half open where its map is blank.
+
+    More makes it steeper, and shuts it there.
+    """
+
+    def __init__(self, inputs: int, contrast: float) -> None:
+        super().__init__(inputs)
+        self.contrast = contrast
+
+    def forward(self, x: Tensor) -> Tensor:
+        convolution, sigmoid = self.img
+        return sigmoid((1 + self.contrast) * convolution(x) - self.contrast)
+
+
+class Refine(nn.Module):
+    """Reads a code, refines the map at the same size, and halves its width."""
+
+    def __init__(self, width: int, code_dim: int, residuals: int) -> None:
+        super().__init__()
+        self.jointConv = JointSame(width, code_dim, width)
+        self.residual = nn.Sequential(*(Res(width) for _ in range(residuals)))
+        self.samesample = Same(width, width // 2)
+
+    def forward(self, hidden: Tensor, code: Tensor) -> Tensor:
+        return self.samesample(self.residual(self.jointConv(hidden, code)))
+
+
+class G_NET(nn.Module):
+    """The generator. Codes are one-hot, and there are as many background codes as child codes."""
+
+    def __init__(
+        self,
+        *,
+        width: int,
+        z_dim: int,
+        parents: int,
+        children: int,
+        size: int = 128,
+        residuals: int = 2,
+        mask_contrast: float = 0,
+    ) -> None:
+        super().__init__()
+        halvings = (size // 8).bit_length() - 1
+        widths = [*(width << level for level in range(halvings, -1, -1)), width]
+        self.h_net1_bg = Stem(children + z_dim, widths)
+        self.img_net1_bg = RGB(width)
+        self.h_net1 = Stem(parents + z_dim, widths)
+        self.h_net2 = Refine(width, parents, residuals)
+        self.img_net2, self.img_net2_mask = RGB(width // 2), SteepMask(width // 2, mask_contrast)
+        self.h_net3 = Refine(width // 2, children, residuals)
+        self.img_net3, self.img_net3_mask = RGB(width // 4), SteepMask(width // 4, mask_contrast)
+
+    def forward(self, z: Tensor, background: Tensor, parent: Tensor, child: Tensor) -> Painting:
+        ground = self.img_net1_bg(self.h_net1_bg(torch.cat([background, z], 1)))
+        return Painting(ground, *self.subject(z, parent, child))
+
+    def subject(self, z: Tensor, parent: Tensor, child: Tensor) -> tuple[Layer, Layer]:
+        """The parent and child layers, which owe nothing to the background."""
+        shape = self.h_net2(self.h_net1(torch.cat([parent, z], 1)), parent)
+        texture = self.h_net3(shape, child)
+        return (
+            Layer(self.img_net2(shape), self.img_net2_mask(shape)),
+            Layer(self.img_net3(texture), self.img_net3_mask(texture)),
+        )
+
+
+class PatchD(nn.Module):
+    """D0. Judges each patch of a scene: cell i sees `field` pixels from i * `stride` on."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.field = self.stride = 1
+        for kernel, stride in _PATCH_LAYERS[size]:
+            self.field += (kernel - 1) * self.stride
+            self.stride *= stride
+        *body, head = _PATCH_LAYERS[size]
+        self.patchgan_img_code_s16 = nn.Sequential()
+        inputs = 3
+        for level, (kernel, stride) in enumerate(body):
+            convolution = nn.Conv2d(inputs, width << level, kernel, stride, bias=False)
+            self.patchgan_img_code_s16.extend(nn.Sequential(convolution, leaky()))
+            inputs = width << level
+        self.uncond_logits1 = nn.Sequential(nn.Conv2d(inputs, 1, *head))
+        self.uncond_logits2 = nn.Sequential(nn.Conv2d(inputs, 1, *head))
+
+    def forward(self, scene: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's logits for "background", and for "real"."""
+        features = self.patchgan_img_code_s16(scene)
+        return self.uncond_logits1(features), self.uncond_logits2(features)
+
+
+class CodeD(Trunk):
+    """D1 and D2. One head tells a picture's code, and the other whether it is real."""
+
+    def __init__(self, size: int, width: int, codes: int) -> None:
+        super().__init__(size, width)
+        self.jointConv = Keep(self.channels, self.channels)
+        self.logits = Logits(self.channels, codes)
+        self.uncond_logits = Logits(self.channels)
+
+    def code_features(self, image: Tensor) -> Tensor:
+        return self.jointConv(self.features(image))
+
+    def code(self, image: Tensor) -> Tensor:
+        return self.logits(self.code_features(image))
+
+    def realness(self, image: Tensor) -> Tensor:
+        return self.uncond_logits(self.features(image))

@@ -1,0 +1,164 @@
+"""A trained FineGAN: the generator, and the classifiers that read its codes back."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, stream
+from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.engine.weights import Original, load_original, load_state
+from ganstack.errors import GanstackError
+from ganstack.recipes.finegan.codes import as_one_hot, tied_to
+from ganstack.recipes.finegan.keys import code_counts, picture_size
+from ganstack.recipes.finegan.networks import G_NET, CodeD, Painting
+from ganstack.recipes.finegan.originals import (
+    adopt_code_counts,
+    discriminator_file,
+    generator_state,
+)
+from ganstack.sheets import to_picture
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = 8
+
+
+def make_generator(cfg: Config) -> G_NET:
+    return G_NET(
+        width=cfg.GAN.GF_DIM,
+        z_dim=cfg.GAN.Z_DIM,
+        parents=cfg.SUPER_CATEGORIES,
+        children=cfg.FINE_GRAINED_CATEGORIES,
+        size=picture_size(cfg),
+        residuals=cfg.GAN.R_NUM,
+        mask_contrast=cfg.GAN.MASK_CONTRAST,
+    )
+
+
+def make_classifiers(cfg: Config) -> dict[str, CodeD]:
+    size, counts = picture_size(cfg), code_counts(cfg)
+    return {name: CodeD(size, cfg.GAN.DF_DIM, counts[name]) for name in ("parent", "child")}
+
+
+class FineGANSampler(Sampler):
+    """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
+
+    takes = "nothing"
+
+    def __init__(
+        self,
+        cfg: Config,
+        assets: Mapping[str, Any],
+        generator: G_NET | None = None,
+        classifiers: Mapping[str, CodeD] | None = None,
+    ) -> None:
+        super().__init__(cfg, assets)
+        self.noise, self.codes = {"z": (cfg.GAN.Z_DIM,)}, code_counts(cfg)
+        self.generator = make_generator(cfg) if generator is None else generator
+        if classifiers is None and assets["classifiers"]:
+            classifiers = make_classifiers(cfg)
+        self.classifiers = nn.ModuleDict(classifiers)
+
+    @classmethod
+    def of(cls, cfg: Config, generator: G_NET, parent: CodeD, child: CodeD) -> Self:
+        """With copies of the classifiers."""
+        classifiers = deepcopy({"parent": parent, "child": child})
+        return cls(cfg, {"classifiers": True}, generator, classifiers).eval().requires_grad_(False)
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        original = Original.read(path)
+        adopt_code_counts(cfg, original, path)
+        generator = make_generator(cfg)
+        load_state(generator, generator_state(original, generator, path), path)
+        classifiers = _original_classifiers(cfg, path)
+        return cls(cfg, {"classifiers": bool(classifiers)}, generator, classifiers)
+
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        drawn = rng.integers(self.codes["child"], size=len(prompts)).tolist()
+        rows = [
+            {**tied_to(prompt.codes.get("child", child), self.codes), **prompt.codes}
+            for prompt, child in zip(prompts, drawn, strict=True)
+        ]
+        indices = {name: torch.tensor([row[name] for row in rows]) for name in self.codes}
+        return as_one_hot(indices, self.codes)
+
+    def paint(self, inputs: Batch) -> Painting:
+        return self.generator(inputs["z"], inputs["background"], inputs["parent"], inputs["child"])
+
+    def stages(self, inputs: Batch) -> list[Tensor]:
+        return self.paint(inputs).stages()
+
+    @torch.no_grad()
+    def details(self, prompt: Prompt, inputs: Batch) -> list[tuple[str, Image]]:
+        painting = self.paint(inputs)
+        parts = painting.parts()
+        views = {
+            "background": painting.background,
+            "parent mask": parts["parent_mask"],
+            "parent layer": parts["parent_foreground_masked"],
+            "with parent": parts["parent_final"],
+            "child mask": parts["child_mask"],
+            "child layer": parts["child_foreground_masked"],
+        }
+        return [(label, to_picture(images[0])) for label, images in views.items()]
+
+    @torch.no_grad()
+    def overview(self, prompt: Prompt, seed: int) -> Rows:
+        """From one picture, each row changes one input. Beneath it are the masks."""
+        rng = stream(seed, "overview")
+        start = self.inputs([prompt], rng)
+        changes = {"z": ("noise", self.inputs([prompt] * _COLUMNS, rng)["z"])}
+        for name, count in self.codes.items():
+            values = _spread(self._siblings(start) if name == "child" else range(count))
+            label = f"{name} {', '.join(map(str, values))}"
+            changes[name] = (label, torch.eye(count, device=self.device)[values])
+
+        rows: Rows = []
+        masks = {"z": "parent", "parent": "parent", "child": "child"}
+        for name in (*self.codes, "z"):
+            label, changed = changes[name]
+            inputs = {key: value.expand(len(changed), -1) for key, value in start.items()}
+            parts = self.paint(inputs | {name: changed}).parts()
+            rows.append((label, [*map(to_picture, require_finite(parts["child_final"]))]))
+            if stage := masks.get(name):
+                rows.append((f"{stage} mask", [*map(to_picture, parts[f"{stage}_mask"])]))
+        return rows
+
+    def _siblings(self, inputs: Batch) -> Sequence[int]:
+        """The children of the inputs' parent, or all children if they fit in a row."""
+        everyone, parent = range(self.codes["child"]), int(inputs["parent"].argmax())
+        own = [child for child in everyone if tied_to(child, self.codes)["parent"] == parent]
+        return everyone if len(everyone) <= _COLUMNS or len(own) == 1 else own
+
+
+def _spread(values: Sequence[int]) -> list[int]:
+    """As many as fill a row, evenly spaced."""
+    count = min(_COLUMNS, len(values))
+    return [values[column * len(values) // count] for column in range(count)]
+
+
+def _original_classifiers(cfg: Config, generator: Path) -> dict[str, CodeD]:
+    """D1 and D2 from TRAIN.NET_D, else from beside the generator if they are there and fit."""
+    prefix = cfg.TRAIN.NET_D or str(generator.with_name("netD"))
+    paths = [discriminator_file(prefix, number) for number in (1, 2)]
+    if not cfg.TRAIN.NET_D and not all(path.exists() for path in paths):
+        return {}
+    classifiers = make_classifiers(cfg)
+    try:
+        for network, path in zip(classifiers.values(), paths, strict=True):
+            load_original(network, path)
+    except GanstackError as error:
+        if cfg.TRAIN.NET_D:
+            raise
+        log.warning("Only the generator is loaded. %s", error)
+        return {}
+    return classifiers
