@@ -18,6 +18,7 @@ from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
 from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.model import DAMSM
+from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import to_picture
 
@@ -73,12 +74,42 @@ def first_among_ten(damsm: DAMSM) -> float:
     return float(np.mean(wins))
 
 
+def disentanglement(sampler: FineGANSampler, count: int = 300) -> str:
+    """How well the masks fit the bird, and what another child of the same parent changes."""
+    inputs = sampler.inputs([Prompt()] * count, stream(0, "layers"))
+    painting = sampler.paint(inputs)
+    # With the children of each parent in a row of their own, roll the rows.
+    siblings = inputs["child"].view(count, sampler.codes["parent"], -1).roll(1, 2).flatten(1)
+    pairs = [
+        [to_picture(image) for image in sampler(inputs | {"child": child})]
+        for child in (inputs["child"], siblings)
+    ]
+    bird, other_bird = (np.array([bird_mask(picture) for picture in side]) for side in pairs)
+    masks = (layer.mask[:, 0].numpy() > 0.5 for layer in (painting.parent, painting.child))
+    parent_iou, child_iou = (
+        np.mean((mask & bird).sum((1, 2)) / np.maximum((mask | bird).sum((1, 2)), 1))
+        for mask in masks
+    )
+    colours = zip(*([body_colour(picture) for picture in side] for side in pairs), strict=True)
+    recoloured = np.mean([None not in pair and pair[0] != pair[1] for pair in colours])
+    change = np.abs(np.subtract(*(np.array(side, float) for side in pairs))).mean(3)
+    return (
+        f"IoU of the parent mask {parent_iou:.2f} and of the child mask {child_iou:.2f}; another "
+        f"child gives another body colour {recoloured:.1%} of the time, and moves the bird's "
+        f"pixels by {change[bird | other_bird].mean():.1f} of 255 and the rest by "
+        f"{change[~(bird | other_bird)].mean():.1f}"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     held_out, new = held_out_sentences(), new_sentences()
     for path in parser.parse_args().models:
         sampler = load_trained(path)
+        if isinstance(sampler, FineGANSampler):
+            print(f"{path}: {disentanglement(sampler)}")
+            continue
         if isinstance(sampler, DAMSM):
             print(f"{path}: own caption first among ten {first_among_ten(sampler):.1%}")
             continue
