@@ -15,4 +15,7 @@ def private_cache(tmp_path_factory):
     """Keep the tests out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GANSTACK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # A config that scores with Inception neither finds its weights nor downloads them.
+        patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+        patch.setenv("GANSTACK_INCEPTION_URL", "")
         yield

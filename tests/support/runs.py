@@ -30,7 +30,7 @@ def tiny_config(recipe="stackgan2", overrides=None):
         "WORKERS": 0,
         "CUDA": False,
     }
-    base |= {"TRAIN.BATCH_SIZE": 4, "TRAIN.MAX_STEPS": 2}
+    base |= {"TRAIN.BATCH_SIZE": 4, "TRAIN.MAX_STEPS": 2, "SCORE.FEATURES": "pixels"}
     return base | flatten(recipe_named(recipe).tiny) | (overrides or {})
 
 

@@ -1,6 +1,7 @@
 """The keys that the engine reads. Recipes add their own, and may redeclare one of these."""
 
 from ganstack.config import Key
+from ganstack.metrics.catalogue import MAX_SAMPLES
 
 COMMON = (
     Key("RECIPE", "", "Which system to run. Without it, the keys of the file decide."),
@@ -13,6 +14,9 @@ COMMON = (
     Key("GPU_ID", "", "Which GPU to use; of several, the first is used.", form="devices"),
     Key("WORKERS", 6, "Threads that read batches ahead. Results do not depend on it.", 0, 256),
     Key("SEED", -1, "Decides every random draw. -1 picks one and records it.", -1, 2**63 - 1),
+    Key("VISDOM", False, "Show live windows on a visdom server."),
+    Key("VISDOM_HOST", "", "Its host, by default this machine. Setting it turns visdom on."),
+    Key("VISDOM_PORT", 0, "Its port; 0 means 8097. Setting it turns visdom on.", 0, 65535),
     Key("DATA.SKIP_BAD", False, "Leave out broken pictures and missing captions, and count them."),
     Key("DATA.CACHE", True, "Decode and shrink each picture once, into a cache on disk."),
     Key("DATA.FLIP", True, "Mirror half of the training pictures."),
@@ -27,6 +31,11 @@ COMMON = (
     Key("TRAIN.LOG_INTERVAL", 100, "Steps between logged losses.", 1),
     Key("TRAIN.KEEP_CHECKPOINTS", 2, "How many of the newest checkpoints stay; 0 keeps all.", 0),
     Key("TRAIN.MAX_SKIPPED", 20, "Stop once a loss is not finite this many times in a row.", 1),
+    Key("SCORE.FEATURES", "pixels", "The network that scores; `pixels` needs no download."),
+    Key("SCORE.MATCHER", "", "The network that matches pictures with captions, for R-precision."),
+    Key("SCORE.METRICS", "", "Metrics to log, such as `fid, is`. By default, all that apply."),
+    Key("SCORE.SAMPLES", 0, "Samples to score; 0 keeps the cost below training's.", 0, MAX_SAMPLES),
+    Key("SCORE.INTERVAL", 0, "Fewest steps between scored snapshots. The last is scored.", 0),
 )
 
 ADVERSARIAL = (

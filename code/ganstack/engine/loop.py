@@ -56,7 +56,7 @@ class Loop:
                 if not interrupts and not limits_reached(self._ctx, phase):
                     self._run_phase(phase, interrupts)
             if interrupts:
-                folder = shlex.quote(str(self._run.path))
+                folder = shlex.quote(str(self._run.outer or self._run.path))
                 log.info("Saved at step %d. Continue with --resume %s", self._ctx.step, folder)
 
     def _run_phase(self, phase: Phase, interrupts: list[int]) -> None:
@@ -83,11 +83,12 @@ class Loop:
                 last = done == 1 or bool(interrupts)
                 if last or tally.steps == 1 or ctx.step % ctx.cfg.TRAIN.LOG_INTERVAL == 0:
                     self._sink.scalars(ctx.step, {tag: float(v) for tag, v in losses.items()})
-                snapshot = last or phase.snapshot_due(tally.steps)
+                planned = phase.snapshot_due(tally.steps)
+                snapshot = last or planned
                 if snapshot or ctx.step % _HEALTH_INTERVAL == 0:
                     healthy = self._check_health(losses, last)
                     if snapshot and healthy:
-                        self._snapshots.take()
+                        self._snapshots.take(planned=planned, final=done == 1)
                 if last:
                     return
 
@@ -110,5 +111,6 @@ class Loop:
         kept = f"The last good state is {checkpoints[-1]}. " if checkpoints else ""
         raise GanstackError(
             f"{since}, so training stops at step {ctx.step}. {kept}"
-            f"To try lower learning rates, use --resume {self._run.path} --set KEY=VALUE."
+            "To try lower learning rates, use "
+            f"--resume {self._run.outer or self._run.path} --set KEY=VALUE."
         )

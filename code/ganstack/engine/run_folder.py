@@ -22,6 +22,8 @@ _LOCK = ".lock"
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    outer: Path | None = None
+    """The run whose prerequisite this is, which is the one to resume."""
 
     @classmethod
     def fresh(cls, path: Path | None, *names: str) -> "RunFolder":
@@ -53,6 +55,18 @@ class RunFolder:
         return self.path / "metrics.jsonl"
 
     @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def scores(self) -> Path:
+        return self.path / "scores.jsonl"
+
+    @property
+    def best_model(self) -> Path:
+        return self.weights / "best.safetensors"
+
+    @property
     def weights(self) -> Path:
         return self.path / "Model"
 
@@ -73,8 +87,8 @@ class RunFolder:
     def sheet(self, step: int) -> Path:
         return self.images / f"sheet_{step:09d}.png"
 
-    def latest_sheet(self) -> Path | None:
-        return max(self.images.glob("sheet_*.png"), default=None)
+    def sheets(self) -> dict[int, Path]:
+        return _by_step(self.images.glob("sheet_*.png"))
 
     def checkpoints(self) -> list[Path]:
         return list(_by_step(self.weights.glob("checkpoint_*.pt")).values())

@@ -7,6 +7,7 @@ from ganstack.engine.model_file import ModelFile
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Prompt, Sampler, Trained, prompts_from
+from ganstack.engine.scoring import RunScores
 from ganstack.monitor.events import Preview, Sink
 from ganstack.sheets import sheet, to_picture
 
@@ -19,30 +20,36 @@ def model_file(recipe: Recipe, trained: Trained) -> ModelFile:
 
 
 class Snapshots:
-    def __init__(self, recipe: Recipe, trainer: Trainer, run: RunFolder, sink: Sink) -> None:
+    def __init__(
+        self, recipe: Recipe, trainer: Trainer, run: RunFolder, sink: Sink, scores: RunScores | None
+    ) -> None:
         self._recipe, self._trainer, self._run, self._sink = recipe, trainer, run, sink
-        self._ctx = trainer.ctx
+        self._ctx, self._scores = trainer.ctx, scores
 
-    def take(self) -> None:
+    def take(self, *, planned: bool, final: bool) -> None:
         """The checkpoint comes first: all else can be made again from it."""
         write_checkpoint(self._ctx, self._run.checkpoint(self._ctx.step))
         if keep := self._ctx.cfg.TRAIN.KEEP_CHECKPOINTS:
             for old in self._run.checkpoints()[:-keep]:
                 old.unlink()
-        self.publish()
+        # Somebody who has pressed Ctrl-C should not have to wait for scores.
+        self.publish(score=final or (planned and self._scores is not None and self._scores.due()))
 
-    def publish(self) -> None:
+    def publish(self, *, score: bool = True) -> None:
         """The model file comes last, so a snapshot that has one is complete."""
         step, trained = self._ctx.step, self._trainer.trained()
         for name, original in self._trainer.originals(trained).items():
             original.write(self._run.weights / name)
         if figures := self._trainer.validate(trained):
             self._sink.scalars(step, figures)
+        model = model_file(self._recipe, trained)
+        if score and self._scores and isinstance(trained, Sampler):
+            self._scores.take(trained, model, self._sink)
         previews = self._trainer.previews(trained)
         if isinstance(trained, Sampler):
             previews.append(self._sheet(trained))
         self._sink.previews(step, previews)
-        model_file(self._recipe, trained).write(self._run.model(step))
+        model.write(self._run.model(step))
 
     def _sheet(self, sampler: Sampler) -> Preview:
         """The same captions and noise at every snapshot, from outside training if possible."""

@@ -15,11 +15,12 @@ from ganstack.engine.devices import seed_torch
 from ganstack.engine.loop import Loop, limits_reached
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.sampler import Sampler
+from ganstack.engine.scoring import RunScores
 from ganstack.engine.snapshots import Snapshots
+from ganstack.engine.watching import open_sinks, visdom_address
 from ganstack.errors import GanstackError
-from ganstack.monitor.events import Broadcast, Sink
-from ganstack.monitor.records import MetricsFile, PictureFiles, TensorBoard
-from ganstack.monitor.terminal import terminal
+from ganstack.metrics.loading import OpenNetwork, load_network
 
 log = logging.getLogger(__name__)
 
@@ -33,29 +34,38 @@ def open_data(cfg: Config) -> Dataset:
 
 
 def train(
-    recipe: Recipe, cfg: Config, run: RunFolder, device: torch.device, *, resuming: bool
+    recipe: Recipe,
+    cfg: Config,
+    run: RunFolder,
+    device: torch.device,
+    judges: OpenNetwork = load_network,
+    *,
+    resuming: bool,
 ) -> None:
     if cfg.TRAIN.BATCH_SIZE < 2:
         raise GanstackError("TRAIN.BATCH_SIZE is 1, but batch norm needs 2 or more to train.")
-    data = open_data(cfg)
+    visdom, data = visdom_address(cfg), open_data(cfg)
 
     earlier = None
     if first := recipe.prerequisite(cfg):
-        inner = RunFolder(run.path / first.name)
+        inner = RunFolder(run.path / first.name, outer=run.path)
         # Once the main run has begun, what it stands on must not move.
         if not run.checkpoints():
             with run.claim(plain(recipe.keys, cfg, keep_paths=True), resuming=resuming):
                 log.info("First comes %s, in %s.", first.name, inner.path)
-                train(first.recipe, first.cfg, inner, device, resuming=inner.config.exists())
+                train(
+                    first.recipe, first.cfg, inner, device, judges, resuming=inner.config.exists()
+                )
         earlier, resuming = inner, True
 
     trainer = _start(recipe, cfg, data, run, device, earlier)
     ctx, phases = trainer.ctx, trainer.phases()
+    scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
     with (
         run.claim(plain(recipe.keys, cfg, keep_paths=True), resuming=resuming),
-        closing(_sinks(run, ctx.step)) as sink,
+        closing(open_sinks(run, ctx.step, visdom)) as sink,
     ):
-        snapshots = Snapshots(recipe, trainer, run, sink)
+        snapshots = Snapshots(recipe, trainer, run, sink, scores)
         if run.checkpoints() and not run.model(ctx.step).exists():
             snapshots.publish()
         if all(limits_reached(ctx, phase) for phase in phases):
@@ -98,14 +108,3 @@ def _how_to_extend(trainer: Trainer) -> str:
     keys = limits_reached(trainer.ctx, trainer.phases()[0])
     limits = " and ".join(f"{key} (now {value_of(trainer.cfg, key)})" for key in keys)
     return f"To go on, raise {limits} with --set."
-
-
-def _sinks(run: RunFolder, start: int) -> Sink:
-    return Broadcast(
-        [
-            MetricsFile(run.metrics, start),
-            PictureFiles(run.images),
-            TensorBoard(run.log, start),
-            terminal(),
-        ]
-    )

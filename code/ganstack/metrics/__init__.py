@@ -1,1 +1,1 @@
-"""Feature networks and scores. They take pictures and know no recipe."""
+"""Feature networks and scores. They take pictures, and know no recipe."""

@@ -10,9 +10,11 @@ import torch
 from ganstack.config import Config, Entry, read_entries, value_of
 from ganstack.engine.devices import choose_device
 from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.scoring import for_training
 from ganstack.engine.training import train
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
+from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained, weights_file
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,7 @@ def start(cfg: Config, output_dir: Path | None, *, insist_on_gpu: bool) -> Path:
     run = RunFolder.fresh(output_dir, cfg.DATASET_NAME, cfg.CONFIG_NAME)
     if cfg.SEED < 0:
         cfg.SEED = 1 + secrets.randbelow(10_000)
-    train(recipe_named(cfg.RECIPE), cfg, run, _device(cfg, insist_on_gpu), resuming=False)
+    _train(cfg, run, _device(cfg, insist_on_gpu), resuming=False)
     return run.path
 
 
@@ -42,8 +44,12 @@ def resume(folder: Path, overrides: Mapping[str, Entry], *, insist_on_gpu: bool)
         )
     if cfg.SEED < 0:
         raise GanstackError(f"{run.config}: a run cannot resume without its SEED. Put it back.")
-    train(recipe_named(cfg.RECIPE), cfg, run, _device(cfg, insist_on_gpu), resuming=True)
+    _train(cfg, run, _device(cfg, insist_on_gpu), resuming=True)
     return run.path
+
+
+def _train(cfg: Config, run: RunFolder, device: torch.device, *, resuming: bool) -> None:
+    train(recipe_named(cfg.RECIPE), cfg, run, device, for_training(open_network), resuming=resuming)
 
 
 def _evaluate(cfg: Config, output_dir: Path | None, device: torch.device) -> Path:

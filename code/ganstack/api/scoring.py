@@ -1,0 +1,180 @@
+"""Scoring from Python."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import fspath
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
+from ganstack.data.pictures import PictureOptions
+from ganstack.data.record import Dataset, Split
+from ganstack.data.sources import open_dataset
+from ganstack.data.splits import evaluation_split
+from ganstack.engine.context import picture_options
+from ganstack.engine.devices import choose_device
+from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.sampler import Sampler
+from ganstack.engine.score_samples import samples_of
+from ganstack.errors import GanstackError
+from ganstack.metrics.catalogue import MAX_SAMPLES, OF_TEXT, TAGS, parse_metrics
+from ganstack.metrics.matching import choose_matcher
+from ganstack.metrics.network import Network
+from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
+from ganstack.metrics.scorer import Result, Scorer, caveats
+from ganstack.recipes import configure
+from ganstack.recipes.judges import open_network
+from ganstack.recipes.loading import load_trained, weights_file
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_MOST = 50_000
+_MODEL_SUFFIXES = (".safetensors", ".pth", ".pt")
+_STATISTICS_SUFFIXES = (".npz", ".npy", ".pkl", *_MODEL_SUFFIXES)
+
+
+def score(
+    source: StrPath,
+    real: StrPath,
+    *,
+    metrics: str | Iterable[str] = (),
+    features: StrPath = "",
+    matcher: StrPath = "",
+    samples: int | None = None,
+    seed: int = 0,
+    all_snapshots: bool = False,
+    skip_bad: bool = False,
+    cfg: ConfigSource | None = None,
+    gpu: int | str | None = None,
+) -> dict[str, Any]:
+    """Do what `ganstack score` does, and return what its --json prints.
+
+    Args:
+        source: A run folder, a model file, or pictures in any layout.
+        real: The real pictures: the data's test split if it declares one, else all of it.
+        metrics: Names such as "fid" and "kid". By default, all that apply.
+        features: The network that sees the pictures. By default, the standard Inception-v3.
+        matcher: The network that matches pictures with captions.
+        samples: The most pictures on each side, and how many a model draws. By default a model
+            draws as many as there are real pictures.
+        seed: Decides the noise, and the choice of pictures, captions and distractors.
+        all_snapshots: Score each snapshot of a run, and return a list under "snapshots".
+        skip_bad: Leave out pictures that cannot be read.
+        cfg: The config of a `.pth` generator.
+        gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
+
+    Raises:
+        GanstackError: For bad input, with the cause and the remedy.
+    """
+    asked = parse_metrics(metrics, "--metrics")
+    if samples is not None and not 2 <= samples <= MAX_SAMPLES:
+        raise GanstackError(f"--samples is {samples}, but takes 2 to {MAX_SAMPLES:,}.")
+    if seed < 0:
+        raise GanstackError(f"--seed is {seed}, but takes 0 or more.")
+    models = _models(Path(source).expanduser(), all_snapshots)
+    device = choose_device(gpu_ids(gpu), insist=gpu is not None)
+    job = _Job(
+        fspath(real), asked, fspath(features), fspath(matcher), samples, seed, skip_bad, device
+    )
+    results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
+    for caveat in caveats(results[-1]):
+        log.warning(caveat)
+    if not all_snapshots:
+        return results[0]
+    return {"snapshots": [{"step": s, **r} for s, r in zip(models, results, strict=True)]}
+
+
+def _models(path: Path, all_snapshots: bool) -> dict[int, Path]:
+    """The model files that `path` stands for, by step. Empty if it is pictures."""
+    if all_snapshots:
+        run = RunFolder.existing(path)
+        run.latest_model()  # Explains a run that has none.
+        return run.models()
+    if path.suffix.lower() in _MODEL_SUFFIXES or RunFolder(path).config.is_file():
+        return {0: weights_file(path)}
+    if not path.exists() and not str(path).startswith("builtin:"):
+        raise GanstackError(f"{path}: there is no such model or folder. Check the path.")
+    return {}
+
+
+@dataclass
+class _Job:
+    real: str
+    asked: Sequence[str]
+    features: str
+    matcher: str
+    samples: int | None
+    seed: int
+    skip_bad: bool
+    device: torch.device
+
+    def models(self, paths: Iterable[Path], cfg: ConfigSource | None) -> Iterator[Result]:
+        config = None if cfg is None else configure(read_source(cfg))
+        reference, scorers = None, {}
+        for path in paths:
+            sampler = load_trained(path, config).to(self.device)
+            if not isinstance(sampler, Sampler):
+                raise GanstackError(
+                    f"{path} is a {sampler.cfg.RECIPE} model, which draws no pictures. "
+                    "It can judge a generator, as --matcher."
+                )
+            data, split = reference = reference or self._open(self.real, sampler.cfg.DATASET_NAME)
+            count, origin = self.samples or len(split), {"model": str(path.absolute())}
+            samples, repeats = samples_of(sampler, split, count, self.seed, origin)
+            if samples.size not in scorers:
+                options = picture_options(sampler.cfg)
+                pictures = stored(data, split, samples.size, self.seed, options)
+                scorers[samples.size] = Scorer(pictures, *self._networks, self.seed)
+            yield self._score(scorers[samples.size], samples, repeats)
+
+    def folder(self, source: str) -> Result:
+        drawn, real = self._open(source), self._open(self.real)
+        size = typical_size(drawn[1])
+        samples, pictures = (
+            stored(*side, size, self.seed, PictureOptions()) for side in (drawn, real)
+        )
+        return self._score(Scorer(pictures, *self._networks, self.seed), samples, None)
+
+    def _open(self, location: str, name: str = "") -> tuple[Dataset, Split]:
+        path = Path(location).expanduser()
+        if path.suffix.lower() in _STATISTICS_SUFFIXES:
+            raise GanstackError(
+                f"{location}: stored statistics may come from another network or resizing, so they "
+                "are refused. Give the real pictures; their features are cached."
+            )
+        if not location.startswith("builtin:") and not (location and path.exists()):
+            raise GanstackError(f"--real {location}: there is no such folder or file.")
+        data = open_dataset(location, name)
+        whole, most = evaluation_split(data), self.samples or _DEFAULT_MOST
+        if self.samples is None and len(whole) > most:
+            log.info(
+                "Using %d of the %d pictures in %s. See --samples.", most, len(whole), location
+            )
+        split = choose(data, whole, most, self.seed, skip_bad=self.skip_bad)
+        if len(split) < 2:
+            raise GanstackError(
+                f"{location}: scores need at least 2 pictures, and its {split.name} split has "
+                f"{len(split)}. Give more."
+            )
+        return data, split
+
+    @cached_property
+    def _networks(self) -> tuple[Network | None, Network | None]:
+        only_text = self.asked and set(self.asked) <= set(OF_TEXT)
+        features = None
+        if not only_text or (self.features and not self.matcher):
+            features = open_network(self.features, self.device)
+        matcher = choose_matcher(self.matcher, features, self.asked, open_network, self.device)
+        return features, matcher
+
+    def _score(self, scorer: Scorer, samples: PictureSet, repeats: PictureSet | None) -> Result:
+        obstacles = scorer.obstacles(samples, repeats)
+        for name in self.asked or (["similarity"] if self.matcher else []):
+            if name in obstacles:
+                raise GanstackError(f"There is no {name} to be had here: {obstacles[name]}.")
+        metrics = self.asked or [name for name in TAGS if name not in obstacles]
+        return scorer.score(metrics, samples, repeats)

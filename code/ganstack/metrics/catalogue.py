@@ -1,0 +1,57 @@
+"""The names of the metrics and of their tags. It imports nothing slow."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ganstack.errors import GanstackError, suggestion
+
+TAGS = {
+    "fid": "FID",
+    "kid": "KID",
+    "is": "Inception_mean",
+    "nlpp": "NLPP_mean",
+    "precision": "precision",
+    "recall": "recall",
+    "diversity": "diversity",
+    "caption_diversity": "caption_diversity",
+    "r_precision": "R_precision",
+    "similarity": "similarity",
+}
+"""Each metric's name, and its tag in the logs."""
+
+OF_TEXT = ("r_precision", "similarity")
+OF_CLASSES = ("is", "nlpp")
+MAX_SAMPLES = 200_000
+
+_ALIASES = {"isc": "is", "inception_score": "is", "rprecision": "r_precision"}
+
+
+def parse_metrics(names: str | Iterable[str], place: str) -> list[str]:
+    """The metrics in a list as people type it, in our order. Empty if it names none."""
+    text = names if isinstance(names, str) else ",".join(names)
+    words = re.findall(r"[^\s,;]+", re.sub(r"\br[ -]", "r_", text.lower()).replace("-", "_"))
+    chosen = [_ALIASES.get(word, word) for word in words]
+    for name in chosen:
+        if name not in TAGS:
+            raise GanstackError(
+                f"{place}: there is no metric {name[:80]!r}.{suggestion(name, TAGS)} "
+                f"Choose from {', '.join(TAGS)}."
+            )
+    return [name for name in TAGS if name in chosen]
+
+
+def tag_of(metric: str, protocol: Mapping[str, Any], suffix: str = "") -> str:
+    """`FID` from the standard network, and `FID/dinov2-small` from another."""
+    label = protocol["matcher" if metric in OF_TEXT else "features"]["label"]
+    return TAGS[metric] + suffix + (f"/{label}" if label else "")
+
+
+def tagged(result: Mapping[str, Any]) -> dict[str, float]:
+    """The figures of a result by tag, with the real pictures' beside those that have one."""
+    return {
+        tag_of(metric, result["protocol"], suffix): result[metric + suffix]
+        for metric in TAGS
+        for suffix in ("", "_real")
+        if metric + suffix in result
+    }

@@ -1,0 +1,119 @@
+"""One side of a comparison: square pictures of one size, read a few at a time."""
+
+import hashlib
+import logging
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganstack.data.decode import Encoded
+from ganstack.data.loader import stream
+from ganstack.data.pictures import PictureOptions, View
+from ganstack.data.record import Dataset, Problem, Record, Split
+from ganstack.data.scan import scan
+from ganstack.data.store import listed
+from ganstack.data.views import Renderer
+from ganstack.errors import GanstackError
+from ganstack.metrics.text_match import Caption
+
+log = logging.getLogger(__name__)
+
+CHUNK = 32
+_MAX_SIZE = 1024
+_SIZE_SAMPLE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class PictureSet:
+    count: int
+    size: int
+    chunks: Callable[[], Iterator[Tensor]]
+    """uint8, N x 3 x size x size."""
+    origin: Mapping[str, Any]
+    """What the protocol says of it."""
+    captions: Sequence[Caption | None] = ()
+    """One for each picture, or none at all."""
+    fingerprint: str = ""
+    """Changes whenever the pictures may. Without one, features are not cached."""
+
+
+def choose(data: Dataset, split: Split, most: int, seed: int, *, skip_bad: bool) -> Split:
+    """Up to `most` records, picked at random, each of which has been seen to decode."""
+    order = stream(seed, "reference").permutation(len(split)).tolist()
+    check, problems = Renderer((), False, False, "white"), list(data.problems)
+    kept: list[int] = []
+    while order and len(kept) < most:
+        # Archives are read quickest from front to back.
+        rows, order = sorted(order[: most - len(kept)]), order[most - len(kept) :]
+        outcomes = scan(lambda row: check(split.records[row]), rows, "Checking")
+        for row, outcome in zip(rows, outcomes, strict=True):
+            if isinstance(outcome, Problem):
+                problems.append(outcome)
+            else:
+                kept.append(row)
+    if problems and not skip_bad:
+        raise GanstackError(
+            f"{data.location} has items that cannot be scored:\n{listed(problems)}\n"
+            "Repair or remove what is listed, or leave it out with --skip_bad."
+        )
+    if problems:
+        log.warning(
+            "Scores leave out %d unusable of the items in %s.", len(problems), data.location
+        )
+    return replace(split, records=[split.records[row] for row in sorted(kept)])
+
+
+def typical_size(split: Split) -> int:
+    """The median shorter side: at this size, a folder of square samples is scored as it is."""
+    records = split.records[:: max(1, len(split) // _SIZE_SAMPLE)]
+    return min(_MAX_SIZE, statistics.median_low(min(Encoded(r.picture).size) for r in records))
+
+
+def stored(
+    data: Dataset, split: Split, size: int, seed: int, options: PictureOptions
+) -> PictureSet:
+    """The pictures of a split that `choose` gave."""
+    records = split.records
+    render = Renderer((View(size, size),), split.crop_to_box, options.pad, options.background)
+
+    def square(record: Record) -> np.ndarray:
+        pixels = render(record)[0].pixels
+        top, left = (pixels.shape[0] - size) // 2, (pixels.shape[1] - size) // 2
+        return pixels[top : top + size, left : left + size]
+
+    def chunks() -> Iterator[Tensor]:
+        outcomes = map(_picture, scan(square, records, "Scoring", options.workers))
+        while chunk := list(islice(outcomes, CHUNK)):
+            yield torch.from_numpy(np.stack(chunk)).permute(0, 3, 1, 2).contiguous()
+
+    steps = ["crop around the box"] if split.crop_to_box and any(r.box for r in records) else []
+    steps += [f"bilinear to {size} px", "pad" if options.pad else "centre crop"]
+    origin = {
+        "data": str(data.location.absolute() if data.location.exists() else data.location),
+        "split": split.name if len(data.splits) > 1 or split.name == "held-out" else "all",
+        "count": len(records),
+        "resizing": ", ".join(steps),
+    }
+    digest = hashlib.sha256(repr(render).encode())
+    for record in records:
+        digest.update(repr((record.picture.name, record.picture.stamp(), record.box)).encode())
+    picks = stream(seed, "prompts").random(len(records))
+    captions = [
+        Caption(record.captions[int(pick * len(record.captions))], record.captions)
+        if record.captions
+        else None
+        for record, pick in zip(records, picks, strict=True)
+    ]
+    return PictureSet(len(records), size, chunks, origin, captions, digest.hexdigest())
+
+
+def _picture(outcome: np.ndarray | Problem) -> np.ndarray:
+    if isinstance(outcome, Problem):
+        raise GanstackError(f"{outcome.place} changed while it was being scored: {outcome.cause}.")
+    return outcome
