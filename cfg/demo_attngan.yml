@@ -24,16 +24,19 @@ GAN:
 
 PRETRAIN:
   BATCH_SIZE: 24
-  MAX_EPOCH: 4
+  MAX_EPOCH: 3
 
 TRAIN:
   BATCH_SIZE: 16
-  MAX_EPOCH: 6
+  MAX_EPOCH: 4
   SNAPSHOT_INTERVAL: 3
   GENERATOR_LR: 1e-3
   DISCRIMINATOR_LR: 1e-3
   EMA:
     RAMP: 0.03
+  CLASS_MASK: false  # A class is only a body colour, and wings should count too.
   SMOOTH:
     GAMMA1: 4.0
     LAMBDA: 0.5
+
+SCORE: {FEATURES: pixels}

@@ -16,7 +16,8 @@ TEXT:
 
 TRAIN:
   BATCH_SIZE: 24
-  MAX_EPOCH: 4
+  MAX_EPOCH: 3
   ENCODER_LR: 2e-3
+  CLASS_MASK: false  # A class is only a body colour, and wings should count too.
   SMOOTH:
     GAMMA1: 4.0

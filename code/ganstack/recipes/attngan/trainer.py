@@ -48,8 +48,10 @@ class condGANTrainer(EpochTrainer):
             "tokens": Captions(ctx.split, self.text_encoder.tokenise, cfg.TEXT.WORDS_NUM),
             **{name: normal(*shape) for name, shape in noise_shapes(cfg).items()},
         }
-        real = Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP)
-        self.fields = self.inputs | {"real": real, "classes": classes(ctx.split)}
+        self.fields = self.inputs | {
+            "real": Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP),
+            "classes": classes(ctx.split, cfg.TRAIN.CLASS_MASK),
+        }
 
         self.netG = ctx.network("G", make_generator(cfg))
         shape = cfg.GAN.DF_DIM, cfg.TEXT.EMBEDDING_DIM, not cfg.GAN.B_DCGAN

@@ -46,10 +46,10 @@ def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[in
     return [tokens[place] for place in np.sort(rng.permutation(len(tokens))[:length])]
 
 
-def classes(split: Split) -> Column:
-    """Class numbers. If all pictures share one, it would excuse every wrong answer: drop it."""
+def classes(split: Split, masked: bool) -> Column:
+    """Class numbers, or else one for each picture. A lone class would excuse every answer."""
     numbers = class_ids(split)
-    numbers = numbers if numbers.any() else np.arange(len(numbers))
+    numbers = numbers if masked and numbers.any() else np.arange(len(numbers))
     return Column(lambda indices, rng: numbers[indices])
 
 

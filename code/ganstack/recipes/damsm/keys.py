@@ -20,6 +20,7 @@ FAMILY = (
     Key("IMAGE.WEIGHTS", "", "A file of that backbone, in place of its download.", form="path"),
     Key("IMAGE.PRETRAINED", True, "False leaves that backbone random, to try a setup offline."),
     Key("TRAIN.SNAPSHOT_INTERVAL", 50, "Epochs between snapshots.", 1),
+    Key("TRAIN.CLASS_MASK", True, "A caption of the picture's own class is no wrong answer."),
     Key("TRAIN.RNN_GRAD_CLIP", 0.25, "Bound on the norm of the text encoder's gradient.", 0),
     Key("TRAIN.SMOOTH.GAMMA1", 5.0, "Sharpens each word's attention over the regions.", 0),
     Key("TRAIN.SMOOTH.GAMMA2", 5.0, "Favours the best-matched words in a caption's score.", 0),

@@ -40,7 +40,7 @@ class DAMSMTrainer(EpochTrainer):
 
         size, text = largest_size(cfg), self.text_encoder
         [store] = ctx.pictures(View(size), needs_captions=True)
-        self.fields = pair_fields(ctx.split, store, text, cfg.TEXT.WORDS_NUM, cfg.DATA.FLIP)
+        self.fields = pair_fields(cfg, ctx.split, store, text, cfg.DATA.FLIP)
         held = ctx.scoring_split
         self.unseen = unseen_pairs(cfg, held, text, size, ctx.device) if held else None
 
@@ -66,7 +66,7 @@ class DAMSMTrainer(EpochTrainer):
         }
 
     def validate(self, trained: DAMSM) -> dict[str, float]:
-        if self.unseen is None:
+        if self.unseen is None or self.unseen.batch_size == 1:  # One pair has no wrong answer.
             return {}
         batches = min(self.unseen.steps_per_epoch, _VALIDATION_BATCHES)
         return {f"valid/{k}": v for k, v in mean_losses(trained, self.unseen, batches).items()}

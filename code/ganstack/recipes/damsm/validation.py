@@ -28,12 +28,12 @@ log = logging.getLogger(__name__)
 
 
 def pair_fields(
-    split: Split, store: PictureStore, encoder: TextEncoder, length: int, flip: bool
+    cfg: Config, split: Split, store: PictureStore, encoder: TextEncoder, flip: bool
 ) -> dict[str, Field]:
     return {
         "real": Pictures(store, flip=flip),
-        "tokens": Captions(split, encoder.tokenise, length),
-        "classes": classes(split),
+        "tokens": Captions(split, encoder.tokenise, cfg.TEXT.WORDS_NUM),
+        "classes": classes(split, cfg.TRAIN.CLASS_MASK),
     }
 
 
@@ -45,7 +45,7 @@ def unseen_pairs(
     if not split.records:
         return None
     split, [store] = prepare(split, [View(size)], picture_options(cfg))
-    fields = pair_fields(split, store, encoder, cfg.TEXT.WORDS_NUM, flip=False)
+    fields = pair_fields(cfg, split, store, encoder, flip=False)
     batch_size = min(cfg.TRAIN.BATCH_SIZE, len(split))
     return Loader(fields, len(split), batch_size, cfg.SEED, device, "validation")
 
