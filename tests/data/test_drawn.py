@@ -79,4 +79,3 @@ def test_place_and_size_vary_and_leave_background(birds):
     x, y, width, height = np.array([record.box for record in birds.splits["train"].records]).T
     assert min(np.ptp(x + width / 2), np.ptp(y + height / 2), np.ptp(width)) > 25
     assert (width * height).max() < 0.5 * 96 * 96
-    assert not birds.splits["train"].crop_to_box

@@ -115,8 +115,8 @@ def test_boxes_that_are_needed_must_be_there():
         Pictures(store_of([photo(9, 9)] * 2, View(4), [(0, 0, 4, 4), None]), boxes=True)
 
 
-def test_a_split_can_keep_its_boxes_out_of_the_crop():
-    store = store_of([photo(60, 40)], View(40, 40), [(5, 5, 9, 9)], crop_to_box=False)
+def test_a_view_can_keep_the_boxes_out_of_the_crop():
+    store = store_of([photo(60, 40)], View(40, 40, around_box=False), [(5, 5, 9, 9)])
     assert np.array_equal(stored(store), photo(60, 40))
     assert np.array_equal(centre_crops(store, [0])[0].permute(1, 2, 0), stored(store)[:, 10:50])
 

@@ -71,7 +71,7 @@ def drawn_birds(count: int | None = None) -> Dataset:
 
 def _split(name: str, first: int, count: int) -> Split:
     records = [_record(first + row, row, name == "test") for row in range(count)]
-    return Split(name, records, crop_to_box=False)
+    return Split(name, records)
 
 
 def _record(number: int, row: int, for_test: bool) -> Record:

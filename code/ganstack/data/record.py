@@ -51,8 +51,6 @@ class Split:
     records: Sequence[Record]
     embeddings: Callable[[str], np.ndarray | None] = lambda kind: None
     """Precomputed embeddings of an EMBEDDING_TYPE (rows x captions x size), if there are any."""
-    crop_to_box: bool = True
-    """False if the boxes only say where the subject is, and pictures are to be seen whole."""
 
     def __len__(self) -> int:
         return len(self.records)

@@ -85,7 +85,7 @@ def prepare(
             f"This model needs captions, and none of the {len(records):,} {split.name} pictures "
             "has one. Put a .txt file of the same name beside each, with one caption a line."
         )
-    render = Renderer(tuple(views), split.crop_to_box, options.pad, options.background)
+    render = Renderer(tuple(views), options.pad, options.background)
     if options.cache and records:
         file, unusable = cached(split, render, options.workers)
         table = file.table

@@ -49,7 +49,6 @@ class Renderer:
     """Everything, besides the record, that decides the stored pixels."""
 
     views: Sequence[View]
-    crop_to_box: bool
     pad: bool
     background: str
 
@@ -69,7 +68,7 @@ class Renderer:
 
     def _region(self, view: View, box: Box | None, size: tuple[int, int]) -> _Region:
         left, top, (right, bottom) = 0, 0, size
-        if box and view.around_box and self.crop_to_box:
+        if box and view.around_box:
             x, y, width, height = box
             reach = max(1, int(0.75 * max(width, height)))
             centre_x, centre_y = int(x + width / 2), int(y + height / 2)

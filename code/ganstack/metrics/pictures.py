@@ -46,7 +46,7 @@ class PictureSet:
 def choose(data: Dataset, split: Split, most: int, seed: int, *, skip_bad: bool) -> Split:
     """Up to `most` records, picked at random, each of which has been seen to decode."""
     order = stream(seed, "reference").permutation(len(split)).tolist()
-    check, problems = Renderer((), False, False, "white"), list(data.problems)
+    check, problems = Renderer((), False, "white"), list(data.problems)
     kept: list[int] = []
     while order and len(kept) < most:
         # Archives are read quickest from front to back.
@@ -80,7 +80,7 @@ def stored(
 ) -> PictureSet:
     """The pictures of a split that `choose` gave."""
     records = split.records
-    render = Renderer((View(size, size),), split.crop_to_box, options.pad, options.background)
+    render = Renderer((View(size, size),), options.pad, options.background)
 
     def square(record: Record) -> np.ndarray:
         pixels = render(record)[0].pixels
@@ -92,7 +92,7 @@ def stored(
         while chunk := list(islice(outcomes, CHUNK)):
             yield torch.from_numpy(np.stack(chunk)).permute(0, 3, 1, 2).contiguous()
 
-    steps = ["crop around the box"] if split.crop_to_box and any(r.box for r in records) else []
+    steps = ["crop around the box"] if any(r.box for r in records) else []
     steps += [f"bilinear to {size} px", "pad" if options.pad else "centre crop"]
     origin = {
         "data": str(data.location.absolute() if data.location.exists() else data.location),

@@ -152,8 +152,6 @@ def _say_what_is_left_behind(dataset: Dataset) -> None:
             "The precomputed embeddings are not copied. Training on the copy encodes the captions "
             "instead, so keep the original for models that were trained on those embeddings."
         )
-    if not all(split.crop_to_box for split in splits):
-        log.warning("Training shows these pictures whole, but will crop the copy around its boxes.")
 
 
 @contextmanager
