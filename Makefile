@@ -25,6 +25,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -e .
 	touch $@
 
+# visdom builds only with an older setuptools.
 .venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install 'setuptools<81' wheel
+	$(BIN)/python -m pip install --no-build-isolation --no-deps visdom
 	$(BIN)/python -m pip install -e '.[dev]'
 	touch $@ .venv/installed

@@ -18,8 +18,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ganstack.api.training import train
     from ganstack.config import assignments
+    from ganstack.engine.allocator import keep_large_blocks
     from ganstack.engine.run_folder import RunFolder
 
+    keep_large_blocks()
     folder = train(
         args.cfg,
         data_dir=args.data_dir,
@@ -30,5 +32,5 @@ def run(args: argparse.Namespace) -> None:
         overrides=assignments(args.set),
     )
     print(f"Done: {folder}")
-    if sheet := RunFolder(folder).latest_sheet():
-        print(f"Pictures: {sheet}")
+    if sheets := RunFolder(folder).sheets():
+        print(f"Pictures: {sheets[max(sheets)]}")
