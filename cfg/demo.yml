@@ -33,3 +33,5 @@ TRAIN:
   COEFF:
     KL: 0.1
     UNCOND_LOSS: 1.0
+
+SCORE: {FEATURES: pixels}

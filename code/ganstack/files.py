@@ -11,11 +11,15 @@ import platformdirs
 from ganstack.errors import GanstackError
 
 PARTIAL_SUFFIX = ".partial"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def decode_text(data: bytes, name: str | Path) -> str:
     """Text as Notepad, Excel or a Unix editor saves it. `name` is for the error message."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # A short caption with one odd symbol looks like noise, so no reading is dropped for that, and
+    # bytes that are valid UTF-8 are taken as such.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise GanstackError(f"{name}: this is not readable as text. Save it as UTF-8.")
     return str(match)

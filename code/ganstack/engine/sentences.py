@@ -11,17 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.config import Config
-from ganstack.data.loader import Arrays, Batch, Field, stream
+from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.engine.context import Context
 from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
+from ganstack.text.standardise import Standardiser
 
 log = logging.getLogger(__name__)
-
-_STATISTICS_SAMPLE = 8192
 
 
 def is_precomputed(cfg: Config, split: Split) -> bool:
@@ -60,32 +59,33 @@ class Sentences(Field):
             self._use_precomputed(cfg, split)
         else:
             self._use_encoder(ctx)
-        saved = ctx.remember("sentences", self._statistics)
-        self._mean = np.array(saved["mean"], np.float32)
-        self._scale = np.array(saved["scale"], np.float32)
+        saved = ctx.remember("sentences", self._fit)
+        self._standardiser = None
+        if self.encoder_state is not None:
+            self._standardiser = Standardiser(
+                *(saved[n].to(ctx.device) for n in ("mean", "matrix"))
+            )
         cfg.TEXT.DIMENSION = self._lookup(self._first[:1]).shape[1]
 
     def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
         numbers = self._first[indices] + rng.integers(self._counts[indices])
-        return {"": (self._lookup(numbers).astype(np.float32) - self._mean) / self._scale}
+        return {"": np.array(self._lookup(numbers), np.float32)}
 
-    def raw(self, standardised: Tensor) -> Tensor:
+    def finish(self, tensors: Batch) -> Batch:
+        return {"": self._standardiser.apply(tensors[""])} if self._standardiser else tensors
+
+    def raw(self, embeddings: Tensor) -> Tensor:
         """The embeddings of a batch as the encoder gave them, which is how a sampler takes them."""
-        tensor = standardised.new_tensor
-        return standardised * tensor(self._scale) + tensor(self._mean)
+        return self._standardiser.undo(embeddings) if self._standardiser else embeddings
 
-    @torch.no_grad()
     def fold_into(self, linear: nn.Module) -> None:
-        """Make a linear layer that learned on standardised embeddings take them raw."""
-        weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
-        weight /= weight.new_tensor(self._scale)
-        bias -= (weight * weight.new_tensor(self._mean)).sum(1)
+        """Make a linear layer that learned on this field take raw embeddings."""
+        if self._standardiser:
+            self._standardiser.fold_into(linear)
 
-    @torch.no_grad()
     def unfold_from(self, linear: nn.Module) -> None:
-        weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
-        bias += (weight * weight.new_tensor(self._mean)).sum(1)
-        weight *= weight.new_tensor(self._scale)
+        if self._standardiser:
+            self._standardiser.unfold_from(linear)
 
     def _use_precomputed(self, cfg: Config, split: Split) -> None:
         table = split.embeddings(cfg.EMBEDDING_TYPE)
@@ -111,16 +111,11 @@ class Sentences(Field):
         self._first = np.cumsum(self._counts) - self._counts
         self._lookup = encoder.lookup(captions)
 
-    def _statistics(self) -> dict[str, Any]:
+    def _fit(self) -> dict[str, Any]:
         if self.encoder_state is None:
-            return {"encoder": None, "mean": 0.0, "scale": 1.0}
-        numbers = stream(0, "statistics").permutation(self._counts.sum())[:_STATISTICS_SAMPLE]
-        sample = self._lookup(np.sort(numbers)).astype(np.float64)
-        deviation = sample.std(0)
-        # The floor keeps rare words and dead dimensions from being blown up.
-        scale = np.maximum(deviation, max(np.sqrt(np.mean(deviation**2)), 0.01))
-        mean = sample.mean(0)
-        return {"encoder": self.encoder_state, "mean": mean.tolist(), "scale": scale.tolist()}
+            return {"encoder": None}
+        fitted = Standardiser.fit(self._lookup, self._first, self._counts)
+        return {"encoder": self.encoder_state, "mean": fitted.mean, "matrix": fitted.matrix}
 
 
 def inherited_encoder(ctx: Context, path: str) -> Mapping[str, Any] | None:

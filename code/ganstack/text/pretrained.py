@@ -37,25 +37,34 @@ def from_hub(name: str, remedy: str) -> Iterator[None]:
         raise GanstackError(f"Cannot load {name}: {cause}. {remedy}") from error
 
 
+def open_text_model(name: str, revision: str | None) -> tuple[str, str | None, Any, Any]:
+    """The name and revision that find this very model again, its encoder, and its tokeniser."""
+    from transformers import AutoModel, AutoTokenizer
+    from transformers.utils import cached_file
+
+    remedy = (
+        "TEXT.ENCODER takes a Hugging Face name, a folder, or `words`, which needs no download."
+    )
+    with from_hub(f"the text encoder {name}", remedy):
+        options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+        model = AutoModel.from_pretrained(name, **options)
+        tokeniser = AutoTokenizer.from_pretrained(name, **options)
+        if Path(name).is_dir():
+            name = str(Path(name).absolute())
+        elif revision is None:  # The cache keeps each commit in a folder of its name.
+            revision = Path(cached_file(name, "config.json", local_files_only=True)).parent.name
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
+    return name, revision, model, tokeniser
+
+
 class PretrainedEncoder(SentenceEncoder):
     """Unit vectors: the text tower's own output if the model has one, else the mean token."""
 
     def __init__(self, name: str, revision: str | None, device: torch.device) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        self._name = str(Path(name).absolute()) if Path(name).is_dir() else name
-        remedy = (
-            "TEXT.ENCODER takes a Hugging Face name, a folder, or `words`, which needs no download."
-        )
-        with from_hub(f"the text encoder {name}", remedy):
-            options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-            model = AutoModel.from_pretrained(self._name, **options)
-            self._tokeniser = AutoTokenizer.from_pretrained(self._name, **options)
-        self._revision = revision or getattr(model.config, "_commit_hash", None)
+        self._name, self._revision, model, self._tokeniser = open_text_model(name, revision)
         self._limit = min(self._tokeniser.model_max_length, MAX_TOKENS)
         if self._tokeniser.pad_token is None:
             self._tokeniser.pad_token = self._tokeniser.eos_token
-        model = model.get_encoder() if model.config.is_encoder_decoder else model
         self._model = model.to(device, torch.float32).eval()
         self.dimension = self.encode(["a"]).shape[1]
 

@@ -1,0 +1,34 @@
+# Your own pictures at 64 px, on a laptop: `--cfg small --data_dir my_pictures`.
+RECIPE: stackgan2
+DATASET_NAME: pictures
+CONFIG_NAME: small
+WORKERS: 1
+
+TREE:
+  BASE_SIZE: 16
+  BRANCH_NUM: 3
+
+GAN:
+  B_CONDITION: auto
+  GF_DIM: 24
+  DF_DIM: 16
+  Z_DIM: 100
+  EMBEDDING_DIM: 32
+  R_NUM: 0
+
+TRAIN:
+  BATCH_SIZE: 16
+  MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
+  MAX_MINUTES: 30
+  SNAPSHOT_INTERVAL: 500
+  GENERATOR_LR: 5e-4
+  DISCRIMINATOR_LR: 5e-4
+  DETACH_CONDITION: true
+  EMA:
+    RAMP: 0.05
+  COEFF:
+    KL: 0.1
+    UNCOND_LOSS: 1.0
+
+SCORE:
+  FEATURES: pixels

@@ -1,0 +1,101 @@
+"""The originals' command."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ganstack.cli import main
+from tests.support.golden import GOLDEN
+from tests.support.runs import as_flags, metrics, tiny_config, write_stackgan_layout
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def tiny(*flags, **overrides):
+    return main(["--cfg", "birds_3stages", *as_flags(tiny_config(overrides=overrides)), *flags])
+
+
+def test_a_run_leaves_the_originals_folders_and_tags(capsys):
+    assert tiny(SEED=-1) == 0
+    [run] = Path("output").iterdir()
+    assert re.fullmatch(r"birds_3stages_\d{4}(_\d\d){5}", run.name)
+    assert yaml.safe_load((run / "config.yml").read_text())["SEED"] > 0
+    for name in ("netG_2.pth", "netD0.pth", "netD1.pth"):
+        assert (run / "Model" / name).is_file()
+    for name in ("real_samples.png", "count_000000002_fake_samples1.png"):
+        assert (run / "Image" / name).is_file()
+
+    tags = {"D_loss", "D_loss0", "D_loss1", "G_loss", "G_loss1", "KL_loss", "G_like_cov2"}
+    events = EventAccumulator(str(run / "Log")).Reload()
+    assert tags <= set(events.Tags()["scalars"])
+    assert {"real_img", "fake_img0", "fake_img1", "samples"} <= set(events.Tags()["images"])
+    assert b"bird" in events.Tensors("samples_captions/text_summary")[0].tensor_proto.string_val[0]
+    for tag in tags:
+        logged = [(row["step"], pytest.approx(row[tag])) for row in metrics(run) if tag in row]
+        assert [(event.step, event.value) for event in events.Scalars(tag)] == logged
+
+    printed = capsys.readouterr()
+    assert "Device: CPU" in printed.err
+    assert re.search(r"step 2 .* images/s, .* left", printed.out)
+    assert Path(printed.out.split()[-1]) == run / "Image" / "sheet_000000002.png"
+
+
+def test_an_absent_gpu_in_a_config_is_only_a_warning(capsys):
+    assert tiny(CUDA=True, GPU_ID=99) == 0
+    assert "warning: GPU_ID names GPU 99" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--gpu", "99"], "GPU 99 is absent"),
+        (["--set", "TRAIN.MAX_STEP=3"], "Did you mean TRAIN.MAX_STEPS"),
+        (["--set", "TRAIN.BATCH_SIZE=1"], "batch norm needs 2"),
+        (["--data_dir", "data/birds"], "--cfg demo"),
+        (["--set", "TRAIN.FLAG=false"], "TRAIN.NET_G names nothing"),
+        (["--set", "TRAIN.NET_G=absent.pth"], "absent.pth"),
+        (["--set", f"TRAIN.NET_G={GOLDEN}/stackgan2/netG_2000.pth"], "does not fit the config"),
+        (["--set", "VISDOM_HOST=no such/thing"], "VISDOM_HOST"),
+    ],
+)
+def test_bad_input_gets_one_line_before_anything_is_written(capsys, flags, message):
+    assert tiny(*flags) == 1
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith("error: ")
+    assert message in last
+    assert not Path("output").exists()
+
+
+def test_a_cut_picture_is_named_and_can_be_skipped(tmp_path, capsys):
+    data = write_stackgan_layout(tmp_path / "data", train=4)
+    cut = next(data.rglob("train_1.jpg"))
+    cut.write_bytes(cut.read_bytes()[:-400])
+    assert tiny("--data_dir", "data") == 1
+    assert "train_1.jpg" in capsys.readouterr().err
+    assert tiny("--data_dir", "data", "--set", "DATA.SKIP_BAD=true") == 0
+    assert "reduced from 4 to the 3 pictures" in capsys.readouterr().err
+
+
+def test_pictures_without_captions(tmp_path, capsys):
+    pictures = str(write_stackgan_layout(tmp_path / "data") / "CUB_200_2011" / "images")
+    assert tiny("--data_dir", pictures) == 1
+    assert "the captions are missing" in capsys.readouterr().err
+    assert tiny("--data_dir", pictures, "--set", "GAN.B_CONDITION=auto", "--output_dir", "run") == 0
+    assert "trains unconditionally" in capsys.readouterr().err
+    assert not [key for key in torch.load("run/Model/netG_2.pth") if "ca_net" in key]
+
+
+def test_help_imports_nothing_slow():
+    script = "import sys, ganstack.cli as c; c.parser().format_help(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ganstack.cli.train" in loaded
+    assert not {"torch", "numpy", "PIL"} & set(loaded)
