@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import urllib.error
 
 import numpy as np
@@ -147,6 +148,16 @@ def test_hugging_face_tokens_stand_in_for_the_rnn(tmp_path):
         expected = encoder.to_word(torch.nn.functional.layer_norm(states, [8])).tanh()
         torch.testing.assert_close(words[row, :, : len(states)], expected.T)
         assert not words[row, :, len(states) :].any()
+
+
+@pytest.mark.hub
+def test_a_hub_model_is_pinned_to_its_commit():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    spec = build_text_encoder(
+        {"kind": "pretrained", "name": name, "revision": None, "dimension": 2}
+    ).spec
+    assert re.fullmatch("[0-9a-f]{40}", spec["revision"])
+    assert build_text_encoder(spec).spec == spec
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit"])

@@ -1,33 +1,21 @@
 """The token features of a Hugging Face model, in place of the RNN."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganstack.recipes.damsm.text import Spec, Text, TextEncoder
-from ganstack.text.pretrained import from_hub
+from ganstack.text.pretrained import open_text_model
 
 
 class FrozenModel:
     """Not a module, so that files hold its pinned name and not its weights."""
 
     def __init__(self, name: str, revision: str | None) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        self.name = str(Path(name).absolute()) if Path(name).is_dir() else name
-        remedy = (
-            "TEXT.ENCODER takes a Hugging Face name, a folder, or `words`, which needs no download."
-        )
-        with from_hub(f"the text encoder {name}", remedy):
-            options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-            model = AutoModel.from_pretrained(self.name, **options)
-            self.tokeniser = AutoTokenizer.from_pretrained(self.name, **options)
-        self.revision = revision or getattr(model.config, "_commit_hash", None)
-        model = model.get_encoder() if model.config.is_encoder_decoder else model
+        self.name, self.revision, model, self.tokeniser = open_text_model(name, revision)
         self._model = getattr(model, "text_model", model).float().eval()
         self.width: int = self._model.config.hidden_size
 
