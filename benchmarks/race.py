@@ -45,15 +45,18 @@ def race(cfg: Config, makers: dict[str, Maker], rounds: int, repeats: int) -> No
     for name, side in sides.items():
         cfg, threads = side.submit(_prepare, makers[name], cfg, repeats).result()
     seconds: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(rounds):
+    peaks = {}
+    for number in range(1, rounds + 1):
         for name, side in sides.items():
             seconds[name].append(side.submit(_turn, repeats).result())
+            peaks[name] = f"peak {side.submit(_peak_bytes).result() / 1e9:.2f} GB"
+            print(f"Round {number}, {name}: {seconds[name][-1]:.3g} s, {peaks[name]}", flush=True)
 
     batch = cfg.TRAIN.BATCH_SIZE
     print(f"Batch {batch}, threads {threads}. The median of {rounds} rounds, then their range.")
     for name, side in sides.items():
-        pace, peak = batch / median(seconds[name]), side.submit(_peak_bytes).result() / 1e9
-        print(f"{name:5}  {_spread(seconds[name])} s, {pace:.3g} images/s, peak {peak:.2f} GB")
+        pace = batch / median(seconds[name])
+        print(f"{name:5}  {_spread(seconds[name])} s, {pace:.3g} images/s, {peaks[name]}")
         side.shutdown()
     ratios = [plain / ours for ours, plain in zip(seconds["ours"], seconds["plain"], strict=True)]
     print(f"ratio  {_spread(ratios)}")
