@@ -1,6 +1,6 @@
 """How well a model of the drawn birds follows its text, judged from pixels.
 
-    python benchmarks/demo_scores.py RUN_OR_MODEL...
+python benchmarks/demo_scores.py RUN_OR_MODEL...
 """
 
 import argparse

@@ -16,8 +16,8 @@ A config is a YAML file or a preset's name. `--set KEY=VALUE` changes one dotted
 repeated. `RECIPE` names the recipe; an original's file is recognised by its own keys.
 
 A value is read by the type of its key, so `2e-4`, `50` for a float and `0` for `GPU_ID` all work.
-Keys may be in any letter case. An empty value means the default. Relative paths start at the working
-directory. A file may have up to {MAX_BYTES:,} bytes.
+Keys may be in any letter case. An empty value means the default. Relative paths start at the
+working directory. A file may have up to {MAX_BYTES:,} bytes.
 """
 
 

@@ -88,7 +88,7 @@ class Context:
         return stores
 
     def remember(self, name: str, make: Callable[[], Json]) -> Json:
-        """Plain values and tensors that are made once and then come from the checkpoint: a vocabulary."""
+        """Plain values or tensors, such as a vocabulary: made once, then from the checkpoint."""
         if name not in self.memory:
             self.memory[name] = make()
         return self.memory[name]

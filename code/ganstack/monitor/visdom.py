@@ -35,7 +35,7 @@ _PLOTS = {
     "G_loss": r"G_loss\d*",
     "D_loss": r"D_loss\d*",
     "KL_loss": r"KL_loss",
-    "inception_score": r"Inception_mean.*",
+    "inception_score": r"Inception_mean(/.*)?",
     "r_precision": r"r_precision.*",
 }
 _PICTURES = {"real_img": "real_im", "samples": "fake_im"}

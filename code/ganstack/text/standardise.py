@@ -77,11 +77,6 @@ def _towards_agreement(rows: Tensor, counts: Tensor, otherwise: Tensor) -> Tenso
     weights = (agreement + agreement.min().clamp(max=0)).clamp(min=0).sqrt()
     if weights.max() < 10 * _LEAST_WEIGHT:
         return otherwise
-    import os
 
-    weights = (weights / weights.max()).clamp(min=_LEAST_WEIGHT)
-    matrix = whiten @ directions * weights
-    if os.environ.get("DENSE", "0") == "1":
-        matrix = matrix @ directions.T
-    matrix = matrix.float()
-    return matrix / (rows @ matrix).square().mean().sqrt() * float(os.environ.get("GAIN", 1))
+    matrix = (whiten @ directions * (weights / weights.max()).clamp(min=_LEAST_WEIGHT)).float()
+    return matrix / (rows @ matrix).square().mean().sqrt()

@@ -18,6 +18,12 @@ KEYS = (
     Key("GAN.Z_DIM", 100, "Size of the noise.", 1, 4096),
     Key("GAN.EMBEDDING_DIM", 128, "Size of the condition code.", 1, 4096),
     Key("GAN.R_NUM", 2, "Residual blocks in stages 2 and 3.", 0, 64),
+    Key(
+        "GAN.INIT",
+        "orthogonal",
+        "First weights. Narrow networks learn sooner from `normal`, with a deviation of 0.02.",
+        choices=("orthogonal", "normal"),
+    ),
     Key("GAN.NETWORK_TYPE", "default", "Has no effect, as in the original."),
     Key("TRAIN.NET_G", "", "A generator to go on from, or to evaluate.", form="path"),
     Key("TRAIN.NET_D", "", "Discriminator i starts from `<NET_D><i>.pth`.", form="path"),

@@ -15,7 +15,7 @@ from ganstack.engine.recipe import Losses, Trainer
 from ganstack.engine.sentences import Sentences, inherited_encoder, is_precomputed, needs_captions
 from ganstack.engine.weights import Original, load_original, number_in_name
 from ganstack.monitor.events import Preview
-from ganstack.nn.initialise import init_orthogonal
+from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.nn.losses import as_fake, as_real, kl_to_normal
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
@@ -47,7 +47,7 @@ class GANTrainer(Trainer):
             for i, size in enumerate(sizes(cfg))
         ]
         for name, network in ctx.networks.items():
-            init_orthogonal(network)
+            (init_normal if cfg.GAN.INIT == "normal" else init_orthogonal)(network)
             rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
             ctx.optimise(name, network.parameters(), rate)
         self.average = ctx.average("G")
