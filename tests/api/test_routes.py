@@ -78,7 +78,7 @@ def test_a_mix_runs_from_one_prompt_to_the_other(client):
 
 def test_explain_adds_the_stages(client):
     (picture,) = client.post(ROUTE, json={"prompt": RED, "explain": True}).json["pictures"]
-    assert [stage["label"] for stage in picture["stages"]] == ["16 px", "32 px"]
+    assert [stage["label"] for stage in picture["stages"]] == ["1: 16 px", "2: 32 px"]
     assert pixels(decoded(picture["stages"]))[-1:] == pixels(decoded([picture]))
 
 

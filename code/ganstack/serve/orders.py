@@ -96,8 +96,8 @@ def _picture(shot: Shot, order: Order, painter: Painter) -> dict[str, Any]:
     answer = {"index": shot.index, "png": _encoded(painter.picture(inputs), **metadata)}
     if order.explain:
         answer["stages"] = [
-            {"label": f"{stage.width} px", "png": _encoded(stage)}
-            for stage in painter.stages(inputs)
+            {"label": f"{place}: {stage.width} px", "png": _encoded(stage)}
+            for place, stage in enumerate(painter.stages(inputs), 1)
         ]
         # The words of a mix belong to neither sentence, so no label would be true.
         views = [] if order.mix else painter.details(shot.prompt, inputs)

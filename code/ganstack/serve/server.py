@@ -5,7 +5,7 @@ import logging
 import socket
 from collections.abc import Sequence
 
-import waitress
+from waitress.server import create_server
 
 from ganstack.api.painter import Painter, Shot
 from ganstack.api.prompts import whole_number
@@ -34,7 +34,7 @@ class Playground:
         self.url = f"http://{'localhost' if address.is_unspecified else shown}:{port}/"
         # Requests are meant to queue, since they share one model.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._server = waitress.create_server(
+        self._server = create_server(
             make_app(painter, name, menu, names),
             sockets=[listener],
             max_request_body_size=16 * MAX_BODY_BYTES,

@@ -171,7 +171,7 @@ function buildControls() {
   for (const { name, values } of model.codes) {
     const id = `code-${name}`;
     const options = Array.from({ length: values }, (_, value) => new Option(value, value));
-    const select = element("select", { id }, new Option("Drawn from the seed", ""), ...options);
+    const select = element("select", { id }, new Option("Any", ""), ...options);
     byId("codes").append(element("div", {}, element("label", { htmlFor: id }, name), select));
     byId("codes").hidden = false;
   }
@@ -180,7 +180,9 @@ function buildControls() {
 function listen() {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (model.takes === "text" && promptIn("prompt") === null) byId("prompt").focus();
+    if (model.takes === "text" && promptIn("prompt") === null) return byId("prompt").focus();
+    // On a narrow screen the samples lie below the controls, out of sight.
+    byId("samples-card").scrollIntoView({ block: "nearest" });
     refresh();
   });
   form.addEventListener("input", ({ target }) => {
