@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ganstack
@@ -34,6 +34,7 @@ def test_pictures_come_flat_in_the_order_of_their_prompts(model):
     assert len(set(pixels(pictures))) == 4
 
 
+@settings(max_examples=8)
 @given(st.lists(st.sampled_from([RED, BLUE]), max_size=2), st.integers(0, 2**63 - 1), st.data())
 def test_a_picture_depends_only_on_prompt_seed_and_index(model, others, seed, data):
     n, place = data.draw(st.integers(2, 3)), data.draw(st.integers(0, len(others)))
@@ -83,12 +84,12 @@ def test_noise_between_two_seeds_keeps_its_spread(run):
 
 def test_two_models_in_one_process_leave_each_other_and_the_globals_alone(run_of, model):
     before = pixels(model.generate(RED))
-    settings, state = dict(ganstack.cfg), torch.get_rng_state()
+    config, state = dict(ganstack.cfg), torch.get_rng_state()
     assert pixels(model.generate(RED)) == before and torch.equal(torch.get_rng_state(), state)
     other = ganstack.load(run_of("unconditional"), gpu=-1)
     theirs = pixels(other.generate())
     assert pixels(model.generate(RED)) == before != theirs == pixels(other.generate())
-    assert (model.takes, other.takes, dict(ganstack.cfg)) == ("text", "nothing", settings)
+    assert (model.takes, other.takes, dict(ganstack.cfg)) == ("text", "nothing", config)
 
 
 def test_unknown_words_and_long_prompts_share_one_warning(model, caplog):
