@@ -3,7 +3,9 @@
 import pytest
 import torch
 
+from benchmarks.plain import stackgan1 as plain
 from ganstack.data.sources import open_dataset
+from ganstack.engine.weights import load_original
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan1.sampler import run_generator
 from tests.support.golden import Golden, record_gradients
@@ -69,3 +71,11 @@ def test_a_step_gives_the_originals_losses_and_gradients(case, trainer, batch):
     case.check_gradients("g", gradients["G"]["G"], tolerance)
     assert len(gradients["G"]["G"]) == len(case.names("gradnorm.g."))
     assert not gradients["G"]["D"], "G's update must not compute D's weight gradients"
+
+
+def test_the_benchmarks_plain_form_gives_the_originals_losses(case, batch):
+    trainer = plain.Trainer(case.config({"TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0}))
+    load_original(trainer.netG, case.folder / "netG_epoch_10.pth")
+    load_original(trainer.netD, case.folder / "netD_epoch_last.pth")
+    for tag, loss in trainer.step(batch).items():
+        case.check_loss(f"loss.{tag}", loss)

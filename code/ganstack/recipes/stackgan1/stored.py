@@ -29,7 +29,7 @@ def find_start(cfg: Config, earlier: Path | None) -> Start | None:
     """NET_G, or else in Stage II the Stage I that was named or has just been trained."""
     if cfg.NET_G:
         return Start(Path(cfg.NET_G), read_generator(Path(cfg.NET_G), cfg.STAGE, cfg.IMSIZE), "")
-    if cfg.STAGE == 1:
+    if cfg.STAGE == 1 or not (earlier or cfg.STAGE1_G):
         return None
     path = earlier or Path(cfg.STAGE1_G)
     if not path.exists():
