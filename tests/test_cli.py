@@ -1,5 +1,6 @@
 """The originals' command."""
 
+import io
 import re
 import subprocess
 import sys
@@ -11,8 +12,16 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ganstack.cli import main
+from ganstack.engine import loop
+from ganstack.metrics import scorer
 from tests.support.golden import GOLDEN
-from tests.support.runs import as_flags, metrics, tiny_config, write_stackgan_layout
+from tests.support.runs import (
+    as_flags,
+    interrupt_every,
+    metrics,
+    tiny_config,
+    write_stackgan_layout,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -92,6 +101,43 @@ def test_pictures_without_captions(tmp_path, capsys):
     assert tiny("--data_dir", pictures, "--set", "GAN.B_CONDITION=auto", "--output_dir", "run") == 0
     assert "trains unconditionally" in capsys.readouterr().err
     assert not [key for key in torch.load("run/Model/netG_2.pth") if "ca_net" in key]
+
+
+def test_ctrl_c_saves_though_it_has_closed_the_pipe(monkeypatch):
+    class ClosedPipe(io.StringIO):
+        def write(self, text):
+            raise BrokenPipeError
+
+    interrupt_every(monkeypatch, 1)
+    monkeypatch.setattr(sys, "stdout", ClosedPipe())
+    monkeypatch.setattr(sys, "stderr", ClosedPipe())
+    assert tiny("--output_dir", "run") == 130
+    assert Path("run/Model/checkpoint_1.pt").is_file()
+
+
+def test_captions_in_any_script_pass_through_a_windows_pipe(tmp_path, monkeypatch):
+    data = write_stackgan_layout(tmp_path / "data")
+    next(data.rglob("train_1.txt")).write_text("красная " * 99, encoding="utf-8")
+    pipe = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", pipe)
+    assert main(["data", "info", "data"]) == 0
+    assert "красная".encode("unicode_escape") in pipe.buffer.getvalue()
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError, MemoryError])
+def test_running_out_of_memory_names_what_to_lower(monkeypatch, capsys, error):
+    def exhaust(*args):
+        raise error
+
+    monkeypatch.setattr(loop, "take_step", exhaust)
+    monkeypatch.setattr(scorer, "look", exhaust)
+    assert tiny("--output_dir", "run") == 1
+    assert "TRAIN.BATCH_SIZE" in capsys.readouterr().err
+    assert main(["--resume", "run"]) == 1
+    assert "TRAIN.BATCH_SIZE" in capsys.readouterr().err
+    birds = "builtin:birds:20"
+    assert main(["score", birds, "--real", birds, "--features", "pixels"]) == 1
+    assert "Lower --samples" in capsys.readouterr().err
 
 
 def test_help_imports_nothing_slow():

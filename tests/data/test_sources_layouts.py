@@ -332,3 +332,10 @@ def test_opening_data_imports_no_slow_library():
         "import sys, ganstack.data.sources; sys.exit(bool({'torch', 'pyarrow'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_heic_pictures_are_not_left_out_in_silence(tmp_path, caplog):
+    dataset = open_dataset(folder(tmp_path, pictures("a.jpg", "b.HEIC", "c.heif")))
+    assert field(dataset, "key") == ["a"]
+    assert "leaves out 2" in caplog.text
+    assert "b.HEIC" in caplog.text

@@ -9,10 +9,10 @@ from typing import cast
 import torch
 from PIL.Image import Image
 
+from ganstack.api.memory import short_of_memory
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
-from ganstack.errors import GanstackError
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.sheets import to_picture
 
@@ -103,17 +103,9 @@ class Painter:
     def _drawing(self) -> Iterator[None]:
         # Left alone, cuDNN picks its kernels by timing them, and rounds products to 10 bits.
         exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        try:
-            with torch.no_grad(), torch.autocast(self._device.type, enabled=False), exact:
-                yield
-        except (MemoryError, RuntimeError) as error:
-            if isinstance(error, torch.OutOfMemoryError):
-                raise GanstackError(
-                    "The GPU ran out of memory, though pictures are drawn one at a time. "
-                    "Stop other programs on it, or pass --gpu -1 for the CPU."
-                ) from error
-            if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
-                raise GanstackError(
-                    "Memory ran out. Close other programs, or lower n if the pictures are kept."
-                ) from error
-            raise
+        memory = short_of_memory(
+            "Pictures are drawn one at a time, so stop other programs on it, or pass --gpu -1.",
+            "Close other programs, or lower n if the pictures are kept.",
+        )
+        with memory, torch.no_grad(), torch.autocast(self._device.type, enabled=False), exact:
+            yield

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
+from ganstack.api.memory import short_of_memory
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
@@ -80,7 +81,8 @@ def score(
     job = _Job(
         fspath(real), asked, fspath(features), fspath(matcher), samples, seed, skip_bad, device
     )
-    results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
+    with short_of_memory("Lower --samples, or pass --gpu -1 for the CPU.", "Lower --samples."):
+        results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
     for caveat in caveats(results[-1]):
         log.warning(caveat)
     if not all_snapshots:

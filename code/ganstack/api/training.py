@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ganstack.api.configs import ConfigSource, StrPath, read_source
+from ganstack.api.memory import short_of_memory
 from ganstack.config import entries_of
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
 
 log = logging.getLogger(__name__)
+
+_SMALLER_BATCH = "Lower the batch with --set TRAIN.BATCH_SIZE=N, which works with --resume too."
 
 
 def train(
@@ -51,11 +54,13 @@ def train(
         if cfg is None:
             raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
         config = configure(read_source(cfg) | changes)
-        return running.start(config, output, insist_on_gpu=gpu is not None)
+        with short_of_memory(_SMALLER_BATCH, _SMALLER_BATCH):
+            return running.start(config, output, insist_on_gpu=gpu is not None)
 
     folder = Path(resume).expanduser()
     if output is not None and output.resolve() != folder.resolve():
         raise GanstackError("A run resumes in its own folder. Drop --output_dir, or copy it first.")
     if cfg is not None:
         log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
-    return running.resume(folder, changes, insist_on_gpu=gpu is not None)
+    with short_of_memory(_SMALLER_BATCH, _SMALLER_BATCH):
+        return running.resume(folder, changes, insist_on_gpu=gpu is not None)

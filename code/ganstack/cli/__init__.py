@@ -1,9 +1,11 @@
 """The command line: flags to calls. Nothing slow is imported until a command runs."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ganstack import __version__
 from ganstack.cli import cluster, data, export, generate, report, score, serve, train
@@ -25,7 +27,8 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        with suppress(OSError):  # A closed pipe must not stop a run from saving.
+            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -45,6 +48,9 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As on stderr. A pipe on Windows cannot encode every caption or file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, notices = logging.getLogger("ganstack"), _Notices()
     log.setLevel(logging.INFO)
     log.addHandler(notices)

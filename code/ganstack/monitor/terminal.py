@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 
 from rich import progress as rich_progress
@@ -21,7 +22,9 @@ class _Lines(Sink):
         self._pace = _pace(progress)
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        print(f"step {step}  {_headline(values)}  {self._pace}".rstrip(), flush=True)
+        # Ctrl-C also ends a `| tee`, and the run has yet to save.
+        with suppress(OSError):
+            print(f"step {step}  {_headline(values)}  {self._pace}".rstrip(), flush=True)
 
 
 class _Bar(Sink):

@@ -89,6 +89,11 @@ def _read_tree(tree: Tree, name: str) -> Collection | None:
         tree = tree.under(wrapper)
     if found:
         return found
+    if phone := tree.ending(".heic", ".heif"):
+        log.warning(
+            "HEIC pictures cannot be read, which leaves out %d, such as %s. Convert them to JPEG.",
+            *(len(phone), tree.place(phone[0])),
+        )
     if len(tree.pictures) <= _MAX_ILLUSTRATIONS:
         if found := _first(_PACKED, tree, name):
             return found

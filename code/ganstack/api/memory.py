@@ -1,0 +1,21 @@
+"""Running out of memory, as a message that names what to lower."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from ganstack.errors import GanstackError
+
+
+@contextmanager
+def short_of_memory(on_gpu: str, on_cpu: str) -> Iterator[None]:
+    """Each argument is the remedy, as a sentence, for when that device's memory runs out."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise GanstackError(f"The GPU ran out of memory. {on_gpu}") from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):
+            raise
+        raise GanstackError(f"Memory ran out. {on_cpu}") from error
