@@ -36,7 +36,7 @@ class Captions(Field):
 
 
 def pick(captions: Sequence[str], rng: np.random.Generator) -> str:
-    return captions[rng.integers(len(captions))]
+    return captions[int(rng.integers(len(captions)))]
 
 
 def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[int]:
