@@ -28,6 +28,7 @@ from ganstack.data.loader import Loader, stream
 from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
 from ganstack.data.record import Record, Split
 from ganstack.data.sources import open_dataset
+from ganstack.engine.allocator import keep_large_blocks
 
 BATCH = 24
 SCALES = (64, 128, 256)
@@ -146,6 +147,7 @@ def main() -> None:
         if args.counts:
             scale_up(args.counts, scratch)
         os.environ["GANSTACK_CACHE"] = str(scratch / "cache")
+        keep_large_blocks()  # As the training command does. Both loaders get it.
         print(
             "\n| Pictures a second | Original | Cached | Cached, host's share |\n"
             + "|---" * 4

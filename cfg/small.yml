@@ -10,11 +10,12 @@ TREE:
 
 GAN:
   B_CONDITION: auto
-  GF_DIM: 24
+  GF_DIM: 16
   DF_DIM: 16
   Z_DIM: 100
   EMBEDDING_DIM: 32
-  R_NUM: 0
+  R_NUM: 1
+  INIT: normal
 
 TRAIN:
   BATCH_SIZE: 16
@@ -27,7 +28,7 @@ TRAIN:
   EMA:
     RAMP: 0.05
   COEFF:
-    KL: 0.1
+    KL: 0.3
     UNCOND_LOSS: 1.0
 
 SCORE:

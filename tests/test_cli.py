@@ -9,15 +9,19 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ganstack.cli import main
+from ganstack.data.sources import open_dataset
+from ganstack.data.splits import hold_out
 from ganstack.engine import loop
 from ganstack.metrics import scorer
 from tests.support.golden import GOLDEN
 from tests.support.runs import (
     as_flags,
     interrupt_every,
+    last_checkpoint,
     metrics,
     tiny_config,
     write_stackgan_layout,
@@ -92,6 +96,20 @@ def test_a_cut_picture_is_named_and_can_be_skipped(tmp_path, capsys):
     assert "train_1.jpg" in capsys.readouterr().err
     assert tiny("--data_dir", "data", "--set", "DATA.SKIP_BAD=true") == 0
     assert "reduced from 4 to the 3 pictures" in capsys.readouterr().err
+
+
+def test_every_seed_holds_out_the_same_pictures_and_they_are_checked(tmp_path, capsys):
+    for number in range(200):
+        Image.new("RGB", (8, 8), (number, 0, 0)).save(f"{number}.png")
+    held = hold_out(open_dataset(tmp_path), 0)[1].records[0].key
+    Path(f"{held}.png").write_bytes(b"")
+    flags = ("--data_dir", ".", "--set", "GAN.B_CONDITION=false", "--set", "DATA.SKIP_BAD=true")
+    assert tiny(*flags[:4]) == 1
+    assert f"{held}.png" in capsys.readouterr().err
+    runs = [tmp_path.with_name(f"{tmp_path.name}_{seed}") for seed in (1, 2)]
+    for seed, run in enumerate(runs):
+        assert tiny(*flags, "--output_dir", str(run), SEED=seed) == 0
+    assert len({last_checkpoint(run)["memory"]["pictures"] for run in runs}) == 1
 
 
 def test_pictures_without_captions(tmp_path, capsys):

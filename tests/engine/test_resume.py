@@ -107,6 +107,13 @@ def test_a_run_resumes_from_anywhere_with_its_own_vocabulary(tmp_path, monkeypat
     assert last_checkpoint("../run")["memory"]["sentences"]["encoder"] == vocabulary
 
 
+def test_a_run_on_precomputed_embeddings_cannot_change_to_an_encoder(tmp_path):
+    data = write_stackgan_layout(tmp_path / "data", dimension=5)
+    run = tiny_run(tmp_path / "run", overrides={"DATA_DIR": data, "TEXT.ENCODER": "auto"})
+    with pytest.raises(GanstackError, match="cannot change its encoder"):
+        ganstack.train(resume=run, overrides={"TEXT.ENCODER": "words"})
+
+
 def test_a_change_that_does_not_fit_leaves_the_run_as_it_was(unbroken):
     before = RunFolder(unbroken).config.read_text()
     with pytest.raises(GanstackError, match=r"checkpoint_20\.pt does not fit the config"):

@@ -30,6 +30,17 @@ def test_words_in_any_script():
     ]
 
 
+def test_combining_marks_stay_in_their_words():
+    assert words("लाल पक्षी") == ["लाल", "पक्षी"]
+
+
+def test_long_training_captions_are_cut_with_one_warning(caplog):
+    captions = ["red " * 256 + "zebra", "1 2 " * 200, "red"]
+    rows = make_encoder("words", captions, CPU).lookup(captions)(np.array([0, 2]))
+    assert rows.sum(1).tolist() == [3, 1]  # red, "red red" and "red * red"; no zebra.
+    assert caplog.messages == ["2 of the texts ran over the limit of 256 words: the rest is cut."]
+
+
 def test_the_word_encoder_sees_order_and_reports_what_it_loses():
     encoder = make_encoder("words", PAIR, CPU)
     one, other, shouted = encoder.encode([*PAIR, "RED body; blue wings zebra"])

@@ -1,6 +1,7 @@
 """Declaring keys, and turning what a user wrote into a checked config."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Key:
     high: float | None = None
     choices: tuple[Value, ...] = ()
     """For a switch, the words that it takes beside true and false; else all that it takes."""
-    form: Literal["", "path", "devices"] = ""
+    form: Literal["", "path", "name or path", "devices"] = ""
 
     def parse(self, text: str) -> Value:
         """Raises ValueError if `text` is not among the `accepted` values."""
@@ -62,7 +63,9 @@ class Key:
         if self.choices:
             return _either(self.choices)
         if isinstance(self.default, str):
-            return {"": "text", "path": "a path", "devices": "GPU ids such as 0 or 0,1"}[self.form]
+            return {"": "text", "devices": "GPU ids such as 0 or 0,1"}.get(
+                self.form, f"a {self.form}"
+            )
         kind = "a whole number" if isinstance(self.default, int) else "a number"
         if self.low is not None and self.high is not None:
             return f"{kind} from {self.low} to {self.high}"
@@ -120,7 +123,9 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def plain(keys: Iterable[Key], cfg: Config, *, keep_paths: bool) -> dict[str, Any]:
     """Nested dicts to store. Paths become absolute, or are left out of what will be shared."""
     values = flatten(cfg)
-    for name in {key.name for key in keys if key.form == "path"}:
+    for name, form in {key.name: key.form for key in keys}.items():
+        if form != "path" and not (form == "name or path" and os.access(values[name], os.F_OK)):
+            continue
         if not keep_paths:
             del values[name]
         elif values[name] and not values[name].startswith("builtin:"):

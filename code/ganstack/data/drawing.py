@@ -70,8 +70,7 @@ class Bird:
         dice = random.Random(f"pose {self.number}")
         shapes = _posed(dice, PLUMAGE[self.body], PLUMAGE[self.wing])
         scale = SIDE * dice.uniform(0.145, 0.21)
-        mirrored = dice.random() < 0.5
-        outlines = [scale * (-outline.conj() if mirrored else outline) for outline, _ in shapes]
+        outlines = [scale * outline for outline, _ in shapes]
         points = np.concatenate(outlines)
         shift = complex(
             dice.uniform(4 - points.real.min(), SIDE - 4 - points.real.max()),
@@ -85,16 +84,14 @@ class Bird:
 def _posed(dice: random.Random, body: Colour, wing: Colour) -> list[Shape]:
     """A bird that faces right, from back to front. Its trunk is two units long, centred on 0."""
     pose = dice.choice(["perched", "perched", "flying", "flying", "pecking"])
-    lean = {"perched": (-45, -5), "flying": (-25, 15), "pecking": (12, 32)}[pose]
+    lean = {"perched": (-30, -14), "flying": (-10, 4), "pecking": (14, 24)}[pose]
     tilt = _turn(dice.uniform(*lean))
     trunk = _CIRCLE.real + 1j * dice.uniform(0.66, 0.8) * _CIRCLE.imag
-    tail = -0.6 + _turn(dice.uniform(-5, 30)) * np.array(
-        [-0.3j, -1 - 0.26j, -0.9, -1 + 0.22j, 0.3j]
-    )
+    tail = -0.6 + _turn(dice.uniform(8, 18)) * np.array([-0.3j, -1 - 0.26j, -0.9, -1 + 0.22j, 0.3j])
     head = tilt * (0.9 - (0.45j if pose == "perched" else 0.25j))
-    gaze = _turn(dice.uniform(30, 60) if pose == "pecking" else dice.uniform(-20, 15))
+    gaze = _turn(dice.uniform(35, 50) if pose == "pecking" else dice.uniform(-10, 5))
     if pose == "flying":
-        feathers = -0.05 + 1.15 * _turn(dice.uniform(-145, -100)) * _RAISED_WING.conj()
+        feathers = -0.05 + 1.15 * _turn(dice.uniform(-128, -112)) * _RAISED_WING.conj()
     else:
         feathers = 0.45 + 1.2 * _turn(dice.uniform(165, 185)) * _FOLDED_WING
 

@@ -37,7 +37,7 @@ NEW_SENTENCES = (
 )
 """Sentences that neither split uses, made of words that training has seen."""
 
-_DRAWING_VERSION = 2  # Raise it when a bird's pixels change, so that caches are rebuilt.
+_DRAWING_VERSION = 3  # Raise it when a bird's pixels change, so that caches are rebuilt.
 _FIRST_TEST_NUMBER = 9_000_000
 _CAPTIONS_EACH = 3
 

@@ -98,8 +98,10 @@ class Loader:
         return parts
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor.pin_memory() if self._device.type == "cuda" else tensor
+        if self._device.type != "cuda":
+            return torch.from_numpy(array)
+        with torch.cuda.device(self._device):  # Each thread starts on GPU 0.
+            return torch.from_numpy(array).pin_memory()
 
     def _finish(self, parts: dict[str, Batch]) -> Batch:
         batch = {}

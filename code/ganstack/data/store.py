@@ -92,14 +92,8 @@ def prepare(
     else:
         file, (table, unusable) = None, _survey(split, render, options.workers)
 
-    found = [*problems, *unusable.values()]
-    kept = []
-    for position, record in enumerate(records):
-        if needs_captions and not record.captions:
-            found.append(Problem(record.picture.name, "it has no caption"))
-        elif position not in unusable:
-            kept.append(position)
-    _report(found, len(kept), split.name, options.skip_bad)
+    kept, found = _sort_out(split, unusable, needs_captions)
+    _report([*problems, *found], len(kept), split.name, options.skip_bad)
     rows = np.array(kept)
 
     def pictures(view: int, indices: np.ndarray) -> Iterable[np.ndarray]:
@@ -112,6 +106,24 @@ def prepare(
         for n, view in enumerate(views)
     ]
     return replace(split, records=[records[position] for position in kept]), stores
+
+
+def problems_in(split: Split, workers: int, *, needs_captions: bool) -> list[Problem]:
+    """What `prepare` would find, without keeping a picture."""
+    _, unusable = _survey(split, Renderer((), False, "white"), workers)
+    return _sort_out(split, unusable, needs_captions)[1]
+
+
+def _sort_out(
+    split: Split, unusable: dict[int, Problem], needs_captions: bool
+) -> tuple[list[int], list[Problem]]:
+    kept, found = [], list(unusable.values())
+    for position, record in enumerate(split.records):
+        if needs_captions and not record.captions:
+            found.append(Problem(record.picture.name, "it has no caption"))
+        elif position not in unusable:
+            kept.append(position)
+    return kept, found
 
 
 def _survey(split: Split, render: Renderer, workers: int) -> tuple[np.ndarray, dict[int, Problem]]:

@@ -18,11 +18,15 @@ from ganstack.data.loader import Batch, Field, Loader
 from ganstack.data.pictures import PictureOptions, PictureStore, View, prepare
 from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
+from ganstack.data.store import problems_in
 from ganstack.engine.average import Average, Network
 from ganstack.engine.updates import Rate, Update, adam
 from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
+
+# The same for every run, so that their scores compare and their caches are shared.
+_SPLIT_SEED = 0
 
 Json = TypeVar("Json")
 
@@ -49,7 +53,7 @@ class Context:
         self.cfg, self.data, self.device = cfg, data, device
         self.earlier = earlier
         """The model file that the recipe's prerequisite left, if it has one."""
-        self.split, self.scoring_split = hold_out(data, cfg.SEED)
+        self.split, self.scoring_split = hold_out(data, _SPLIT_SEED)
         self.memory = dict(memory or {})
         self.tallies: dict[str, Tally] = {}
         self.networks: dict[str, nn.Module] = {}
@@ -73,12 +77,17 @@ class Context:
 
     def pictures(self, *views: View, needs_captions: bool = False) -> list[PictureStore]:
         """Check and cache the training pictures. `split` then holds only the usable records."""
+        problems = list(self.data.problems)
+        if self.scoring_split and "test" not in self.data.splits:
+            problems += problems_in(
+                self.scoring_split, self.cfg.WORKERS, needs_captions=needs_captions
+            )
         self.split, stores = prepare(
             self.split,
             views,
             picture_options(self.cfg),
             needs_captions=needs_captions,
-            problems=self.data.problems,
+            problems=problems,
         )
         self._fit_batch()
         digest = hashlib.sha256("\n".join(r.key for r in self.split.records).encode()).hexdigest()

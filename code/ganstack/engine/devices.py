@@ -35,6 +35,7 @@ def choose_device(ids: str, *, insist: bool) -> torch.device:
     if len(usable) > 1:
         log.warning("A run uses one GPU, so the others in GPU_ID stay idle.")
     log.info("Device: GPU %d, %s.", usable[0], torch.cuda.get_device_name(usable[0]))
+    torch.cuda.set_device(usable[0])
     torch.backends.cudnn.benchmark = True
     return torch.device("cuda", usable[0])
 

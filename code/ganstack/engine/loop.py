@@ -1,7 +1,6 @@
 """The training loop. It knows no method."""
 
 import logging
-import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from time import perf_counter
@@ -56,8 +55,9 @@ class Loop:
                 if not interrupts and not limits_reached(self._ctx, phase):
                     self._run_phase(phase, interrupts)
             if interrupts:
-                folder = shlex.quote(str(self._run.outer or self._run.path))
-                log.info("Saved at step %d. Continue with --resume %s", self._ctx.step, folder)
+                log.info(
+                    "Saved at step %d. Continue with %s", self._ctx.step, self._run.resume_flag
+                )
 
     def _run_phase(self, phase: Phase, interrupts: list[int]) -> None:
         ctx = self._ctx
@@ -111,6 +111,5 @@ class Loop:
         kept = f"The last good state is {checkpoints[-1]}. " if checkpoints else ""
         raise GanstackError(
             f"{since}, so training stops at step {ctx.step}. {kept}"
-            "To try lower learning rates, use "
-            f"--resume {self._run.outer or self._run.path} --set KEY=VALUE."
+            f"To try lower learning rates, use {self._run.resume_flag} --set KEY=VALUE."
         )

@@ -78,6 +78,12 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "Log"
 
+    @property
+    def resume_flag(self) -> str:
+        """For a message. Double quotes work in every shell."""
+        folder = str(self.outer or self.path)
+        return f'--resume "{folder}"' if " " in folder else f"--resume {folder}"
+
     def checkpoint(self, step: int) -> Path:
         return self.weights / f"checkpoint_{step}.pt"
 
@@ -125,7 +131,7 @@ class RunFolder:
     def _require_empty(self) -> None:
         if self.config.exists():
             raise GanstackError(
-                f"{self.path} already holds a run. Continue it with --resume {self.path}, "
+                f"{self.path} already holds a run. Continue it with {self.resume_flag}, "
                 "or choose another --output_dir."
             )
         if self.path.is_file() or any(self.path.glob("[!.]*")):

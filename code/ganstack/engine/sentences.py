@@ -57,6 +57,11 @@ class Sentences(Field):
         self.encoder_state = saved.get("encoder", inherited)
         if self.encoder_state is None and is_precomputed(cfg, split):
             self._use_precomputed(cfg, split)
+        elif self.encoder_state is None and saved:
+            raise GanstackError(
+                "This run was trained on precomputed embeddings and cannot change its encoder. "
+                "Resume it with TEXT.ENCODER auto, on data that has the embeddings pickle."
+            )
         else:
             self._use_encoder(ctx)
         saved = ctx.remember("sentences", self._fit)
@@ -104,6 +109,10 @@ class Sentences(Field):
             encoder = make_encoder(ctx.cfg.TEXT.ENCODER, captions, ctx.device)
         else:
             encoder = restore_encoder(self.encoder_state, ctx.device)
+            own = self.encoder_state.get("name", "words")
+            if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
+                log.warning("The generator has learned from the encoder %s, and keeps it.", own)
+                ctx.cfg.TEXT.ENCODER = own
         if not encoder.dimension:
             raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
         self.encoder_state = encoder.state()

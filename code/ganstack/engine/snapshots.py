@@ -7,6 +7,7 @@ from ganstack.engine.model_file import ModelFile
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Prompt, Sampler, Trained, prompts_from
+from ganstack.engine.score_samples import can_prompt
 from ganstack.engine.scoring import RunScores
 from ganstack.monitor.events import Preview, Sink
 from ganstack.sheets import sheet, to_picture
@@ -63,11 +64,7 @@ class Snapshots:
 
     def _sheet_prompts(self, sampler: Sampler) -> list[Prompt]:
         split, seed = self._ctx.scoring_split, self._ctx.cfg.SEED
-        if split is None or not (
-            split.has_captions
-            if sampler.takes != "embedding"
-            else split.embeddings(sampler.cfg.EMBEDDING_TYPE) is not None
-        ):
+        if split is None or not can_prompt(sampler, split):
             split = self._ctx.split
         order = stream(seed, "sheet").permutation(len(split)).tolist()
         order.sort(key=lambda index: not split.records[index].captions)

@@ -27,9 +27,9 @@ class SentenceEncoder(ABC):
     def state(self) -> dict[str, Any]:
         """JSON from which `restore_encoder` makes this very encoder again."""
 
+    @abstractmethod
     def lookup(self, captions: Sequence[str]) -> Lookup:
-        """Quick access to the embeddings of a whole data set's captions."""
-        return lambda numbers: self.encode([captions[number] for number in numbers])
+        """Quick access to the embeddings of a data set's captions. Warns of those that are cut."""
 
 
 def losses(unknown: Iterable[str], too_long: int, limit: str) -> list[str]:

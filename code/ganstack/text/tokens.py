@@ -1,11 +1,13 @@
 """Splitting a caption into words."""
 
-import re
 import unicodedata
 
-# Kana and ideographs are written without spaces, so each is a word of its own.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+import regex
+
+# Kana and ideographs are written without spaces, so each is a word of its own. Unlike that of
+# `re`, this \w keeps a letter's combining marks, which Indic scripts need.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 def words(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The built-in encoder: which words occur, and which follow which."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ganstack.text.encoder import SentenceEncoder, losses
+from ganstack.text.encoder import Lookup, SentenceEncoder, losses
 from ganstack.text.tokens import words
+
+log = logging.getLogger(__name__)
 
 MAX_WORDS = 256
 _KNOWN_WORDS = 1024
@@ -49,6 +52,13 @@ class WordEncoder(SentenceEncoder):
         unknown = (word for tokens in sentences for word in tokens if word not in self._columns)
         too_long = sum(len(tokens) > MAX_WORDS for tokens in sentences)
         return losses(unknown, too_long, f"{MAX_WORDS} words")
+
+    def lookup(self, captions: Sequence[str]) -> Lookup:
+        long_ones = (caption for caption in captions if len(caption) > MAX_WORDS)
+        too_long = sum(len(words(caption)) > MAX_WORDS for caption in long_ones)
+        for remark in losses((), too_long, f"{MAX_WORDS} words"):
+            log.warning(remark)
+        return lambda numbers: self.encode([captions[number] for number in numbers])
 
     def state(self) -> dict[str, Any]:
         return {"kind": "words", "features": list(self._columns)}

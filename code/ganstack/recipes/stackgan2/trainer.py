@@ -84,7 +84,8 @@ class GANTrainer(Trainer):
         return losses
 
     def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
-        [on_real], [on_fake] = self.netsD[i](batch[f"real.{i}"]), self.netsD[i](fake)
+        D = self.netsD[i]
+        on_real, on_fake = map(D.unconditional, D.features_of(batch[f"real.{i}"], fake))
         terms = {"real_uncond": as_real(on_real), "fake_uncond": as_fake(on_fake)}
         return {f"D_loss{i}": terms["real_uncond"] + terms["fake_uncond"], **_under(f"D{i}", terms)}
 
@@ -152,16 +153,17 @@ class condGANTrainer(GANTrainer):
 
     def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
         D, mu, weight = self.netsD[i], mu.detach(), self.cfg.TRAIN.COEFF.UNCOND_LOSS
-        real = D.features(batch[f"real.{i}"])
         if "other" in batch:
+            real, fake = D.features_of(batch[f"real.{i}"], fake)
             wrong, wrong_mu = real, mu[batch["other"]]
         else:
-            wrong, wrong_mu = D.features(batch[f"wrong.{i}"]), mu
-        fake = D.features(fake)
+            real, wrong, fake = D.features_of(batch[f"real.{i}"], batch[f"wrong.{i}"], fake)
+            wrong_mu = mu
+        on_real, on_wrong, on_fake = D.conditional_of((real, mu), (wrong, wrong_mu), (fake, mu))
         terms = {
-            "real_cond": as_real(D.conditional(real, mu)),
-            "wrong_cond": as_fake(D.conditional(wrong, wrong_mu)),
-            "fake_cond": as_fake(D.conditional(fake, mu)),
+            "real_cond": as_real(on_real),
+            "wrong_cond": as_fake(on_wrong),
+            "fake_cond": as_fake(on_fake),
         }
         if weight:
             plain = {
