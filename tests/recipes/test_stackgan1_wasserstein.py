@@ -72,6 +72,27 @@ def test_the_losses_of_stage_two_are_differences_of_mean_scores(squares):
     torch.testing.assert_close(losses["G/total"], total)
 
 
+@pytest.mark.parametrize("pairs", ["captions", "next"])
+def test_a_joint_norm_changes_only_the_batch_statistics(squares, pairs):
+    settings = {"GAN.UNCOND_HEAD": True, "TRAIN.WRONG_PAIRS": pairs, "TRAIN.WEIGHT_CLIP": 1}
+    trainers = [start(squares, settings | {"TRAIN.JOINT_NORM": joint}) for joint in (False, True)]
+    inputs = batch(trainers[0])
+    [fakes], mu, _ = run_generator(trainers[0].netG, inputs)
+    for trainer in trainers:
+        trainer.netD.eval()
+    apart, together = (trainer.judge(inputs, fakes, mu) for trainer in trainers)
+    assert list(together[0]) == ["cond", "uncond"]
+    torch.testing.assert_close(together, apart, atol=1e-6, rtol=1e-4)
+
+    # Statistics of their own hide from the critic that the fakes have too little contrast.
+    gaps = []
+    for trainer in trainers:
+        trainer.netD.train()
+        real, _, faint = trainer.judge(inputs, inputs["real"] / 2, mu)
+        gaps.append((real["uncond"] - faint["uncond"]).abs().max())
+    assert gaps[0] < gaps[1] / 10
+
+
 def test_the_critic_comes_to_prefer_real_pairs_to_a_frozen_generators(squares):
     for losses in train(start(squares, {"TRAIN.GENERATOR_LR": 0}), 15)[-5:]:
         on_real, on_fake = -losses["D_loss_real"], losses["D_loss_fake"]

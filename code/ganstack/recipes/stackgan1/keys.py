@@ -28,6 +28,7 @@ KEYS = (
     Key("GAN.DF_DIM", 64, "The discriminator's width.", 1, 1024),
     Key("GAN.CONDITION_DIM", 128, "Size of the condition code.", 1, 4096),
     Key("GAN.R_NUM", 4, "Residual blocks in Stage II.", 0, 64),
+    Key("GAN.UNCOND_HEAD", False, "Give Stage I's discriminator Stage II's unconditional head."),
     Key("TRAIN.SNAPSHOT_INTERVAL", 50, "Epochs between snapshots.", 1),
     Key("TRAIN.LR_DECAY_EPOCH", 600, "Epochs between halvings of both rates.", 1),
     Key("TRAIN.EMA.DECAY", 0.0, "Decay of the averaged generator; 0 turns averaging off.", 0, 1),
@@ -40,6 +41,7 @@ KEYS = (
     ),
     Key("TRAIN.WASSERSTEIN", False, "Train a clipped critic, with RMSprop."),
     Key("TRAIN.WEIGHT_CLIP", 0.01, "The bound on each of that critic's parameters.", 1e-6),
+    Key("TRAIN.JOINT_NORM", False, "D normalises real and fake pairs together. Helps a critic."),
     Key("TRAIN.PRETRAINED_MODEL", "", "Has no effect, as in the original.", form="path"),
     Key("TRAIN.PRETRAINED_EPOCH", 600, "Has no effect, as in the original."),
 )

@@ -24,7 +24,7 @@ from ganstack.nn.blocks import (
     Up,
     through,
 )
-from ganstack.nn.convolutions import Conv3, Conv4
+from ganstack.nn.convolutions import Conv3, Conv4, split_like
 from ganstack.nn.pointwise import BatchNorm
 
 Drawn = tuple[list[Tensor], Tensor, Tensor]
@@ -115,6 +115,12 @@ class STAGE1_D(nn.Module):
     def scores(self, features: Sequence[Tensor], codes: Sequence[Tensor]) -> list[Scores]:
         head = cast(Coded, self.get_cond_logits["outlogits"])
         return [{"cond": scores} for scores in head.each(features, codes)]
+
+    def joint_scores(self, features: Sequence[Tensor], codes: Sequence[Tensor]) -> list[Scores]:
+        """`scores` under one set of batch statistics, which keeps the gaps between the batches."""
+        [scores] = self.scores([torch.cat([*features])], [torch.cat([*codes])])
+        parts = zip(*(split_like(each, codes) for each in scores.values()), strict=True)
+        return [dict(zip(scores, part, strict=True)) for part in parts]
 
 
 class STAGE2_D(STAGE1_D):

@@ -1,8 +1,9 @@
 """The StackGAN step, which is the same in both stages, and its Wasserstein form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +25,7 @@ from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.losses import kl_to_normal
 from ganstack.recipes.stackgan1.losses import CrossEntropy, Wasserstein, mean
-from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D
+from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
     StackGAN1Sampler,
     make_generator,
@@ -54,7 +55,7 @@ class GANTrainer(Trainer):
         if cfg.TRAIN.WRONG_PAIRS == "captions":
             self.fields["other"] = other_rows(ctx.split)
 
-        kind = STAGE1_D if cfg.STAGE == 1 else STAGE2_D
+        kind = STAGE2_D if cfg.STAGE == 2 or cfg.GAN.UNCOND_HEAD else STAGE1_D
         self.netG = ctx.network("G", make_generator(cfg))
         self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
         self._optimise("G", cfg.TRAIN.GENERATOR_LR)
@@ -71,7 +72,7 @@ class GANTrainer(Trainer):
         self.constrain_discriminator()
 
         with self.ctx.update("G") as update:
-            terms = {head: self.objective.as_real(s) for head, s in self.netD(fake, code).items()}
+            terms = self.generator_losses(batch, fake, code)
             adversarial = torch.stack([*terms.values()]).sum()
             kl = kl_to_normal(mu, logvar)
             total = adversarial + self.cfg.TRAIN.COEFF.KL * kl
@@ -80,14 +81,7 @@ class GANTrainer(Trainer):
         return losses | _under("G/", terms)
 
     def discriminator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
-        seen, drawn = self.netD.features(batch["real"], fakes)
-        if "other" in batch:
-            mismatched, other_code = seen, code[batch["other"]]
-        else:
-            mismatched, other_code = seen[:-1], code[1:]
-        on_real, on_wrong, on_fake = self.netD.scores(
-            [seen, mismatched, drawn], [code, other_code, code]
-        )
+        on_real, on_wrong, on_fake = self.judge(batch, fakes, code)
         real = {head: self.objective.as_real(scores) for head, scores in on_real.items()}
         wrong = self.objective.as_fake(on_wrong["cond"])
         fake = {head: self.objective.as_fake(scores) for head, scores in on_fake.items()}
@@ -99,6 +93,27 @@ class GANTrainer(Trainer):
             **_under("D/real_", real),
             **_under("D/fake_", fake),
         }
+
+    def generator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
+        as_real, as_fake = self.objective.as_real, self.objective.as_fake
+        if not self.cfg.TRAIN.JOINT_NORM:
+            return {head: as_real(scores) for head, scores in self.netD(fakes, code).items()}
+        # Through the shared statistics, the fakes move the real pairs' scores too.
+        on_real, _, on_fake = self.judge(batch, fakes, code)
+        return {head: as_real(on_fake[head]) + as_fake(on_real[head]) for head in on_fake}
+
+    def judge(self, batch: Batch, fakes: Tensor, code: Tensor) -> list[Scores]:
+        """The scores of the real, the mismatched and the fake pairs."""
+        D, joint = self.netD, self.cfg.TRAIN.JOINT_NORM
+        if joint:
+            seen, drawn = D.encode_img(torch.cat([batch["real"], fakes])).chunk(2)
+        else:
+            seen, drawn = D.features(batch["real"], fakes)
+        if "other" in batch:
+            features, codes = [seen, seen, drawn], [code, code[batch["other"]], code]
+        else:
+            features, codes = [seen, seen[:-1], drawn], [code, code[1:], code]
+        return D.joint_scores(features, codes) if joint else D.scores(features, codes)
 
     def constrain_discriminator(self) -> None:
         """Runs whenever its weights have changed."""
@@ -162,7 +177,7 @@ class GANTrainer(Trainer):
         init_normal(self.ctx.networks[name])
         self.ctx.optimise(name, self.ctx.networks[name].parameters(), rate, self.optimiser)
 
-    def _inherited_encoder(self) -> dict | None:
+    def _inherited_encoder(self) -> Mapping[str, Any] | None:
         """Weights that are taken over understand only the embeddings that they learned from."""
         if self.start is None:
             return None
@@ -170,8 +185,8 @@ class GANTrainer(Trainer):
         named = self.cfg.TEXT.ENCODER.lower() not in ("auto", "words")
         if not (encoder or named or is_precomputed(self.cfg, self.ctx.split)):
             raise GanstackError(
-                f"{self.start.path} was trained on precomputed embeddings, and cannot learn on "
-                f"from others. Put the {self.cfg.EMBEDDING_TYPE} pickle in the data's train/ "
+                f"{self.start.path} was trained on precomputed embeddings, and understands no "
+                f"others. Put the {self.cfg.EMBEDDING_TYPE} pickle in the data's train/ "
                 "folder and set TEXT.ENCODER=auto, or train without this file."
             )
         return encoder
