@@ -227,6 +227,14 @@ def test_the_small_budget_keys_add_to_the_generators_loss_as_stated():
     assert {tag for tag in plain if plain[tag] != noisy[tag]} == {"G_loss", "Information_loss_2"}
 
 
+def test_the_mask_loss_prefers_small_masks_that_agree_and_reopens_a_shut_child():
+    small, large = (torch.arange(10).lt(n).float() for n in (3, 8))
+    assert looseness(small, small) < looseness(large, large) < looseness(large, small)
+    logits = torch.full((10,), -12.0, requires_grad=True)
+    looseness(small, logits.sigmoid()).backward()
+    assert (logits.grad[:3] < -0.09).all()
+
+
 def test_contrast_shuts_a_mask_where_its_map_is_blank():
     blank = torch.zeros(1, 2, 4, 4)
     assert (SteepMask(2, 0)(blank) == 0.5).all()

@@ -21,4 +21,7 @@ def as_real_where(logits: Tensor, weights: Tensor) -> Tensor:
 
 def looseness(parent: Tensor, child: Tensor) -> Tensor:
     """Low for two masks that are small and agree."""
-    return (parent + child).mean() / 2 + 2 * (parent - child).abs().mean()
+    area, difference = (parent + child).mean() / 2, (parent - child).abs().mean()
+    # Painting nothing is an easy code to read. Only a logarithm reopens a mask that has shut.
+    unpainted = -(parent.detach() * (child + 1e-8).log()).mean()
+    return area + 2 * difference + unpainted
