@@ -7,6 +7,7 @@ from PIL import Image
 from ganstack.config import entries_of
 from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
+from ganstack.engine.average import batch_norms
 from ganstack.engine.context import Context
 from ganstack.engine.loop import take_step
 from ganstack.engine.sampler import Prompt
@@ -87,10 +88,11 @@ def test_a_joint_norm_changes_only_the_batch_statistics(squares, pairs):
     # Statistics of their own hide from the critic that the fakes have too little contrast.
     gaps = []
     for trainer in trainers:
-        trainer.netD.train()
+        for norm in batch_norms(trainer.netD.train()):
+            norm.eps = 1e-12  # All that would otherwise depend on the scale.
         real, _, faint = trainer.judge(inputs, inputs["real"] / 2, mu)
         gaps.append((real["uncond"] - faint["uncond"]).abs().max())
-    assert gaps[0] < gaps[1] / 10
+    assert gaps[0] < gaps[1] / 100
 
 
 def test_the_critic_comes_to_prefer_real_pairs_to_a_frozen_generators(squares):
