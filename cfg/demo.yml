@@ -5,6 +5,9 @@ CONFIG_NAME: demo
 DATA_DIR: builtin:birds
 WORKERS: 0
 
+DATA:
+  FLIP: false  # The birds all face right, which halves what there is to learn.
+
 TREE:
   BASE_SIZE: 16
   BRANCH_NUM: 3
@@ -14,24 +17,27 @@ TEXT:
 
 GAN:
   B_CONDITION: auto
-  GF_DIM: 16
-  DF_DIM: 12
-  Z_DIM: 32
+  GF_DIM: 24
+  DF_DIM: 8
+  Z_DIM: 12
   EMBEDDING_DIM: 32
-  R_NUM: 1
+  R_NUM: 0
+  INIT: normal
 
 TRAIN:
   BATCH_SIZE: 16
-  MAX_STEPS: 1000
-  MAX_MINUTES: 4
-  SNAPSHOT_INTERVAL: 500
-  GENERATOR_LR: 1e-3
+  MAX_STEPS: 1600
+  MAX_MINUTES: 4.3
+  SNAPSHOT_INTERVAL: 400
+  GENERATOR_LR: 2.5e-3
   DISCRIMINATOR_LR: 1e-3
   DETACH_CONDITION: true
   EMA:
-    RAMP: 0.03
+    RAMP: 0.04
   COEFF:
     KL: 0.1
     UNCOND_LOSS: 1.0
+    RECONSTRUCTION: 600
 
-SCORE: {FEATURES: pixels}
+SCORE:
+  FEATURES: pixels

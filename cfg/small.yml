@@ -10,11 +10,11 @@ TREE:
 
 GAN:
   B_CONDITION: auto
-  GF_DIM: 16
-  DF_DIM: 16
-  Z_DIM: 100
+  GF_DIM: 24
+  DF_DIM: 12
+  Z_DIM: 32
   EMBEDDING_DIM: 32
-  R_NUM: 1
+  R_NUM: 0
   INIT: normal
 
 TRAIN:
@@ -22,13 +22,14 @@ TRAIN:
   MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
   MAX_MINUTES: 30
   SNAPSHOT_INTERVAL: 500
-  GENERATOR_LR: 5e-4
-  DISCRIMINATOR_LR: 5e-4
+  GENERATOR_LR: 1e-3
+  DISCRIMINATOR_LR: 7e-4
   DETACH_CONDITION: true
   EMA:
     RAMP: 0.05
   COEFF:
-    KL: 0.3
+    KL: 0.1
+    RECONSTRUCTION: 60
     UNCOND_LOSS: 1.0
 
 SCORE:

@@ -58,6 +58,10 @@ ADVERSARIAL = (
     Key("TRAIN.EMA.BATCHES", 16, "Batches from which its batch-norm statistics are measured.", 1),
 )
 
+RECONSTRUCTION = Key(
+    "TRAIN.COEFF.RECONSTRUCTION", 0.0, "Weight of redrawing real pictures, to learn sooner.", 0
+)
+
 SENTENCES = (
     Key("TEXT.ENCODER", "auto", "`auto`, `words`, or a Hugging Face name or folder."),
     Key("TEXT.DIMENSION", 1024, "Size of a sentence embedding. It follows the encoder.", 1, 65536),

@@ -24,6 +24,7 @@ from ganstack.monitor.events import Preview
 from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.losses import kl_to_normal
+from ganstack.nn.reconstruction import NoiseEncoder, reconstruction_loss
 from ganstack.recipes.stackgan1.losses import CrossEntropy, Wasserstein, mean
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
@@ -58,12 +59,16 @@ class GANTrainer(Trainer):
         kind = STAGE2_D if cfg.STAGE == 2 or cfg.GAN.UNCOND_HEAD else STAGE1_D
         self.netG = ctx.network("G", make_generator(cfg))
         self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
-        self._optimise("G", cfg.TRAIN.GENERATOR_LR)
-        self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR)
+        self.encoder = None
+        if cfg.TRAIN.COEFF.RECONSTRUCTION and cfg.STAGE == 1:  # Only Stage I reads the noise.
+            self.encoder = ctx.network("E", NoiseEncoder(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM))
+        self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.encoder)
+        self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR, self.netD)
         self.average = ctx.average("G") if cfg.TRAIN.EMA.DECAY else None
 
     def step(self, batch: Batch) -> Losses:
-        [*_, fake], mu, logvar = run_generator(self.netG, batch)
+        z, nats = self.encoder(batch["real"], batch["z"]) if self.encoder else (batch["z"], None)
+        [*_, fake], mu, logvar = run_generator(self.netG, {**batch, "z": z})
         code = mu.detach()
 
         with self.ctx.update("D") as update:
@@ -76,6 +81,10 @@ class GANTrainer(Trainer):
             adversarial = torch.stack([*terms.values()]).sum()
             kl = kl_to_normal(mu, logvar)
             total = adversarial + self.cfg.TRAIN.COEFF.KL * kl
+            if nats is not None:
+                error = reconstruction_loss([fake], [batch["real"]], nats)
+                losses["G_reconstruction"] = self.cfg.TRAIN.COEFF.RECONSTRUCTION * error
+                total = total + losses["G_reconstruction"]
             update.backward(total)
         losses |= {"G_loss": adversarial, "KL_loss": kl, "G/total": total}
         return losses | _under("G/", terms)
@@ -170,12 +179,13 @@ class GANTrainer(Trainer):
         """Rounded up, so that a stop within an epoch overwrites no file of the one before."""
         return ceil(self.ctx.step / self.ctx.steps_per_epoch)
 
-    def _optimise(self, name: str, first_rate: float) -> None:
+    def _optimise(self, name: str, first_rate: float, *networks: nn.Module | None) -> None:
         def rate() -> float:
             return first_rate * 0.5 ** (self.ctx.epoch // self.cfg.TRAIN.LR_DECAY_EPOCH)
 
-        init_normal(self.ctx.networks[name])
-        self.ctx.optimise(name, self.ctx.networks[name].parameters(), rate, self.optimiser)
+        together = nn.ModuleList(network for network in networks if network is not None)
+        init_normal(together)
+        self.ctx.optimise(name, together.parameters(), rate, self.optimiser)
 
     def _inherited_encoder(self) -> Mapping[str, Any] | None:
         """Weights that are taken over understand only the embeddings that they learned from."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, SENTENCES
+from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES
 from ganstack.errors import GanstackError
 
 KEYS = (
@@ -31,6 +31,7 @@ KEYS = (
     Key("TRAIN.COEFF.KL", 2.0, "Weight of the condition code's KL term.", 0),
     Key("TRAIN.COEFF.UNCOND_LOSS", 0.0, "Weight of the unconditional heads.", 0),
     Key("TRAIN.COEFF.COLOR_LOSS", 0.0, "Weight of colour consistency between stages.", 0),
+    RECONSTRUCTION,
     Key(
         "TRAIN.WRONG_PAIRS",
         "captions",

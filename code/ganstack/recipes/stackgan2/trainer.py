@@ -17,6 +17,7 @@ from ganstack.engine.weights import Original, load_original, number_in_name
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.nn.losses import as_fake, as_real, kl_to_normal
+from ganstack.nn.reconstruction import NoiseEncoder, reconstruction_loss
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
 from ganstack.recipes.stackgan2.networks import discriminator
@@ -46,10 +47,17 @@ class GANTrainer(Trainer):
             ctx.network(f"D{i}", discriminator(size, cfg.GAN.DF_DIM, code_dim))
             for i, size in enumerate(sizes(cfg))
         ]
-        for name, network in ctx.networks.items():
+        self.encoder = None
+        if cfg.TRAIN.COEFF.RECONSTRUCTION:
+            encoder = NoiseEncoder(sizes(cfg)[0], cfg.GAN.DF_DIM, cfg.GAN.Z_DIM)
+            self.encoder = ctx.network("E", encoder)
+        for network in ctx.networks.values():
             (init_normal if cfg.GAN.INIT == "normal" else init_orthogonal)(network)
-            rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
-            ctx.optimise(name, network.parameters(), rate)
+
+        drawing = [*self.netG.parameters(), *(self.encoder.parameters() if self.encoder else ())]
+        ctx.optimise("G", drawing, cfg.TRAIN.GENERATOR_LR)
+        for i, network in enumerate(self.netsD):
+            ctx.optimise(f"D{i}", network.parameters(), cfg.TRAIN.DISCRIMINATOR_LR)
         self.average = ctx.average("G")
 
     def needs_captions(self) -> bool:
@@ -62,7 +70,8 @@ class GANTrainer(Trainer):
         return {"real": Pictures(store, sizes(self.cfg), flip=self.cfg.DATA.FLIP)}
 
     def step(self, batch: Batch) -> Losses:
-        fakes, mu, logvar = run_generator(self.netG, batch)
+        z, nats = self.encoder(batch["real.0"], batch["z"]) if self.encoder else (batch["z"], None)
+        fakes, mu, logvar = run_generator(self.netG, {**batch, "z": z})
         scales = range(len(fakes))
         losses: Losses = {}
 
@@ -76,6 +85,9 @@ class GANTrainer(Trainer):
             for i in scales:
                 losses |= self.generator_losses(i, fakes[i], mu)
             penalties = self.penalties(fakes, mu, logvar)
+            if nats is not None:
+                error = reconstruction_loss(fakes, [batch[f"real.{i}"] for i in scales], nats)
+                penalties["G_reconstruction"] = self.cfg.TRAIN.COEFF.RECONSTRUCTION * error
             losses |= penalties
             losses["G_loss"] = _total(
                 [*(losses[f"G_loss{i}"] for i in scales), *penalties.values()]
