@@ -14,6 +14,7 @@ from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
 from ganstack.engine.context import Context, Tally
 from ganstack.engine.sampler import Prompt
+from ganstack.engine.snapshots import Snapshots
 from ganstack.engine.weights import Original
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.codes import part_of, tied_to
@@ -145,7 +146,7 @@ def test_our_pth_files_hold_the_same_model_as_the_model_file(run):
 
 
 def test_hard_negatives_outlast_an_epoch_and_resume_in_the_middle(tmp_path, monkeypatch):
-    monkeypatch.setattr(FineGAN_trainer, "previews", lambda *_: [])
+    monkeypatch.setattr(Snapshots, "publish", lambda *_, **__: None)  # Checkpoints are enough.
     settings = {"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_EPOCH": 1, "TRAIN.HARDNEG_MAX_ITER": 4}
     whole = tiny_run(tmp_path / "whole", "finegan", settings)
     interrupt_every(monkeypatch, 4)
