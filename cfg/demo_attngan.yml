@@ -27,9 +27,8 @@ PRETRAIN:
   MAX_EPOCH: 3
 
 TRAIN:
-  BATCH_SIZE: 16
-  MAX_EPOCH: 4
-  SNAPSHOT_INTERVAL: 3
+  BATCH_SIZE: 12
+  MAX_STEPS: 1750
   GENERATOR_LR: 1e-3
   DISCRIMINATOR_LR: 1e-3
   EMA:
@@ -37,6 +36,6 @@ TRAIN:
   CLASS_MASK: false  # A class is only a body colour, and wings should count too.
   SMOOTH:
     GAMMA1: 4.0
-    LAMBDA: 0.5
+    LAMBDA: 0.2
 
 SCORE: {FEATURES: pixels}
