@@ -115,8 +115,8 @@ def main() -> None:
             continue
         overlap = np.mean([outline_overlap(sampler, text) for text, _ in held_out[:4]])
         print(
-            f"{path}: body colour {colour_score(sampler, held_out):.1%} on {len(held_out)} held-out "
-            f"sentences, {colour_score(sampler, new):.1%} on {len(new)} new wordings; "
+            f"{path}: body colour {colour_score(sampler, held_out):.1%} on {len(held_out)} "
+            f"held-out sentences, {colour_score(sampler, new):.1%} on {len(new)} new wordings; "
             f"overlap within a sentence {overlap:.2f}"
         )
 

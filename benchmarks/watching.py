@@ -89,7 +89,8 @@ def main() -> None:
     low, _, high = quantiles(costs)
     total = sum(seconds["both"]) / sum(seconds["neither"]) - 1
     print(
-        f"slower by {total:+.1%} in all; by round {median(costs):+.1%} (quartiles {low:+.1%}, {high:+.1%})"
+        f"slower by {total:+.1%} in all; by round {median(costs):+.1%} "
+        f"(quartiles {low:+.1%}, {high:+.1%})"
     )
 
 

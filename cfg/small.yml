@@ -12,7 +12,7 @@ GAN:
   B_CONDITION: auto
   GF_DIM: 24
   DF_DIM: 12
-  Z_DIM: 32
+  Z_DIM: 16
   EMBEDDING_DIM: 32
   R_NUM: 0
   INIT: normal

@@ -102,7 +102,7 @@ def _leaves(root: yaml.MappingNode, path: Path) -> Iterator[tuple[str, Entry]]:
             raise GanstackError(f"{place}: expected `KEY: value` lines, without leading dashes.")
         name = prefix + key.value.strip().upper()
         if isinstance(node, yaml.MappingNode):
-            pending.extend((f"{name[:200]}.", *pair) for pair in node.value)
+            pending.extend((f"{name[:200]}.", inner, value) for inner, value in node.value)
         elif isinstance(node, yaml.SequenceNode):
             yield name, Entry(_text([item.value for item in items]), place)
         else:

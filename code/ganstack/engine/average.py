@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Generic, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ganstack.data.loader import Batch
@@ -17,7 +17,8 @@ class Average(Generic[Network]):
     def __init__(self, live: Network, decay: float, ramp: float) -> None:
         self.network = deepcopy(live).requires_grad_(False)
         self._live, self._decay, self._ramp = live, decay, ramp
-        self._pairs = list(self.network.parameters()), list(live.parameters())
+        self._means: list[Tensor] = list(self.network.parameters())
+        self._weights: list[Tensor] = list(live.parameters())
 
     def restart(self) -> None:
         self.network.load_state_dict(self._live.state_dict())
@@ -27,7 +28,7 @@ class Average(Generic[Network]):
         decay = self._decay
         if self._ramp:
             decay = min(decay, 0.5 ** (1 / (self._ramp * steps_done)))
-        torch._foreach_lerp_(*self._pairs, 1 - decay)  # type: ignore[call-overload]
+        torch._foreach_lerp_(self._means, self._weights, 1 - decay)
 
     @torch.no_grad()
     def settled(

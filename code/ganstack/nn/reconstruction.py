@@ -1,14 +1,14 @@
 """A reconstruction loss for any generator, as in VAE-GAN (Larsen et al., arXiv 1512.09300).
 
-A discriminator is a slow teacher of shapes. So half of each batch draws its noise from an encoding
-of the real picture, and has to redraw that picture. This costs no second pass of the generator, and
-it cannot be satisfied by a generator that ignores its noise.
+A discriminator is a slow teacher of shapes. So each fake takes its noise from an encoding of a real
+picture, and has to redraw that picture. This costs no second pass of the generator, and it cannot
+be satisfied by a generator that ignores its noise.
 """
 
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from ganstack.nn.blocks import Logits, Trunk
@@ -16,7 +16,7 @@ from ganstack.nn.losses import kl_to_normal
 
 # The squared error that one nat in the noise must save. The text costs nothing, so the generator
 # takes from it all that it can.
-_PRICE_OF_A_NAT = 0.002
+_PRICE_OF_A_NAT = 0.001
 
 
 class NoiseEncoder(Trunk):
@@ -25,15 +25,11 @@ class NoiseEncoder(Trunk):
         self.head = Logits(self.channels, 2 * z_dim)
 
     def forward(self, reals: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        """`z` with its first half moved to where it describes `reals`, and the nats that took."""
-        half = len(z) // 2
-        mu, logvar = self.head(self.features(reals[:half])).chunk(2, 1)
-        described = mu + z[:half] * (logvar / 2).exp()
-        return torch.cat([described, z[half:]]), kl_to_normal(mu, logvar) * z.shape[1]
+        """`z` moved to where it describes `reals`, and how many nats a picture that takes."""
+        mu, logvar = self.head(self.features(reals)).chunk(2, 1)
+        return mu + z * (logvar / 2).exp(), kl_to_normal(mu, logvar) * z.shape[1]
 
 
 def reconstruction_loss(fakes: Sequence[Tensor], reals: Sequence[Tensor], nats: Tensor) -> Tensor:
-    """Of the first half of the batch, averaged over the scales."""
-    half = len(fakes[0]) // 2
-    errors = [mse_loss(fake[:half], real[:half]) for fake, real in zip(fakes, reals, strict=True)]
+    errors = [mse_loss(fake, real) for fake, real in zip(fakes, reals, strict=True)]
     return torch.stack(errors).mean() + _PRICE_OF_A_NAT * nats

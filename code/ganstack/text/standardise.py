@@ -51,12 +51,12 @@ class Standardiser:
         """Make a linear layer that learned on standardised embeddings take them raw."""
         weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
         weight.copy_(weight @ self.matrix.T)
-        bias -= weight @ self.mean
+        bias.sub_(weight @ self.mean)
 
     @torch.no_grad()
     def unfold_from(self, linear: nn.Module) -> None:
         weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
-        bias += weight @ self.mean
+        bias.add_(weight @ self.mean)
         weight.copy_(torch.linalg.solve(self.matrix.double(), weight.double().T).T)
 
 

@@ -1,0 +1,45 @@
+"""Files that users keep must open in every later release. Never regenerate tests/formats."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import ganstack
+from ganstack import GanstackError
+from ganstack.engine.run_folder import RunFolder
+from tests.support.runs import ROOT, last_checkpoint, metrics, write_stackgan_layout
+
+RUN = ROOT / "tests" / "formats" / "run_v1"
+
+
+@pytest.mark.parametrize("name", ["model_2.safetensors", "netG_2.pth"])
+def test_a_version_1_model_draws_its_picture(name):
+    cfg = RUN / "config.yml" if name.endswith(".pth") else None
+    [picture] = ganstack.load(RUN / "Model" / name, cfg).generate("a red bird", seed=3)
+    expected = np.asarray(Image.open(RUN / "a_red_bird_seed_3.png"), int)
+    assert np.ptp(expected) > 20
+    assert np.abs(np.asarray(picture) - expected).max() <= 1
+
+
+def test_a_version_1_checkpoint_resumes_whole(tmp_path):
+    run = shutil.copytree(RUN, tmp_path / "run")
+    data = write_stackgan_layout(tmp_path / "data")
+    still = {"TRAIN.MAX_STEPS": 3, "TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0}
+    ganstack.train(resume=run, data_dir=data, overrides=still)
+
+    before, after = last_checkpoint(RUN), last_checkpoint(run)
+    for name, state in before["networks"].items():
+        for key in (key for key in state if key.endswith(("weight", "bias"))):
+            assert torch.equal(after["networks"][name][key], state[key])
+        assert after["optimisers"][name]["state"][0]["step"] == 3
+    assert [row["step"] for row in metrics(run) if "G_loss" in row] == [1, 2, 3]
+
+
+def test_a_checkpoint_from_a_later_release_is_refused(tmp_path):
+    run = RunFolder(shutil.copytree(RUN, tmp_path / "run"))
+    torch.save(last_checkpoint(RUN) | {"version": 99}, run.checkpoint(2))
+    with pytest.raises(GanstackError, match=r"version 99.*Upgrade"):
+        ganstack.train(resume=run.path, data_dir=write_stackgan_layout(tmp_path / "data"))
