@@ -5,6 +5,9 @@ CONFIG_NAME: demo_attngan
 DATA_DIR: builtin:birds
 WORKERS: 0
 
+DATA:
+  FLIP: false
+
 TREE:
   BASE_SIZE: 16
   BRANCH_NUM: 2
@@ -36,6 +39,6 @@ TRAIN:
   CLASS_MASK: false  # A class is only a body colour, and wings should count too.
   SMOOTH:
     GAMMA1: 4.0
-    LAMBDA: 0.2
+    LAMBDA: 0.5
 
 SCORE: {FEATURES: pixels}

@@ -58,8 +58,9 @@ ADVERSARIAL = (
     Key("TRAIN.EMA.BATCHES", 16, "Batches from which its batch-norm statistics are measured.", 1),
 )
 
-RECONSTRUCTION = Key(
-    "TRAIN.COEFF.RECONSTRUCTION", 0.0, "Weight of redrawing real pictures, to learn sooner.", 0
+RECONSTRUCTION = (
+    Key("TRAIN.COEFF.RECONSTRUCTION", 0.0, "Weight of redrawing real pictures. Learns sooner.", 0),
+    Key("TRAIN.RECONSTRUCTED_SHARE", 1.0, "The share of each batch that redraws one.", 0.01, 1),
 )
 
 SENTENCES = (

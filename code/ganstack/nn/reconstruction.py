@@ -1,11 +1,12 @@
 """A reconstruction loss for any generator, as in VAE-GAN (Larsen et al., arXiv 1512.09300).
 
-A discriminator is a slow teacher of shapes. So each fake takes its noise from an encoding of a real
+A discriminator is a slow teacher of shapes. So a fake takes its noise from an encoding of a real
 picture, and has to redraw that picture. This costs no second pass of the generator, and it cannot
 be satisfied by a generator that ignores its noise.
 """
 
 from collections.abc import Sequence
+from math import ceil
 
 import torch
 from torch import Tensor
@@ -20,16 +21,22 @@ _PRICE_OF_A_NAT = 0.001
 
 
 class NoiseEncoder(Trunk):
-    def __init__(self, size: int, width: int, z_dim: int) -> None:
+    """Encodes the first `share` of each batch. The other fakes keep their random noise."""
+
+    def __init__(self, size: int, width: int, z_dim: int, share: float) -> None:
         super().__init__(size, width)
         self.head = Logits(self.channels, 2 * z_dim)
+        self.share = share
 
     def forward(self, reals: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
         """`z` moved to where it describes `reals`, and how many nats a picture that takes."""
-        mu, logvar = self.head(self.features(reals)).chunk(2, 1)
-        return mu + z * (logvar / 2).exp(), kl_to_normal(mu, logvar) * z.shape[1]
+        rows = ceil(self.share * len(z))
+        mu, logvar = self.head(self.features(reals[:rows])).chunk(2, 1)
+        described = mu + z[:rows] * (logvar / 2).exp()
+        return torch.cat([described, z[rows:]]), kl_to_normal(mu, logvar) * z.shape[1]
 
-
-def reconstruction_loss(fakes: Sequence[Tensor], reals: Sequence[Tensor], nats: Tensor) -> Tensor:
-    errors = [mse_loss(fake, real) for fake, real in zip(fakes, reals, strict=True)]
-    return torch.stack(errors).mean() + _PRICE_OF_A_NAT * nats
+    def loss(self, fakes: Sequence[Tensor], reals: Sequence[Tensor], nats: Tensor) -> Tensor:
+        """A mean over the scales and the whole batch, in which the other fakes count as right."""
+        rows = ceil(self.share * len(fakes[0]))
+        errors = [mse_loss(a[:rows], b[:rows]) for a, b in zip(fakes, reals, strict=True)]
+        return self.share * torch.stack(errors).mean() + _PRICE_OF_A_NAT * nats

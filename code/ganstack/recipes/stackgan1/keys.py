@@ -32,7 +32,7 @@ KEYS = (
     Key("TRAIN.SNAPSHOT_INTERVAL", 50, "Epochs between snapshots.", 1),
     Key("TRAIN.LR_DECAY_EPOCH", 600, "Epochs between halvings of both rates.", 1),
     Key("TRAIN.EMA.DECAY", 0.0, "Decay of the averaged generator; 0 turns averaging off.", 0, 1),
-    RECONSTRUCTION,
+    *RECONSTRUCTION,
     Key("TRAIN.COEFF.KL", 2.0, "Weight of the condition code's KL term.", 0),
     Key(
         "TRAIN.WRONG_PAIRS",

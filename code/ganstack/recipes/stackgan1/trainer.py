@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, mse_loss
 from torch.optim import Optimizer
 
 from ganstack.config import Config
@@ -24,7 +25,7 @@ from ganstack.monitor.events import Preview
 from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.losses import kl_to_normal
-from ganstack.nn.reconstruction import NoiseEncoder, reconstruction_loss
+from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stackgan1.losses import CrossEntropy, Wasserstein, mean
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
@@ -61,14 +62,17 @@ class GANTrainer(Trainer):
         self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
         self.encoder = None
         if cfg.TRAIN.COEFF.RECONSTRUCTION and cfg.STAGE == 1:  # Only Stage I reads the noise.
-            self.encoder = ctx.network("E", NoiseEncoder(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM))
+            share = cfg.TRAIN.RECONSTRUCTED_SHARE
+            self.encoder = ctx.network(
+                "E", NoiseEncoder(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM, share)
+            )
         self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.encoder)
         self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR, self.netD)
         self.average = ctx.average("G") if cfg.TRAIN.EMA.DECAY else None
 
     def step(self, batch: Batch) -> Losses:
         z, nats = self.encoder(batch["real"], batch["z"]) if self.encoder else (batch["z"], None)
-        [*_, fake], mu, logvar = run_generator(self.netG, {**batch, "z": z})
+        [*sketches, fake], mu, logvar = run_generator(self.netG, {**batch, "z": z})
         code = mu.detach()
 
         with self.ctx.update("D") as update:
@@ -81,9 +85,12 @@ class GANTrainer(Trainer):
             adversarial = torch.stack([*terms.values()]).sum()
             kl = kl_to_normal(mu, logvar)
             total = adversarial + self.cfg.TRAIN.COEFF.KL * kl
-            if nats is not None:
-                error = reconstruction_loss([fake], [batch["real"]], nats)
-                losses["G_reconstruction"] = self.cfg.TRAIN.COEFF.RECONSTRUCTION * error
+            if weight := self.cfg.TRAIN.COEFF.RECONSTRUCTION:
+                if self.encoder and nats is not None:
+                    error = self.encoder.loss([fake], [batch["real"]], nats)
+                else:  # What Stage II redraws is its sketch.
+                    error = mse_loss(avg_pool2d(fake, 4), sketches[0])
+                losses["G_reconstruction"] = weight * error
                 total = total + losses["G_reconstruction"]
             update.backward(total)
         losses |= {"G_loss": adversarial, "KL_loss": kl, "G/total": total}

@@ -31,7 +31,7 @@ KEYS = (
     Key("TRAIN.COEFF.KL", 2.0, "Weight of the condition code's KL term.", 0),
     Key("TRAIN.COEFF.UNCOND_LOSS", 0.0, "Weight of the unconditional heads.", 0),
     Key("TRAIN.COEFF.COLOR_LOSS", 0.0, "Weight of colour consistency between stages.", 0),
-    RECONSTRUCTION,
+    *RECONSTRUCTION,
     Key(
         "TRAIN.WRONG_PAIRS",
         "captions",

@@ -17,7 +17,7 @@ from ganstack.engine.weights import Original, load_original, number_in_name
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.nn.losses import as_fake, as_real, kl_to_normal
-from ganstack.nn.reconstruction import NoiseEncoder, reconstruction_loss
+from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
 from ganstack.recipes.stackgan2.networks import discriminator
@@ -49,7 +49,8 @@ class GANTrainer(Trainer):
         ]
         self.encoder = None
         if cfg.TRAIN.COEFF.RECONSTRUCTION:
-            encoder = NoiseEncoder(sizes(cfg)[0], cfg.GAN.DF_DIM, cfg.GAN.Z_DIM)
+            share = cfg.TRAIN.RECONSTRUCTED_SHARE
+            encoder = NoiseEncoder(sizes(cfg)[0], cfg.GAN.DF_DIM, cfg.GAN.Z_DIM, share)
             self.encoder = ctx.network("E", encoder)
         for network in ctx.networks.values():
             (init_normal if cfg.GAN.INIT == "normal" else init_orthogonal)(network)
@@ -85,8 +86,8 @@ class GANTrainer(Trainer):
             for i in scales:
                 losses |= self.generator_losses(i, fakes[i], mu)
             penalties = self.penalties(fakes, mu, logvar)
-            if nats is not None:
-                error = reconstruction_loss(fakes, [batch[f"real.{i}"] for i in scales], nats)
+            if self.encoder and nats is not None:
+                error = self.encoder.loss(fakes, [batch[f"real.{i}"] for i in scales], nats)
                 penalties["G_reconstruction"] = self.cfg.TRAIN.COEFF.RECONSTRUCTION * error
             losses |= penalties
             losses["G_loss"] = _total(
