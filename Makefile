@@ -29,5 +29,5 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install 'setuptools<81' wheel
 	$(BIN)/python -m pip install --no-build-isolation --no-deps visdom
-	$(BIN)/python -m pip install -e '.[dev]'
+	$(BIN)/python -m pip install --no-compile -e '.[dev]'
 	touch $@ .venv/installed
