@@ -1,5 +1,6 @@
 """Reading text, writing files whole, and the folder for caches."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ def decode_text(data: bytes, name: str | Path) -> str:
     """Text as Notepad, Excel or a Unix editor saves it. `name` is for the error message."""
     # A short caption with one odd symbol looks like noise, so no reading is dropped for that, and
     # bytes that are valid UTF-8 are taken as such.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise GanstackError(f"{name}: this is not readable as text. Save it as UTF-8.")

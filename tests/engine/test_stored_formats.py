@@ -34,7 +34,7 @@ def test_a_version_1_checkpoint_resumes_whole(tmp_path):
     for name, state in before["networks"].items():
         for key in (key for key in state if key.endswith(("weight", "bias"))):
             assert torch.equal(after["networks"][name][key], state[key])
-        assert after["optimisers"][name]["state"][0]["step"] == 3
+    assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3, 3]
     assert [row["step"] for row in metrics(run) if "G_loss" in row] == [1, 2, 3]
 
 

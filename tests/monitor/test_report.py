@@ -37,7 +37,7 @@ def test_a_runs_report_stands_alone(runs, page, tmp_path):  # noqa: F811
     spread = max(losses) - min(losses)
     assert heights == pytest.approx([130 * (max(losses) - y) / spread for y in losses], abs=0.1)
 
-    assert f"{metrics(runs[0])[-1]['KID/pixels']:.4g}" in page.locator("#scores").inner_text()
+    assert f"{metrics(runs[0])[-1]['KID_train/pixels']:.4g}" in page.locator("#scores").inner_text()
     assert HOSTILE in page.locator("#config").inner_text()
     assert page.evaluate("window.ran") is None
     page.set_viewport_size({"width": 360, "height": 700})

@@ -152,7 +152,8 @@ def _refresh(
         return render(records[row])
 
     fresh = sum(digest not in known for digest in digests)
-    log.info("Decoding %s %s pictures into the cache at %s", f"{fresh:,}", split.name, folder)
+    if fresh:
+        log.info("Decoding %s %s pictures into the cache at %s", f"{fresh:,}", split.name, folder)
     with closing(scan(obtain, range(len(records)), "Decoding", workers)) as outcomes:
         sample = list(islice(outcomes, _SAMPLE))
         _check_disk(folder, sample, len(records))
