@@ -23,7 +23,7 @@ from ganstack.engine.loop import take_step
 from ganstack.engine.training import open_data
 from ganstack.monitor.events import Broadcast, Preview, Progress, Sink
 from ganstack.monitor.records import TensorBoard
-from ganstack.monitor.visdom import Visdom, server_address
+from ganstack.monitor.visdom import SECONDS_BETWEEN_SENDS, Visdom, server_address
 from ganstack.recipes import configure, recipe_named
 
 
@@ -83,6 +83,24 @@ def main() -> None:
                 with closing(Broadcast(sinks)) as sink:
                     seconds[side].append(turn(sink, with_previews=number % 5 == 0))
 
+        # That comparison is only as steady as the machine. So also do, in the foreground, all
+        # that the sinks and the server do between two of the demo's snapshots, and time it.
+        step_seconds, between = median(seconds["neither"]), cfg.TRAIN.SNAPSHOT_INTERVAL
+        values = {tag: float(v) for tag, v in take_step(ctx, phase, next(batches)).items()}
+        board, visdom = TensorBoard(Path(folder), 0), Visdom(address, "foreground", {})
+        visdom.close()
+        started, both = time.perf_counter(), Broadcast([board, visdom])
+        for step in range(between):
+            if step % cfg.TRAIN.LOG_INTERVAL == 0:
+                both.scalars(step, values)
+            if step % max(1, int(SECONDS_BETWEEN_SENDS / step_seconds)) == 0:
+                visdom.send_changes()
+        both.previews(between, previews)
+        visdom.send_changes()
+        board.close()
+        work = time.perf_counter() - started
+
+    print(f"all their work: {work:.2f} s, or {work / (between * step_seconds):.2%} of the steps'")
     for side, values in seconds.items():
         print(f"{side:8} {median(values) * 1000:.1f} ms a step")
     costs = [both / neither - 1 for neither, both in zip(*seconds.values(), strict=True)]

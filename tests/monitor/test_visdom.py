@@ -67,7 +67,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def eager(monkeypatch):
-    monkeypatch.setattr(visdom, "_SECONDS_BETWEEN_SENDS", 0.05)
+    monkeypatch.setattr(visdom, "SECONDS_BETWEEN_SENDS", 0.05)
 
 
 WINDOWS = {"real_im", "fake_im", "captions", "G_loss", "D_loss", "KL_loss"}

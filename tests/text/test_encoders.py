@@ -19,7 +19,9 @@ PAIR = ["red body, blue wings", "blue body, red wings"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("text", ["é", "\xd7", "£5", "a 3\xd74 grid", "Pokémon \u2013 5 €", "naïve “bird”"])
+@pytest.mark.parametrize(
+    "text", ["é", "\xd7", "£5", "a 3\xd74 grid", "Pokémon \u2013 5 €", "naïve “bird”"]
+)
 def test_short_captions_decode(text, encoding):
     assert decode_text(text.encode(encoding), "caption") == text
 

@@ -26,7 +26,7 @@ from ganstack.monitor.inline import data_uri
 log = logging.getLogger(__name__)
 
 DEFAULT_PORT = 8097
-_SECONDS_BETWEEN_SENDS = 2.0
+SECONDS_BETWEEN_SENDS = 2.0
 _SECONDS_FOR_AN_ANSWER = 5.0
 _SECONDS_FOR_THE_LAST_SEND = 2.0
 
@@ -107,9 +107,9 @@ class Visdom(Sink):
     def _keep_sending(self) -> None:
         answering, last = True, False
         while not last:
-            last = self._closing.wait(_SECONDS_BETWEEN_SENDS)
+            last = self._closing.wait(SECONDS_BETWEEN_SENDS)
             try:
-                self._send_changes()
+                self.send_changes()
                 answering = True
             except (OSError, http.client.HTTPException):
                 if answering:
@@ -117,7 +117,7 @@ class Visdom(Sink):
                 answering = False
                 self._sent.clear()
 
-    def _send_changes(self) -> None:
+    def send_changes(self) -> None:
         if self._sent and self._post("win_exists", {"win": next(iter(self._sent))}) != b"true":
             self._sent.clear()  # The server was restarted between two sends.
         for window, message in self._windows.copy().items():
