@@ -17,9 +17,9 @@ from ganstack.data.record import Dataset
 from ganstack.data.sources import open_dataset
 from ganstack.engine.allocator import keep_large_blocks
 from ganstack.engine.context import Context
-from ganstack.engine.loop import take_step
 from ganstack.engine.recipe import Trainer
 from ganstack.engine.snapshots import model_file
+from ganstack.engine.step import take_step
 from ganstack.recipes import recipe_named
 
 

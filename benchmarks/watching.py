@@ -19,7 +19,7 @@ import torch
 from ganstack.config import entries_of, find_config, read_entries
 from ganstack.engine.allocator import keep_large_blocks
 from ganstack.engine.context import Context
-from ganstack.engine.loop import take_step
+from ganstack.engine.step import take_step
 from ganstack.engine.training import open_data
 from ganstack.monitor.events import Broadcast, Preview, Progress, Sink
 from ganstack.monitor.records import TensorBoard

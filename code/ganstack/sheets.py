@@ -17,9 +17,14 @@ _LINE_HEIGHT = 15
 _SMALLEST_TILE = 64
 
 
+def to_levels(images: Tensor) -> Tensor:
+    """From [-1, 1] to 8 bits, truncated as the originals do."""
+    return (images.detach().float().add(1) * 127.5).clamp(0, 255).to(torch.uint8)
+
+
 def to_picture(image: Tensor) -> Image.Image:
-    """A 3 x H x W or 1 x H x W tensor in [-1, 1], truncated to 8 bits as the originals do."""
-    levels = (image.detach().float().add(1) * 127.5).clamp(0, 255).to("cpu", torch.uint8)
+    """Of a 3 x H x W or 1 x H x W tensor in [-1, 1]."""
+    levels = to_levels(image).cpu()
     return Image.fromarray(levels.expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy())
 
 

@@ -85,7 +85,7 @@ def test_the_rate_falls_as_in_the_original():
     ctx = Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu"))
     trainer, rate = DAMSMTrainer(cfg, ctx), cfg.TRAIN.ENCODER_LR
     for epoch in range(130):
-        ctx.tallies["train"] = Tally(3 * epoch + 2)
+        ctx.tallies["train"] = Tally(pictures=4 * (3 * epoch + 2))
         assert trainer.rate() == pytest.approx(rate)
         rate *= 0.98 if rate > cfg.TRAIN.ENCODER_LR / 10 else 1
 

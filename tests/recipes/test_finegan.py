@@ -12,13 +12,15 @@ from ganstack import GanstackError
 from ganstack.config import entries_of, find_config, read_entries
 from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context, Tally
+from ganstack.engine.context import Context
 from ganstack.engine.sampler import Prompt
 from ganstack.engine.snapshots import Snapshots
+from ganstack.engine.step import take_step
 from ganstack.engine.weights import Original
+from ganstack.nn.objectives import OBJECTIVES
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.codes import part_of, tied_to
-from ganstack.recipes.finegan.losses import as_real_where, looseness
+from ganstack.recipes.finegan.losses import looseness
 from ganstack.recipes.finegan.networks import PatchD, SteepMask, scene_size
 from ganstack.recipes.finegan.trainer import HARD_NEGATIVES, FineGAN_trainer
 from ganstack.recipes.loading import load_trained
@@ -162,13 +164,12 @@ def test_hard_negatives_outlast_an_epoch_and_resume_in_the_middle(tmp_path, monk
 def test_the_phase_starts_from_the_average_and_every_other_step_takes_the_hardest(monkeypatch):
     trainer = tiny_trainer()
     batch, seen = first_batch(trainer), []
-    monkeypatch.setattr(trainer, "step", lambda batch: seen.append(part_of(batch, "latent")))
+    monkeypatch.setattr(trainer, "step", lambda batch: seen.append(part_of(batch, "latent")) or {})
     for parameter in trainer.average.network.parameters():
         parameter.mul_(1.5)
-    for done in range(2):
-        trainer.ctx.tallies[HARD_NEGATIVES] = Tally(done)
-        trainer.hard_negative_step(batch)
-    averaged = list(trainer.average.network.parameters())
+    averaged = [parameter.clone() for parameter in trainer.average.network.parameters()]
+    for _ in range(2):
+        take_step(trainer.ctx, trainer.phases()[1], batch)
     torch.testing.assert_close(list(trainer.netG.parameters()), averaged, rtol=0, atol=0)
 
     candidates, chances = part_of(batch, "candidates"), []
@@ -211,7 +212,8 @@ def test_the_middle_size_trains():
 
 
 def test_a_batch_without_any_background_costs_nothing():
-    assert as_real_where(torch.randn(2, 1, 3, 3), torch.zeros(2, 1, 3, 3)) == 0
+    logits = torch.randn(2, 1, 3, 3)
+    assert OBJECTIVES["non-saturating"].as_real(logits, logits, torch.zeros_like(logits)) == 0
 
 
 def test_the_small_budget_keys_add_to_the_generators_loss_as_stated():

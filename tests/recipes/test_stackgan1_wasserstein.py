@@ -9,8 +9,8 @@ from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
 from ganstack.engine.average import batch_norms
 from ganstack.engine.context import Context
-from ganstack.engine.loop import take_step
 from ganstack.engine.sampler import Prompt
+from ganstack.engine.step import take_step
 from ganstack.recipes import configure
 from ganstack.recipes.stackgan1.sampler import run_generator
 from ganstack.recipes.stackgan1.trainer import make_trainer

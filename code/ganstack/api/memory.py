@@ -7,6 +7,11 @@ import torch
 
 from ganstack.errors import GanstackError
 
+LEANER_STEP = (
+    "Lower TRAIN.BATCH_SIZE and raise TRAIN.ACCUMULATE to match, or turn on TRAIN.RECOMPUTE. "
+    "--set changes them, with --resume too."
+)
+
 
 @contextmanager
 def short_of_memory(on_gpu: str, on_cpu: str) -> Iterator[None]:

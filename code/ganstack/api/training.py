@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ganstack.api.configs import ConfigSource, StrPath, read_source
-from ganstack.api.memory import short_of_memory
+from ganstack.api.memory import LEANER_STEP, short_of_memory
 from ganstack.config import entries_of
+from ganstack.engine.launch import follows
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
 
 log = logging.getLogger(__name__)
-
-_SMALLER_BATCH = "Lower the batch with --set TRAIN.BATCH_SIZE=N, which works with --resume too."
 
 
 def train(
@@ -34,13 +33,18 @@ def train(
         data_dir: Replaces DATA_DIR.
         output_dir: The run folder, which must hold nothing yet. By default, one under output/.
         resume: A run folder to continue. It needs no `cfg`.
-        gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
+        gpu: A GPU's id, several as "0,1", "mps", or -1 for the CPU. By default, a GPU if there
+            is one.
         seed: Replaces SEED.
         overrides: Values by dotted key, as in {"TRAIN.MAX_STEPS": 100}.
 
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
+    if follows():
+        with short_of_memory(LEANER_STEP, LEANER_STEP):
+            return running.follow()
+
     changes = entries_of(overrides or {}, "--set")
     if data_dir:
         changes |= entries_of({"DATA_DIR": data_dir}, "--data_dir")
@@ -54,7 +58,7 @@ def train(
         if cfg is None:
             raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
         config = configure(read_source(cfg) | changes)
-        with short_of_memory(_SMALLER_BATCH, _SMALLER_BATCH):
+        with short_of_memory(LEANER_STEP, LEANER_STEP):
             return running.start(config, output, insist_on_gpu=gpu is not None)
 
     folder = Path(resume).expanduser()
@@ -62,5 +66,5 @@ def train(
         raise GanstackError("A run resumes in its own folder. Drop --output_dir, or copy it first.")
     if cfg is not None:
         log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
-    with short_of_memory(_SMALLER_BATCH, _SMALLER_BATCH):
+    with short_of_memory(LEANER_STEP, LEANER_STEP):
         return running.resume(folder, changes, insist_on_gpu=gpu is not None)

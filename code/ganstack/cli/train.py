@@ -6,7 +6,7 @@ import argparse
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("--cfg", metavar="FILE_OR_PRESET", help="a YAML config, or a preset such as demo or small")
-    flag("--gpu", metavar="ID", help="-1 for the CPU (default: a GPU if there is one)")
+    flag("--gpu", metavar="IDS", help="0, or 0,1,2,3, mps, or -1 for the CPU (default: any GPU)")
     flag("--data_dir", "--data-dir", metavar="DATA", help="pictures, in any known layout")
     flag("--manualSeed", "--seed", type=int, metavar="N", help="default: a random one, recorded")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
@@ -19,6 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from ganstack.api.training import train
     from ganstack.config import assignments
     from ganstack.engine.allocator import keep_large_blocks
+    from ganstack.engine.launch import follows
     from ganstack.engine.run_folder import RunFolder
 
     keep_large_blocks()
@@ -31,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
         seed=args.manualSeed,
         overrides=assignments(args.set),
     )
+    if follows():
+        return
     print(f"Done: {folder}")
     if sheets := RunFolder(folder).sheets():
         print(f"Pictures: {sheets[max(sheets)]}")

@@ -40,17 +40,20 @@ class Key:
     choices: tuple[Value, ...] = ()
     """For a switch, the words that it takes beside true and false; else all that it takes."""
     form: Literal["", "path", "name or path", "devices"] = ""
+    switch: bool = False
+    """Takes true and false, though its default is a word."""
 
     def parse(self, text: str) -> Value:
         """Raises ValueError if `text` is not among the `accepted` values."""
         if not text:
             return self.default
-        for choice in self.choices:
+        for choice in self.choices or ((self.default,) if self.switch else ()):
             if str(choice).lower() == text.lower():
                 return choice
-        if isinstance(self.default, bool) and text.lower() in _TRUTH:
+        is_switch = self.switch or isinstance(self.default, bool)
+        if is_switch and text.lower() in _TRUTH:
             return _TRUTH[text.lower()]
-        if isinstance(self.default, bool) or self.choices:
+        if is_switch or self.choices:
             raise ValueError(text)
         if isinstance(self.default, str):
             return self._parse_text(text)
@@ -60,10 +63,12 @@ class Key:
     def accepted(self) -> str:
         if isinstance(self.default, bool):
             return _either(["true", "false", *self.choices])
+        if self.switch:
+            return _either(["true", "false", self.default])
         if self.choices:
             return _either(self.choices)
         if isinstance(self.default, str):
-            return {"": "text", "devices": "GPU ids such as 0 or 0,1"}.get(
+            return {"": "text", "devices": "GPU ids such as 0 or 0,1, mps, or -1"}.get(
                 self.form, f"a {self.form}"
             )
         kind = "a whole number" if isinstance(self.default, int) else "a number"
@@ -75,7 +80,9 @@ class Key:
         if re.search(r"[\x00-\x1f]", text):
             raise ValueError(text)
         if self.form == "devices":
-            if not re.fullmatch(r"-1|[0-9]+([\s,;]+[0-9]+)*,?", text):
+            if text.lower() == "mps":
+                return "mps"
+            if not re.fullmatch(r"(-1([\s,;]+-1)*|[0-9]+([\s,;]+[0-9]+)*),?", text):
                 raise ValueError(text)
             return ",".join(str(int(number)) for number in re.findall(r"-?[0-9]+", text))
         return str(Path(text).expanduser()) if self.form == "path" and text[:2] == "~/" else text

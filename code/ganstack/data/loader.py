@@ -78,13 +78,13 @@ class Loader:
     def batch(self, position: int) -> Batch:
         return self._finish(self._read(position))
 
-    def batches(self, start: int, workers: int) -> Generator[Batch, None, None]:
-        """Every batch from `start` on, read ahead by `workers` threads."""
+    def batches(self, start: int, workers: int, stride: int = 1) -> Generator[Batch, None, None]:
+        """Every `stride`-th batch from `start` on, read ahead by `workers` threads."""
         if workers == 0:
-            yield from map(self.batch, count(start))
+            yield from map(self.batch, count(start, stride))
         with ThreadPoolExecutor(workers, "loader") as pool:
             ahead: deque[Future[dict[str, Batch]]] = deque()
-            for position in count(start):
+            for position in count(start, stride):
                 ahead.append(pool.submit(self._read, position))
                 if len(ahead) > workers:
                     yield self._finish(ahead.popleft().result())

@@ -9,7 +9,8 @@ from ganstack.engine.context import Context, Tally
 from ganstack.engine.weights import load_state, read_torch, require_version, write_torch
 from ganstack.errors import GanstackError
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has no count of pictures in its tallies, and no loss scales."""
 
 
 def write_checkpoint(ctx: Context, path: Path) -> None:
@@ -25,7 +26,7 @@ def write_checkpoint(ctx: Context, path: Path) -> None:
         "memory": ctx.memory,
         "networks": {name: network.state_dict() for name, network in ctx.networks.items()},
         "averages": {name: mean.network.state_dict() for name, mean in ctx.averages.items()},
-        "optimisers": {name: update.optimiser.state_dict() for name, update in ctx.updates.items()},
+        "optimisers": {name: update.state() for name, update in ctx.updates.items()},
     }
     write_torch(state, path)
 
@@ -71,5 +72,8 @@ class Checkpoint:
                     f"{self.path} does not fit the config: it was trained with another optimiser. "
                     "Use the settings that it was trained with."
                 )
-            update.optimiser.load_state_dict(stored)
-        ctx.tallies = {name: Tally(**tally) for name, tally in self.state["tallies"].items()}
+            update.restore(stored)
+        ctx.tallies = {
+            name: Tally(**{"pictures": tally["steps"] * ctx.cfg.TRAIN.BATCH_SIZE} | tally)
+            for name, tally in self.state["tallies"].items()
+        }

@@ -4,14 +4,13 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import Parameter
-from torch.optim import Optimizer
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, Loader
@@ -20,8 +19,15 @@ from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
 from ganstack.data.store import problems_in
 from ganstack.engine.average import Average, Network
-from ganstack.engine.updates import Rate, Update, adam
+from ganstack.engine.compiler import Compiler
+from ganstack.engine.devices import generator_of
+from ganstack.engine.graphs import Graphs
+from ganstack.engine.lockstep import Lockstep
+from ganstack.engine.numerics import choose_precision
+from ganstack.engine.team import Team
+from ganstack.engine.updates import Method, Rate, Update, adam
 from ganstack.errors import GanstackError
+from ganstack.nn.recompute import recomputed
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +43,23 @@ class Tally:
 
     steps: int = 0
     seconds: float = 0.0
+    pictures: int = 0
+    """Its place in the data, which holds when the batch or the number of devices changes."""
+
+
+@dataclass
+class Cadence:
+    """The intervals that steps have asked about. Which of them are due tells steps apart."""
+
+    steps: int = 0
+    intervals: set[int] = field(default_factory=set)
+
+    def due(self, interval: int) -> bool:
+        self.intervals.add(interval)
+        return self.steps % interval == 0
+
+    def pattern(self) -> frozenset[tuple[int, bool]]:
+        return frozenset((interval, self.steps % interval == 0) for interval in self.intervals)
 
 
 class Context:
@@ -49,8 +72,9 @@ class Context:
         device: torch.device,
         memory: Mapping[str, Any] | None = None,
         earlier: Path | None = None,
+        team: Team | None = None,
     ) -> None:
-        self.cfg, self.data, self.device = cfg, data, device
+        self.cfg, self.data, self.device, self.team = cfg, data, device, team or Team()
         self.earlier = earlier
         """The model file that the recipe's prerequisite left, if it has one."""
         self.split, self.scoring_split = hold_out(data, _SPLIT_SEED)
@@ -59,7 +83,14 @@ class Context:
         self.networks: dict[str, nn.Module] = {}
         self.averages: dict[str, Average] = {}
         self.updates: dict[str, Update] = {}
+        self.before_step: list[Callable[[], None]] = []
+        """Each runs once before every step, however many batches that takes."""
         self._frozen_during: dict[str, list[Parameter]] = {}
+
+        self.precision = choose_precision(cfg.TRAIN.PRECISION, device)
+        self.lockstep, self.cadence = Lockstep(generator_of(device)), Cadence()
+        self.compiler = Compiler()
+        self.graphs: Graphs | None = None
 
     @property
     def step(self) -> int:
@@ -67,13 +98,47 @@ class Context:
         return sum(tally.steps for tally in self.tallies.values())
 
     @property
+    def pictures_seen(self) -> int:
+        """Over all phases and devices."""
+        return sum(tally.pictures for tally in self.tallies.values())
+
+    @property
+    def batches_per_step(self) -> int:
+        """Over all devices."""
+        return self.team.size * self.cfg.TRAIN.ACCUMULATE
+
+    @property
+    def pictures_per_step(self) -> int:
+        return self.batches_per_step * self.cfg.TRAIN.BATCH_SIZE
+
+    @property
+    def pictures_per_epoch(self) -> int:
+        """An incomplete last batch is dropped."""
+        batch = self.cfg.TRAIN.BATCH_SIZE
+        return max(1, len(self.split) // batch) * batch
+
+    @property
     def steps_per_epoch(self) -> int:
-        return len(self.split) // self.cfg.TRAIN.BATCH_SIZE
+        return max(1, self.pictures_per_epoch // self.pictures_per_step)
 
     @property
     def epoch(self) -> int:
         """Whole epochs done."""
-        return self.step // self.steps_per_epoch
+        return self.pictures_seen // self.pictures_per_epoch
+
+    def epochs_just_ended(self) -> range:
+        """The numbers, from 1, of those that the latest step completed."""
+        before = (self.pictures_seen - self.pictures_per_step) // self.pictures_per_epoch
+        return range(before + 1, self.epoch + 1)
+
+    def steps_to_see(self, pictures: int, phase: str = "train") -> int:
+        """The length of a phase that ends once it has seen so many."""
+        tally = self.tallies.get(phase, Tally())
+        return tally.steps - (tally.pictures - pictures) // self.pictures_per_step
+
+    def every(self, interval: int) -> bool:
+        """For a step that now and then does more: true in a phase's steps 0, `interval`, ..."""
+        return self.cadence.due(interval)
 
     def pictures(self, *views: View, needs_captions: bool = False) -> list[PictureStore]:
         """Check and cache the training pictures. `split` then holds only the usable records."""
@@ -109,7 +174,10 @@ class Context:
     def average(self, name: str) -> Average:
         """Follow a registered network with a moving average, which moves after every step."""
         settings = self.cfg.TRAIN.EMA
-        self.averages[name] = Average(self.networks[name], settings.DECAY, settings.RAMP)
+        decay = settings.DECAY
+        if settings.HALF_LIFE:
+            decay = 0.5 ** (self.pictures_per_step / (1000 * settings.HALF_LIFE))
+        self.averages[name] = Average(self.networks[name], decay, settings.RAMP)
         return self.averages[name]
 
     def optimise(
@@ -117,10 +185,17 @@ class Context:
         name: str,
         parameters: Iterable[Parameter],
         rate: Rate,
-        method: Callable[[Sequence[Parameter]], Optimizer] = adam,
+        method: Method = adam,
     ) -> None:
         """Declare the update `name`. Parameters that need no gradient are left out."""
-        self.updates[name] = Update(parameters, rate, method)
+        self.updates[name] = Update(
+            parameters,
+            rate,
+            method,
+            team=self.team,
+            lockstep=self.lockstep,
+            scaled=self.precision == "float16",
+        )
         everything = {p for update in self.updates.values() for p in update.parameters}
         for other, update in self.updates.items():
             self._frozen_during[other] = list(everything - set(update.parameters))
@@ -128,6 +203,28 @@ class Context:
     def update(self, name: str) -> AbstractContextManager[Update]:
         """`with ctx.update("D0") as update: update.backward(loss)`."""
         return self.updates[name].scope(self._frozen_during[name])
+
+    def together(self, value: Tensor, action: Callable[[Tensor], object]) -> None:
+        """Change state that follows the batches, such as a running mean, outside any update.
+
+        `action` runs once in each process, on the mean of `value` over all batches of the step.
+        """
+
+        @torch.no_grad()
+        def on_mean(values: Sequence[Tensor]) -> None:
+            mean = torch.stack([*values]).sum(0) / (len(values) * self.team.size)
+            self.team.wait(self.team.start_sum(mean))
+            action(mean)
+
+        self.lockstep.meet(value.detach().float(), on_mean)
+
+    def run_pass(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        """What `recipe.network_pass` does."""
+        function = self.compiler(function)
+        # A pass outside an update would hold its activations until every batch had run it.
+        if self.lockstep.count > 1 and not any(each.is_open for each in self.updates.values()):
+            return recomputed(function, self.networks.values(), *inputs)
+        return function(*inputs)
 
     def loader(self, fields: Mapping[str, Field], purpose: str) -> Loader:
         """Batches of the training split. Each purpose has its own order and random numbers."""

@@ -2,6 +2,28 @@
 
 from ganstack.config import Key
 from ganstack.metrics.catalogue import MAX_SAMPLES
+from ganstack.nn.objectives import OBJECTIVES
+
+COMPUTE = (
+    Key(
+        "TRAIN.PRECISION",
+        "auto",
+        "`auto` is the fastest on a GPU, and float32 on the CPU.",
+        choices=("auto", "float32", "tf32", "bfloat16", "float16"),
+    ),
+    Key(
+        "TRAIN.COMPILE",
+        "auto",
+        "Compile the networks. `auto`: for long runs on a GPU.",
+        switch=True,
+    ),
+    Key(
+        "TRAIN.CUDA_GRAPHS", True, "Replay steps as CUDA graphs, on one GPU with one batch a step."
+    ),
+    Key("TRAIN.DETERMINISTIC", False, "Repeat bit for bit on a GPU too, at a cost in speed."),
+    Key("TRAIN.ACCUMULATE", 1, "Batches whose gradients each device averages for a step.", 1, 1024),
+    Key("TRAIN.RECOMPUTE", False, "Save memory by running blocks again in the backward pass."),
+)
 
 COMMON = (
     Key("RECIPE", "", "Which system to run. Without it, the keys of the file decide."),
@@ -11,7 +33,12 @@ COMMON = (
     Key("CONFIG_NAME", "", "Names the run folder."),
     Key("DATA_DIR", "", "The data, in any known layout, or `builtin:birds`.", form="path"),
     Key("CUDA", True, "Use a GPU if there is one."),
-    Key("GPU_ID", "", "Which GPU to use; of several, the first is used.", form="devices"),
+    Key(
+        "GPU_ID",
+        "",
+        "The GPUs to train on, such as `0,1`; `mps` for Apple's; -1 for the CPU.",
+        form="devices",
+    ),
     Key("WORKERS", 6, "Threads that read batches ahead. Results do not depend on it.", 0, 256),
     Key("SEED", -1, "Decides every random draw. -1 picks one and records it.", -1, 2**63 - 1),
     Key("VISDOM", False, "Show live windows on a visdom server."),
@@ -23,7 +50,7 @@ COMMON = (
     Key("DATA.PAD", False, "Pad pictures to a square in place of cropping them."),
     Key("DATA.BACKGROUND", "white", "The colour behind transparency and padding."),
     Key("TRAIN.FLAG", True, "Train; false evaluates."),
-    Key("TRAIN.BATCH_SIZE", 64, "Pictures in a batch.", 1, 65536),
+    Key("TRAIN.BATCH_SIZE", 64, "Pictures in a batch, on each device.", 1, 65536),
     Key("TRAIN.MAX_EPOCH", 600, "Stop after this many epochs.", 1),
     Key("TRAIN.MAX_STEPS", 0, "Stop at this step; 0 for no limit.", 0),
     Key("TRAIN.MAX_MINUTES", 0.0, "Stop after this much time in steps, over all resumes.", 0),
@@ -31,6 +58,7 @@ COMMON = (
     Key("TRAIN.LOG_INTERVAL", 100, "Steps between logged losses.", 1),
     Key("TRAIN.KEEP_CHECKPOINTS", 2, "How many of the newest checkpoints stay; 0 keeps all.", 0),
     Key("TRAIN.MAX_SKIPPED", 20, "Stop once a loss is not finite this many times in a row.", 1),
+    *COMPUTE,
     Key(
         "SCORE.FEATURES",
         "inception",
@@ -53,9 +81,33 @@ ADVERSARIAL = (
     Key("TRAIN.DISCRIMINATOR_LR", 2e-4, "The discriminators' learning rate.", 0, 1),
     Key("TRAIN.EMA.DECAY", 0.999, "Decay of the averaged generator; 0 turns averaging off.", 0, 1),
     Key(
+        "TRAIN.EMA.HALF_LIFE", 0.0, "Its half-life in thousands of pictures, in place of DECAY.", 0
+    ),
+    Key(
         "TRAIN.EMA.RAMP", 0.0, "Cap its half-life at this share of the steps so far; 0: no cap.", 0
     ),
     Key("TRAIN.EMA.BATCHES", 16, "Batches from which its batch-norm statistics are measured.", 1),
+)
+
+UPGRADES = (
+    Key("TRAIN.LOSS", "non-saturating", "The adversarial loss.", choices=tuple(OBJECTIVES)),
+    Key("TRAIN.AUGMENT.POLICY", "", "Transforms of what D sees, such as `translation, cutout`."),
+    Key("TRAIN.AUGMENT.STRENGTH", 1.0, "The chance of each, unless a TARGET decides it.", 0, 1),
+    Key(
+        "TRAIN.AUGMENT.TARGET",
+        0.0,
+        "ADA: hold the mean sign of real logits here, such as 0.6.",
+        0,
+        1,
+    ),
+    Key("TRAIN.AUGMENT.KIMG", 500.0, "Thousands of pictures that ADA needs from 0 to 1.", 0.001),
+    Key("TRAIN.COEFF.R1", 0.0, "Gamma of the gradient penalty on real pictures.", 0),
+    Key("TRAIN.COEFF.R2", 0.0, "Gamma of the gradient penalty on generated pictures.", 0),
+    Key("TRAIN.COEFF.GP", 0.0, "Weight of WGAN-GP's penalty on mixes of the two.", 0),
+    Key("TRAIN.COEFF.MATCHING", 0.0, "Weight of DF-GAN's matching-aware penalty.", 0),
+    Key("TRAIN.PENALTY_INTERVAL", 1, "Steps between penalties, which grow to make up for it.", 1),
+    Key("TRAIN.COEFF.DIVERSITY", 0.0, "Weight of making the samples of one caption differ.", 0),
+    Key("TRAIN.SPECTRAL_NORM", False, "Normalise the discriminators' weights spectrally."),
 )
 
 RECONSTRUCTION = (

@@ -1,17 +1,20 @@
 """The training loop. It knows no method."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from time import perf_counter
 
-from ganstack.data.loader import Batch, stream
+from ganstack.data.loader import Batch
+from ganstack.engine.acceleration import reconsider
 from ganstack.engine.context import Context, Tally
-from ganstack.engine.devices import seed_torch
+from ganstack.engine.devices import synchronise
 from ganstack.engine.interrupts import deferred_interrupts
 from ganstack.engine.recipe import Losses, Phase
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.snapshots import Snapshots
+from ganstack.engine.step import take_step
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Progress, Sink
 
@@ -19,15 +22,8 @@ log = logging.getLogger(__name__)
 
 # Reading a value back makes a GPU wait, so the loop does not look after every step.
 _HEALTH_INTERVAL = 10
-
-
-def take_step(ctx: Context, phase: Phase, batch: Batch) -> Losses:
-    seed_torch(int(stream(ctx.cfg.SEED, "step", ctx.step).integers(2**63)), ctx.device)
-    losses = phase.step(batch)
-    ctx.tallies.setdefault(phase.name, Tally()).steps += 1
-    for average in ctx.averages.values():
-        average.update(ctx.step)
-    return {tag: value.detach() for tag, value in losses.items()}
+# The first steps tune and record, so the pace is taken between these two.
+_WARM, _MEASURED = 40, 80
 
 
 def shares_used(ctx: Context, phase: Phase) -> dict[str, float]:
@@ -45,6 +41,31 @@ def limits_reached(ctx: Context, phase: Phase) -> list[str]:
     return [key for key, share in shares_used(ctx, phase).items() if share >= 1]
 
 
+def own_batches(ctx: Context, phase: Phase) -> Generator[Batch, None, None]:
+    """The processes of a team take the batches of one sequence in turn."""
+    start = ctx.tallies.get(phase.name, Tally()).pictures // ctx.cfg.TRAIN.BATCH_SIZE
+    loader = ctx.loader(phase.fields, phase.name)
+    return loader.batches(start + ctx.team.rank, ctx.cfg.WORKERS, ctx.team.size)
+
+
+class _Pace:
+    """Progress, at the speed since this was made."""
+
+    def __init__(self, ctx: Context, phase: Phase) -> None:
+        self._ctx, self._phase, self._tally = ctx, phase, ctx.tallies[phase.name]
+        self._start, self._shares = replace(self._tally), shares_used(ctx, phase)
+
+    def progress(self) -> Progress:
+        seconds = self._tally.seconds - self._start.seconds
+        shares = shares_used(self._ctx, self._phase)
+        left = min(
+            seconds * max(0, 1 - share) / (share - self._shares[key])
+            for key, share in shares.items()
+        )
+        speed = (self._tally.pictures - self._start.pictures) / seconds
+        return Progress(self._phase.name, self._ctx.step, min(1, max(shares.values())), speed, left)
+
+
 class Loop:
     def __init__(self, ctx: Context, run: RunFolder, snapshots: Snapshots, sink: Sink) -> None:
         self._ctx, self._run, self._snapshots, self._sink = ctx, run, snapshots, sink
@@ -52,45 +73,45 @@ class Loop:
     def run(self, phases: Sequence[Phase]) -> None:
         with deferred_interrupts() as interrupts:
             for phase in phases:
-                if not interrupts and not limits_reached(self._ctx, phase):
-                    self._run_phase(phase, interrupts)
-            if interrupts:
-                log.info(
-                    "Saved at step %d. Continue with %s", self._ctx.step, self._run.resume_flag
-                )
+                if not limits_reached(self._ctx, phase) and not self._run_phase(phase, interrupts):
+                    step, flag = self._ctx.step, self._run.resume_flag
+                    log.info("Saved at step %d. Continue with %s", step, flag)
+                    return
 
-    def _run_phase(self, phase: Phase, interrupts: list[int]) -> None:
-        ctx = self._ctx
+    def _run_phase(self, phase: Phase, interrupts: list[int]) -> bool:
+        """False if any process of the team was asked to stop."""
+        ctx, train = self._ctx, self._ctx.cfg.TRAIN
         tally = ctx.tallies.setdefault(phase.name, Tally())
-        first, seconds_before, shares_before = tally.steps, tally.seconds, shares_used(ctx, phase)
-        batches = ctx.loader(phase.fields, phase.name).batches(tally.steps, ctx.cfg.WORKERS)
-        with closing(batches):
+        first, pace = tally.steps, _Pace(ctx, phase)
+        with closing(own_batches(ctx, phase)) as batches:
             while True:
                 started = perf_counter()
-                losses = take_step(ctx, phase, next(batches))
-                tally.seconds += perf_counter() - started
-
-                steps, seconds = tally.steps - first, tally.seconds - seconds_before
-                shares = shares_used(ctx, phase)
-                left = min(
-                    seconds * max(0, 1 - share) / (share - shares_before[key])
-                    for key, share in shares.items()
-                )
-                pace = steps * ctx.cfg.TRAIN.BATCH_SIZE / seconds
-                done = min(1.0, max(shares.values()))
-                self._sink.progress(Progress(phase.name, ctx.step, done, pace, left))
-
-                last = done == 1 or bool(interrupts)
-                if last or tally.steps == 1 or ctx.step % ctx.cfg.TRAIN.LOG_INTERVAL == 0:
-                    self._sink.scalars(ctx.step, {tag: float(v) for tag, v in losses.items()})
+                losses = take_step(ctx, phase, *(next(batches) for _ in range(train.ACCUMULATE)))
                 planned = phase.snapshot_due(tally.steps)
-                snapshot = last or planned
-                if snapshot or ctx.step % _HEALTH_INTERVAL == 0:
+                logged = tally.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
+                checked = ctx.step % _HEALTH_INTERVAL == 0
+                if planned or logged or checked:  # Waiting for the device is part of the steps.
+                    synchronise(ctx.device)
+                seconds, stop = ctx.team.largest(perf_counter() - started, len(interrupts))
+                tally.seconds += seconds
+
+                progress = pace.progress()
+                self._sink.progress(progress)
+                if tally.steps - first == _WARM:
+                    pace = _Pace(ctx, phase)
+                elif tally.steps - first == _MEASURED:
+                    reconsider(ctx, progress.seconds_left)
+
+                done = progress.fraction == 1
+                last = done or bool(stop)
+                if last or logged:
+                    self._sink.scalars(ctx.step, {tag: float(v) for tag, v in losses.items()})
+                if last or planned or checked:
                     healthy = self._check_health(losses, last)
-                    if snapshot and healthy:
-                        self._snapshots.take(planned=planned, final=done == 1)
+                    if healthy and (last or planned):
+                        self._snapshots.take(planned=planned, final=done)
                 if last:
-                    return
+                    return not stop
 
     def _check_health(self, losses: Losses, last: bool) -> bool:
         """False while updates are being skipped: such a state must not replace a good one."""

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from torch import Tensor
 
@@ -17,6 +18,28 @@ from ganstack.monitor.events import Preview
 
 Losses = dict[str, Tensor]
 """Scalars by tag. The terminal shows those whose tag ends in `_loss`."""
+
+
+def under(group: str, terms: Losses) -> Losses:
+    """The unweighted terms of a loss, which TensorBoard then shows together."""
+    return {f"{group}/{name}": term for name, term in terms.items()}
+
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def network_pass(method: Method) -> Method:
+    """Marks a trainer's method that only runs networks and losses, on positional arguments.
+
+    The engine may compile it, or run it again in place of keeping its activations. It must not
+    take a gradient itself, as a penalty does.
+    """
+
+    @wraps(method)
+    def run(trainer: "Trainer", *inputs: Any) -> Any:
+        return trainer.ctx.run_pass(method, trainer, *inputs)
+
+    return cast(Method, run)
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,8 @@ class Phase:
     snapshot_due: Callable[[int], bool]
     """Given the steps done in this phase."""
     fields: Mapping[str, Field]
+    begin: Callable[[], object] = lambda: None
+    """Runs before its first step."""
 
 
 class Trainer(ABC):
@@ -42,6 +67,10 @@ class Trainer(ABC):
 
     fields: dict[str, Field]
     """What a batch holds, noise included, so that a step is a function of its batch."""
+
+    replayable = False
+    """Whether a step may be recorded as a CUDA graph. It must then read no value back, copy none
+    from the host, and depend on the run's position only through rates and `ctx.every`."""
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         self.cfg, self.ctx = cfg, ctx
@@ -73,7 +102,7 @@ class Trainer(ABC):
         return steps % self.cfg.TRAIN.SNAPSHOT_INTERVAL == 0
 
     def phases(self) -> list[Phase]:
-        length = self.cfg.TRAIN.MAX_EPOCH * self.ctx.steps_per_epoch
+        length = self.ctx.steps_to_see(self.cfg.TRAIN.MAX_EPOCH * self.ctx.pictures_per_epoch)
         return [
             Phase("train", self.step, length, "TRAIN.MAX_EPOCH", self.snapshot_due, self.fields)
         ]

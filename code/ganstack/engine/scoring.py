@@ -13,7 +13,7 @@ from ganstack.engine.context import Context, picture_options
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Sampler
-from ganstack.engine.score_samples import can_prompt, samples_of
+from ganstack.engine.score_samples import SharedLook, can_prompt, samples_of
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.metrics.catalogue import OF_CLASSES, OF_TEXT, TAGS, parse_metrics, tag_of, tagged
@@ -35,7 +35,7 @@ COLLAPSED_SHARE = 1 / 3
 
 _UNTRAINED_STEPS = 100  # A generator may well begin by drawing one grey picture.
 _FEWEST_SAMPLES = 8
-_MOST_SAMPLES = {"cpu": 256, "cuda": 5000}
+_MOST_SAMPLES = {"cpu": 256, "mps": 1000, "cuda": 5000}
 _ALWAYS = ("kid", "diversity")
 """The first picks the best model, and the second shows a collapse."""
 _WITH_PIXELS = (*_ALWAYS, "caption_diversity", *OF_TEXT)
@@ -83,7 +83,10 @@ class RunScores:
         return self._ctx.step - self._steps_scored()[-1] >= self._ctx.cfg.SCORE.INTERVAL
 
     def take(self, sampler: Sampler, model: ModelFile, sink: Sink) -> None:
-        if (result := self._score(sampler)) is None:
+        shared = self._shared(sampler)
+        result = self._score(sampler, shared if self._ctx.team.size > 1 else None)
+        shared.dismiss()
+        if result is None:
             return
         figures = tagged(result)
         if self._on_training_pictures():
@@ -102,14 +105,22 @@ class RunScores:
         with atomic(self._run.scores) as partial:
             partial.write_text("".join(json.dumps(row) + "\n" for row in self._rows), "utf-8")
 
-    def _score(self, sampler: Sampler) -> Result | None:
+    def help(self, sampler: Sampler) -> None:
+        """What the others of a team do while the leader calls `take`."""
+        self._shared(sampler).help()
+
+    def _shared(self, sampler: Sampler) -> SharedLook:
+        ctx = self._ctx
+        return SharedLook(ctx.team, sampler, ctx.cfg.SEED, [self._features, self._matcher])
+
+    def _score(self, sampler: Sampler, shared: SharedLook | None) -> Result | None:
         ctx, count = self._ctx, self._count()
         real = self._reference(count)
         if len(real) < 2:
             self._say("Scores need 2 real pictures that can still be read, so none are taken.")
             return None
         prompting = real if can_prompt(sampler, real) else ctx.split
-        samples, repeats = samples_of(sampler, prompting, count, ctx.cfg.SEED, {})
+        samples, repeats = samples_of(sampler, prompting, count, ctx.cfg.SEED, {}, shared)
         if (key := (count, samples.size)) not in self._scorers:
             pictures = stored(ctx.data, real, samples.size, ctx.cfg.SEED, picture_options(ctx.cfg))
             self._scorers = {key: Scorer(pictures, self._features, self._matcher, ctx.cfg.SEED)}
@@ -133,7 +144,7 @@ class RunScores:
         """No more samples than training saw pictures between two scorings: it stays the dearer."""
         ctx = self._ctx
         gap = max(b - a for a, b in pairwise([*self._steps_scored(), ctx.step]))
-        affordable = max(_FEWEST_SAMPLES, gap * ctx.cfg.TRAIN.BATCH_SIZE)
+        affordable = max(_FEWEST_SAMPLES, gap * ctx.pictures_per_step)
         return ctx.cfg.SCORE.SAMPLES or min(affordable, _MOST_SAMPLES[ctx.device.type])
 
     def _steps_scored(self) -> list[int]:

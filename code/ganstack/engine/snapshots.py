@@ -29,14 +29,25 @@ class Snapshots:
 
     def take(self, *, planned: bool, final: bool) -> None:
         """The checkpoint comes first: all else can be made again from it."""
-        write_checkpoint(self._ctx, self._run.checkpoint(self._ctx.step))
-        if keep := self._ctx.cfg.TRAIN.KEEP_CHECKPOINTS:
-            for old in self._run.checkpoints()[:-keep]:
-                old.unlink()
+        if self._ctx.team.leads:
+            write_checkpoint(self._ctx, self._run.checkpoint(self._ctx.step))
+            if keep := self._ctx.cfg.TRAIN.KEEP_CHECKPOINTS:
+                for old in self._run.checkpoints()[:-keep]:
+                    old.unlink()
         # Somebody who has pressed Ctrl-C should not have to wait for scores.
         self.publish(score=final or (planned and self._scores is not None and self._scores.due()))
 
     def publish(self, *, score: bool = True) -> None:
+        """The others of a team help to score, and wait until the leader's files are whole."""
+        team = self._ctx.team
+        score = team.announce(score)
+        if team.leads:
+            self._write(score)
+        elif score and self._scores and isinstance(trained := self._trainer.trained(), Sampler):
+            self._scores.help(trained)
+        team.announce(None)
+
+    def _write(self, score: bool) -> None:
         """The model file comes last, so a snapshot that has one is complete."""
         step, trained = self._ctx.step, self._trainer.trained()
         for name, original in self._trainer.originals(trained).items():

@@ -1,7 +1,7 @@
 """From a config to a finished run: check everything, then claim the folder and train."""
 
 import logging
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import torch
 
@@ -9,18 +9,24 @@ from ganstack.config import Config, plain, value_of
 from ganstack.data.record import Dataset
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
+from ganstack.engine import acceleration
 from ganstack.engine.checkpoint import Checkpoint
+from ganstack.engine.contest import transform_names
 from ganstack.engine.context import Context, Tally
 from ganstack.engine.devices import seed_torch
+from ganstack.engine.keys import COMPUTE
 from ganstack.engine.loop import Loop, limits_reached
+from ganstack.engine.numerics import choose_precision, tuned_backends
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Sampler
 from ganstack.engine.scoring import RunScores
 from ganstack.engine.snapshots import Snapshots
+from ganstack.engine.team import Team
 from ganstack.engine.watching import open_sinks, visdom_address
 from ganstack.errors import GanstackError
 from ganstack.metrics.loading import OpenNetwork, load_network
+from ganstack.monitor.events import Sink
 
 log = logging.getLogger(__name__)
 
@@ -41,38 +47,60 @@ def train(
     judges: OpenNetwork = load_network,
     *,
     resuming: bool,
+    team: Team | None = None,
 ) -> None:
-    if cfg.TRAIN.BATCH_SIZE < 2:
-        raise GanstackError("TRAIN.BATCH_SIZE is 1, but batch norm needs 2 or more to train.")
-    visdom, data = visdom_address(cfg), open_data(cfg)
+    """Every process of the team calls this."""
+    team = team or Team()
+    check_before_training(cfg)
+    visdom = visdom_address(cfg)
+    with team.leader_first():
+        data = open_data(cfg)
+
+    def claim(*, resuming: bool) -> AbstractContextManager[None]:
+        config = plain(recipe.keys, cfg, keep_paths=True)
+        return run.claim(config, resuming=resuming) if team.leads else nullcontext()
 
     earlier = None
     if first := recipe.prerequisite(cfg):
         inner = RunFolder(run.path / first.name, outer=run.path)
         # Once the main run has begun, what it stands on must not move.
-        if not run.checkpoints():
-            with run.claim(plain(recipe.keys, cfg, keep_paths=True), resuming=resuming):
+        if not team.announce(run.checkpoints()):
+            for name in (key.name.removeprefix("TRAIN.") for key in COMPUTE):
+                first.cfg.TRAIN[name] = cfg.TRAIN[name]
+            with claim(resuming=resuming):
                 log.info("First comes %s, in %s.", first.name, inner.path)
-                train(
-                    first.recipe, first.cfg, inner, device, judges, resuming=inner.config.exists()
-                )
+                begun = inner.config.exists()
+                train(first.recipe, first.cfg, inner, device, judges, resuming=begun, team=team)
         earlier, resuming = inner, True
 
-    trainer = _start(recipe, cfg, data, run, device, earlier)
-    ctx, phases = trainer.ctx, trainer.phases()
-    scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
-    with (
-        run.claim(plain(recipe.keys, cfg, keep_paths=True), resuming=resuming),
-        closing(open_sinks(run, ctx.step, visdom)) as sink,
-    ):
+    with ExitStack() as stack:
+        precision = choose_precision(cfg.TRAIN.PRECISION, device)
+        stack.enter_context(tuned_backends(precision, deterministic=cfg.TRAIN.DETERMINISTIC))
+        with team.leader_first():
+            trainer = _start(recipe, cfg, data, run, device, earlier, team)
+            ctx, phases = trainer.ctx, trainer.phases()
+            scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
+            stack.enter_context(claim(resuming=resuming))
+        _agree_on_state(ctx)
+        sink = open_sinks(run, ctx.step, visdom) if team.leads else Sink()
+        stack.callback(sink.close)
+
         snapshots = Snapshots(recipe, trainer, run, sink, scores)
-        if run.checkpoints() and not run.model(ctx.step).exists():
+        if team.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists()):
             snapshots.publish()
         if all(limits_reached(ctx, phase) for phase in phases):
             log.info("This run is finished, at step %d. %s", ctx.step, _how_to_extend(trainer))
             return
-        log.info("Run: %s, with seed %d, from step %d.", run.path, cfg.SEED, ctx.step)
+        where = run.path, cfg.SEED, ctx.step, acceleration.describe(ctx)
+        log.info("Run: %s, with seed %d, from step %d (%s).", *where)
         Loop(ctx, run, snapshots, sink).run(phases)
+
+
+def check_before_training(cfg: Config) -> None:
+    if cfg.TRAIN.BATCH_SIZE < 2:
+        raise GanstackError("TRAIN.BATCH_SIZE is 1, but batch norm needs 2 or more to train.")
+    acceleration.check(cfg)
+    transform_names(cfg.TRAIN.get("AUGMENT", {}).get("POLICY", ""))
 
 
 def _start(
@@ -82,26 +110,39 @@ def _start(
     run: RunFolder,
     device: torch.device,
     earlier: RunFolder | None,
+    team: Team,
 ) -> Trainer:
     """A trainer in the state of the newest checkpoint, or else at its beginning."""
     checkpoint = Checkpoint.read(run.checkpoints()[-1]) if run.checkpoints() else None
     memory = checkpoint.memory if checkpoint else None
-    ctx = Context(cfg, data, device, memory, earlier.latest_model() if earlier else None)
+    ctx = Context(cfg, data, device, memory, earlier.latest_model() if earlier else None, team)
     seed_torch(cfg.SEED, device)
     trainer = recipe.trainer(cfg, ctx)
+    acceleration.accelerate(trainer)
     if checkpoint:
         checkpoint.restore(ctx)
         return trainer
-    first = trainer.phases()[0]
-    ctx.tallies[first.name] = Tally(steps=trainer.load_originals())
+    name, steps = trainer.phases()[0].name, trainer.load_originals()
+    ctx.tallies[name] = Tally(steps, pictures=steps * ctx.pictures_per_step)
     for average in ctx.averages.values():
         average.restart()
-    if limits_reached(ctx, first):
+    if limits_reached(ctx, trainer.phases()[0]):
         raise GanstackError(
             f"The generator's file name puts it at step {ctx.step}, where this run would already "
             f"be over. {_how_to_extend(trainer)}"
         )
     return trainer
+
+
+def _agree_on_state(ctx: Context) -> None:
+    """Unlike hardware may have made unlike first weights."""
+    if len(set(ctx.team.gather((ctx.step, ctx.memory.get("pictures"))))) > 1:
+        raise GanstackError(
+            "The processes of this run see different pictures or checkpoints. Keep the data and "
+            "the run folder where every machine reads them under the same path."
+        )
+    for network in (*ctx.networks.values(), *(mean.network for mean in ctx.averages.values())):
+        ctx.team.copy_from_leader([*network.parameters(), *network.buffers()])
 
 
 def _how_to_extend(trainer: Trainer) -> str:

@@ -25,6 +25,8 @@ VERSION = 1
 @torch.no_grad()
 def look(pictures: PictureSet, networks: Sequence[Network]) -> dict[Network, Seen]:
     """One pass, which holds a single chunk of pictures at a time."""
+    if pictures.look:
+        return pictures.look(networks)
     seen: dict[Network, Seen] = {network: {} for network in networks}
     first = 0
     for chunk in pictures.chunks():

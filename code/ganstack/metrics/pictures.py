@@ -20,6 +20,7 @@ from ganstack.data.scan import scan
 from ganstack.data.store import listed
 from ganstack.data.views import Renderer
 from ganstack.errors import GanstackError
+from ganstack.metrics.network import Network, Seen
 from ganstack.metrics.text_match import Caption
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,8 @@ class PictureSet:
     """One for each picture, or none at all."""
     fingerprint: str = ""
     """Changes whenever the pictures may. Without one, features are not cached."""
+    look: Callable[[Sequence[Network]], dict[Network, Seen]] | None = None
+    """Replaces one pass over `chunks`, for pictures that several processes draw."""
 
 
 def choose(data: Dataset, split: Split, most: int, seed: int, *, skip_bad: bool) -> Split:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ganstack.nn.convolutions import Conv3, Conv4, JointConv, UpConv, WholeConv, split_like
 from ganstack.nn.pointwise import GLU, BatchNorm
+from ganstack.nn.recompute import Block
 
 
 def activation(gated: bool) -> nn.Module:
@@ -32,7 +33,7 @@ def through(layers: Iterable[nn.Module], batches: Sequence[Tensor]) -> Sequence[
     On small maps a convolution mostly moves its weights, so there it takes all batches at once.
     """
     for layer in layers:
-        if isinstance(layer, nn.Sequential):
+        if isinstance(layer, nn.Sequential) and not getattr(layer, "recompute", False):
             batches = through(layer, batches)
         elif isinstance(layer, nn.Conv2d) and layer.in_channels > 3 and batches[0].shape[2] <= 32:
             batches = split_like(layer(torch.cat([*batches])), batches)
@@ -70,7 +71,7 @@ class Project(nn.Sequential):
         )
 
 
-class Up(nn.Sequential):
+class Up(Block, nn.Sequential):
     """Doubles the size."""
 
     def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
@@ -89,7 +90,7 @@ class Stem(nn.Sequential):
             self.add_module(f"upsample{number}", Up(before, after, gated))
 
 
-class Same(nn.Sequential):
+class Same(Block, nn.Sequential):
     """Keeps the size, in a generator."""
 
     def __init__(self, inputs: int, outputs: int, gated: bool = True) -> None:
@@ -97,7 +98,7 @@ class Same(nn.Sequential):
         super().__init__(Conv3(inputs, wide), BatchNorm(wide), activation(gated))
 
 
-class Res(nn.Module):
+class Res(Block):
     """A residual block. Only the ungated form has an activation after the sum."""
 
     def __init__(self, channels: int, gated: bool = True) -> None:
@@ -111,7 +112,7 @@ class Res(nn.Module):
         return self.after(self.block(x) + x)
 
 
-class Coded(nn.Sequential):
+class Coded(Block, nn.Sequential):
     """Layers in sequence, of which the first also reads a code."""
 
     def forward(self, x: Tensor, code: Tensor) -> Tensor:  # type: ignore[override]
@@ -162,14 +163,14 @@ class Mask(nn.Module):
         return self.img(x)
 
 
-class Down(nn.Sequential):
+class Down(Block, nn.Sequential):
     """Halves the size."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(Conv4(inputs, outputs), BatchNorm(outputs), leaky())
 
 
-class Keep(nn.Sequential):
+class Keep(Block, nn.Sequential):
     """Keeps the size, in a discriminator."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -185,7 +186,7 @@ class JointKeep(Coded):
         )
 
 
-class Encoder(nn.Sequential):
+class Encoder(Block, nn.Sequential):
     """A picture to a map, halving the size once for each width, in one flat sequence."""
 
     def __init__(self, widths: list[int]) -> None:

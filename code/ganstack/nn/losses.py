@@ -7,14 +7,15 @@ from torch.nn.functional import softplus
 
 def as_real(logits: Tensor) -> Tensor:
     """Mean binary cross-entropy against the label 1."""
-    return softplus(-logits).mean()
+    return softplus(-logits.float()).mean()
 
 
 def as_fake(logits: Tensor) -> Tensor:
     """Mean binary cross-entropy against the label 0."""
-    return softplus(logits).mean()
+    return softplus(logits.float()).mean()
 
 
 def kl_to_normal(mu: Tensor, logvar: Tensor) -> Tensor:
     """KL(N(mu, exp(logvar)) || N(0, 1)), averaged over the batch and the dimensions."""
+    mu, logvar = mu.float(), logvar.float()
     return -0.5 * torch.mean(1 + logvar - mu.square() - logvar.exp())

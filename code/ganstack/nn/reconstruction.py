@@ -38,5 +38,5 @@ class NoiseEncoder(Trunk):
     def loss(self, fakes: Sequence[Tensor], reals: Sequence[Tensor], nats: Tensor) -> Tensor:
         """A mean over the scales and the whole batch, in which the other fakes count as right."""
         rows = ceil(self.share * len(fakes[0]))
-        errors = [mse_loss(a[:rows], b[:rows]) for a, b in zip(fakes, reals, strict=True)]
+        errors = [mse_loss(a[:rows].float(), b[:rows]) for a, b in zip(fakes, reals, strict=True)]
         return self.share * torch.stack(errors).mean() + _PRICE_OF_A_NAT * nats

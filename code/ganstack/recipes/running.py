@@ -2,16 +2,20 @@
 
 import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from ganstack.config import Config, Entry, read_entries, value_of
-from ganstack.engine.devices import choose_device
+from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
+from ganstack.engine import launch
+from ganstack.engine.devices import choose_device, choose_devices
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.scoring import for_training
-from ganstack.engine.training import train
+from ganstack.engine.team import Team
+from ganstack.engine.training import check_before_training, train
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.judges import open_network
@@ -25,11 +29,11 @@ _EVALUATION_SEED = 100
 def start(cfg: Config, output_dir: Path | None, *, insist_on_gpu: bool) -> Path:
     """Train or evaluate. Returns the folder that was written."""
     if not cfg.TRAIN.FLAG:
-        return _evaluate(cfg, output_dir, _device(cfg, insist_on_gpu))
+        return _evaluate(cfg, output_dir, choose_device(_ids(cfg), insist=insist_on_gpu))
     run = RunFolder.fresh(output_dir, cfg.DATASET_NAME, cfg.CONFIG_NAME)
     if cfg.SEED < 0:
         cfg.SEED = 1 + secrets.randbelow(10_000)
-    _train(cfg, run, _device(cfg, insist_on_gpu), resuming=False)
+    _lead(cfg, run, insist_on_gpu, resuming=False)
     return run.path
 
 
@@ -44,12 +48,40 @@ def resume(folder: Path, overrides: Mapping[str, Entry], *, insist_on_gpu: bool)
         )
     if cfg.SEED < 0:
         raise GanstackError(f"{run.config}: a run cannot resume without its SEED. Put it back.")
-    _train(cfg, run, _device(cfg, insist_on_gpu), resuming=True)
+    _lead(cfg, run, insist_on_gpu, resuming=True)
     return run.path
 
 
-def _train(cfg: Config, run: RunFolder, device: torch.device, *, resuming: bool) -> None:
-    train(recipe_named(cfg.RECIPE), cfg, run, device, for_training(open_network), resuming=resuming)
+def follow() -> Path:
+    """Train what the leader trains. Its config and its folder count, not this process's."""
+    with launch.follow() as (team, device), _only_errors():
+        order: Any = team.announce(None)
+        config, path = order
+        _train(configure(entries_of(config, "the leader")), RunFolder(path), device, team, True)
+    return path
+
+
+def _lead(cfg: Config, run: RunFolder, insist_on_gpu: bool, *, resuming: bool) -> None:
+    check_before_training(cfg)
+    with launch.lead(choose_devices(_ids(cfg), insist=insist_on_gpu)) as (team, device):
+        team.announce((plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True), run.path))
+        _train(cfg, run, device, team, resuming)
+
+
+def _train(cfg: Config, run: RunFolder, device: torch.device, team: Team, resuming: bool) -> None:
+    judges = for_training(open_network)
+    train(recipe_named(cfg.RECIPE), cfg, run, device, judges, resuming=resuming, team=team)
+
+
+@contextmanager
+def _only_errors() -> Iterator[None]:
+    ours = logging.getLogger("ganstack")
+    level = ours.level
+    ours.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        ours.setLevel(level)
 
 
 def _evaluate(cfg: Config, output_dir: Path | None, device: torch.device) -> Path:
@@ -72,5 +104,5 @@ def _evaluate(cfg: Config, output_dir: Path | None, device: torch.device) -> Pat
         return recipe.evaluate(cfg, trained, weights, output_dir)
 
 
-def _device(cfg: Config, insist: bool) -> torch.device:
-    return choose_device(cfg.GPU_ID if cfg.CUDA else "-1", insist=insist)
+def _ids(cfg: Config) -> str:
+    return cfg.GPU_ID if cfg.CUDA else "-1"

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key, build, entries_of, flatten
-from ganstack.engine.keys import ADVERSARIAL
+from ganstack.engine.keys import ADVERSARIAL, UPGRADES
 from ganstack.recipes.damsm import keys as damsm
 
 KEYS = (
     *damsm.FAMILY,
     *ADVERSARIAL,
+    *UPGRADES,
     Key("B_VALIDATION", False, "Evaluation draws the test split, not example_filenames.txt."),
     Key("TREE.BRANCH_NUM", 3, "Stages. Each doubles the size.", 1, 3),
     Key("TREE.BASE_SIZE", 64, "Size of the first stage's picture.", choices=(16, 32, 64)),

@@ -121,3 +121,11 @@ class D_NET(Trunk):
         super().__init__(size, width)
         self.UNCOND_DNET = Head(self.channels) if unconditional else None
         self.COND_DNET = Head(self.channels, text_dim)
+
+    def forward(self, image: Tensor, sentence: Tensor) -> list[Tensor]:
+        """The conditional logits, and then any unconditional ones."""
+        features = self.features(image)
+        conditional = self.COND_DNET(features, sentence)
+        return (
+            [conditional] if self.UNCOND_DNET is None else [conditional, self.UNCOND_DNET(features)]
+        )

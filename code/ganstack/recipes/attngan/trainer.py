@@ -9,14 +9,15 @@ from torch import Tensor
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
 from ganstack.data.pictures import Pictures, View
+from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses
+from ganstack.engine.recipe import Losses, network_pass, under
 from ganstack.engine.sentences import require_captions
 from ganstack.engine.weights import Original, load_original
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_orthogonal
-from ganstack.nn.losses import as_fake, as_real, kl_to_normal
+from ganstack.nn.losses import kl_to_normal
 from ganstack.recipes.attngan.keys import sizes
 from ganstack.recipes.attngan.networks import D_NET, G_NET, Drawing
 from ganstack.recipes.attngan.sampler import (
@@ -63,59 +64,78 @@ class condGANTrainer(EpochTrainer):
             rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
             ctx.optimise(name, ctx.networks[name].parameters(), rate)
         self.average = ctx.average("G")
+        self.contest = Contest(ctx)
+        for network in self.netsD:
+            self.contest.constrain(network)
+        self.replayable = self.text_encoder.replayable
 
     def step(self, batch: Batch) -> Losses:
         text = encode_captions(self.text_encoder, batch)
-        fakes, _, mu, logvar = self.draw(self.netG, batch, text)
+        fakes, mu, logvar = self.draw_fakes(batch, text)
+        reals = [batch[f"real.{i}"] for i in range(len(fakes))]
         scales = range(len(fakes))
         losses: Losses = {}
 
-        for i in scales:
+        for i, D in enumerate(self.netsD):
             with self.ctx.update(f"D{i}") as update:
-                real, fake = batch[f"real.{i}"], fakes[i].detach()
-                losses |= self.discriminator_losses(i, real, fake, text.sentence)
+                pair = reals[i], fakes[i].detach()
+                losses |= self.discriminator_losses(i, *pair, text.sentence)
                 update.backward(losses[f"errD{i}"])
+                losses |= self.contest.penalise(update, f"D{i}", D, *pair, text.sentence)
         losses["D_loss"] = torch.stack([losses[f"errD{i}"] for i in scales]).sum()
+
+        def redraw(z: Tensor) -> Tensor:
+            return self.draw(self.netG, batch | {"z": z}, text).images[-1]
 
         with self.ctx.update("G") as update:
             for i in scales:
-                losses |= self.generator_losses(i, fakes[i], text.sentence)
+                losses |= self.generator_losses(i, fakes[i], reals[i], text.sentence)
             losses["kl_loss"] = kl_to_normal(mu, logvar)
-            parts = [*(f"g_loss{i}" for i in scales), "kl_loss"]
+            losses |= (sameness := self.contest.diversity(redraw, batch["z"], fakes[-1], reals[-1]))
+            parts = [*(f"g_loss{i}" for i in scales), "kl_loss", *sameness]
             if weight := self.cfg.TRAIN.SMOOTH.LAMBDA:
-                seen = self.image_encoder(fakes[-1])
-                terms = matching_losses(seen, text, batch["classes"], gammas(self.cfg))
-                losses |= summed(terms, weight)
+                losses |= summed(self.matching_losses(fakes[-1], text, batch["classes"]), weight)
                 parts += ["w_loss", "s_loss"]
             losses["G_loss"] = torch.stack([losses[part] for part in parts]).sum()
             update.backward(losses["G_loss"])
-        return losses
+        return self.contest.adapt(losses)
 
     def draw(self, generator: G_NET, batch: Batch, text: Text | None = None) -> Drawing:
         text = text or encode_captions(self.text_encoder, batch)
         return generator(batch["z"], text, batch["eps"], self.cfg.GAN.TILED_MASK)
 
+    @network_pass
+    def draw_fakes(self, batch: Batch, text: Text) -> tuple[list[Tensor], Tensor, Tensor]:
+        drawing = self.draw(self.netG, batch, text)
+        return drawing.images, drawing.mu, drawing.logvar
+
+    @network_pass
     def discriminator_losses(self, i: int, real: Tensor, fake: Tensor, sentence: Tensor) -> Losses:
-        D = self.netsD[i]
-        real, fake = D.features_of(real, fake)
-        on_real = {"real_cond": as_real(D.COND_DNET(real, sentence))}
-        on_others = {
-            "fake_cond": as_fake(D.COND_DNET(fake, sentence)),
-            "wrong_cond": as_fake(D.COND_DNET(real[:-1], sentence[1:])),
+        D, game = self.netsD[i], self.contest.objective
+        real, fake = D.features_of(*map(self.contest.augment, (real, fake)))
+        on_real, on_fake = D.COND_DNET(real, sentence), D.COND_DNET(fake, sentence)
+        positive = {"real_cond": game.as_real(on_real, on_fake)}
+        negative = {
+            "fake_cond": game.as_fake(on_fake, on_real),
+            "wrong_cond": game.as_fake(D.COND_DNET(real[:-1], sentence[1:]), on_real),
         }
         if D.UNCOND_DNET is not None:
-            on_real["real_uncond"] = as_real(D.UNCOND_DNET(real))
-            on_others["fake_uncond"] = as_fake(D.UNCOND_DNET(fake))
-        total = _stack(on_real).mean() + _stack(on_others).mean()
-        return {f"errD{i}": total, **_under(f"D{i}", on_real | on_others)}
+            on_real, on_fake = D.UNCOND_DNET(real), D.UNCOND_DNET(fake)
+            positive["real_uncond"] = game.as_real(on_real, on_fake)
+            negative["fake_uncond"] = game.as_fake(on_fake, on_real)
+        total = _stack(positive).mean() + _stack(negative).mean()
+        terms = under(f"D{i}", positive | negative)
+        return {f"errD{i}": total, **terms, **self.contest.watch(on_real)}
 
-    def generator_losses(self, i: int, fake: Tensor, sentence: Tensor) -> Losses:
-        D = self.netsD[i]
-        features = D.features(fake)
-        terms = {"cond": as_real(D.COND_DNET(features, sentence))}
-        if D.UNCOND_DNET is not None:
-            terms["uncond"] = as_real(D.UNCOND_DNET(features))
-        return {f"g_loss{i}": _stack(terms).sum(), **_under(f"G{i}", terms)}
+    @network_pass
+    def generator_losses(self, i: int, fake: Tensor, real: Tensor, sentence: Tensor) -> Losses:
+        heads = self.contest.fooling(self.netsD[i], fake, real, sentence)
+        terms = dict(zip(("cond", "uncond"), heads, strict=False))
+        return {f"g_loss{i}": _stack(terms).sum(), **under(f"G{i}", terms)}
+
+    @network_pass
+    def matching_losses(self, fake: Tensor, text: Text, classes: Tensor) -> Losses:
+        return matching_losses(self.image_encoder(fake), text, classes, gammas(self.cfg))
 
     def trained(self) -> AttnGANSampler:
         generator = self.ctx.settled(self.average, self.inputs, self.draw)
@@ -184,8 +204,3 @@ class condGANTrainer(EpochTrainer):
 
 def _stack(terms: Losses) -> Tensor:
     return torch.stack(list(terms.values()))
-
-
-def _under(group: str, terms: Losses) -> Losses:
-    """The unweighted terms of a loss, which TensorBoard then shows together."""
-    return {f"{group}/{name}": term for name, term in terms.items()}

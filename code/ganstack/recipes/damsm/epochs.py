@@ -8,15 +8,16 @@ from ganstack.engine.recipe import Trainer
 
 class EpochTrainer(Trainer):
     def snapshot_due(self, steps: int) -> bool:
-        done, rest = divmod(steps, self.ctx.steps_per_epoch)
-        return not rest and (done - 1) % self.cfg.TRAIN.SNAPSHOT_INTERVAL == 0
+        interval = self.cfg.TRAIN.SNAPSHOT_INTERVAL
+        return any((done - 1) % interval == 0 for done in self.ctx.epochs_just_ended())
 
     @property
     def last_epoch(self) -> int:
-        """The epoch of the latest step."""
-        return (self.ctx.step - 1) // self.ctx.steps_per_epoch
+        """The epoch that the latest step ended, or else lay in."""
+        return self.ctx.epoch - bool(self.ctx.epochs_just_ended())
 
     def step_after(self, path: Path) -> int:
         """Where a run from netG_epoch_50.pth or text_encoder50.pth starts: 0 for other names."""
         numbered = re.search(r"(?:_|_encoder)(\d+)\.pth?$", path.name, re.IGNORECASE)
-        return (int(numbered[1]) + 1) * self.ctx.steps_per_epoch if numbered else 0
+        epochs = int(numbered[1]) + 1 if numbered else 0
+        return self.ctx.steps_to_see(epochs * self.ctx.pictures_per_epoch)

@@ -73,6 +73,9 @@ class SmallEncoder(ImageEncoder):
 class TimmEncoder(ImageEncoder):
     """Any timm model, frozen. Its regions are the last map with the stride nearest to 16."""
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         self.backbone = self._create(pretrained=False).eval().requires_grad_(False)
@@ -80,6 +83,9 @@ class TimmEncoder(ImageEncoder):
         widths = self.backbone.feature_info.channels()
         self._level = min(reversed(range(len(strides))), key=lambda i: abs(strides[i] - 16))
         self.add_heads(widths[self._level], widths[-1])
+        for name in ("mean", "std"):
+            values = torch.tensor(self.backbone.pretrained_cfg[name]).view(-1, 1, 1)
+            self.register_buffer(name, values, persistent=False)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -87,9 +93,8 @@ class TimmEncoder(ImageEncoder):
         return self
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        expected = self.backbone.pretrained_cfg
-        mean, std = (images.new_tensor(expected[name]).view(-1, 1, 1) for name in ("mean", "std"))
-        maps = self.backbone((_resize(images, expected["input_size"][-1]) / 2 + 0.5 - mean) / std)
+        images = _resize(images, self.backbone.pretrained_cfg["input_size"][-1])
+        maps = self.backbone((images / 2 + 0.5 - self.mean) / self.std)
         if getattr(self.backbone, "output_fmt", None) == "NHWC":
             maps = [one.permute(0, 3, 1, 2) for one in maps]
         return maps[self._level], maps[-1]

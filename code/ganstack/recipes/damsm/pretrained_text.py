@@ -50,6 +50,8 @@ class FrozenModel:
 class PretrainedTokens(TextEncoder):
     """Only two linear maps train: one for each token, and one for their mean."""
 
+    replayable = False
+
     def __init__(self, spec: Spec) -> None:
         frozen = FrozenModel(spec["name"], spec["revision"])
         super().__init__({**spec, "name": frozen.name, "revision": frozen.revision})

@@ -38,6 +38,9 @@ def pad(captions: Sequence[Sequence[int]], length: int) -> tuple[np.ndarray, np.
 
 
 class TextEncoder(nn.Module, ABC):
+    replayable = True
+    """Whether it reads no value back, so that a step around it can be a CUDA graph."""
+
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec

@@ -4,13 +4,11 @@ import math
 from copy import deepcopy
 from pathlib import Path
 
-from torch.nn.utils import clip_grad_norm_
-
 from ganstack.config import Config
 from ganstack.data.loader import Batch
 from ganstack.data.pictures import View
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses
+from ganstack.engine.recipe import Losses, network_pass
 from ganstack.engine.sentences import require_captions
 from ganstack.engine.weights import Original
 from ganstack.monitor.events import Preview
@@ -21,7 +19,7 @@ from ganstack.recipes.damsm.image import ImageEncoder
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
-from ganstack.recipes.damsm.text import TextEncoder
+from ganstack.recipes.damsm.text import Text, TextEncoder
 from ganstack.recipes.damsm.validation import mean_losses, pair_fields, unseen_pairs
 
 _DECAY = 0.98
@@ -38,6 +36,8 @@ class DAMSMTrainer(EpochTrainer):
         parameters = [*self.text_encoder.parameters(), *self.image_encoder.parameters()]
         ctx.optimise("encoders", parameters, self.rate)
 
+        self.replayable = self.text_encoder.replayable
+
         size, text = largest_size(cfg), self.text_encoder
         [store] = ctx.pictures(View(size), needs_captions=True)
         self.fields = pair_fields(cfg, ctx.split, store, text, cfg.DATA.FLIP)
@@ -46,12 +46,15 @@ class DAMSMTrainer(EpochTrainer):
 
     def step(self, batch: Batch) -> Losses:
         with self.ctx.update("encoders") as update:
-            seen = self.image_encoder(batch["real"])
-            text = encode_captions(self.text_encoder, batch)
-            losses = summed(matching_losses(seen, text, batch["classes"], gammas(self.cfg)))
+            losses = self.losses(batch, encode_captions(self.text_encoder, batch))
             update.backward(losses["w_loss"] + losses["s_loss"])
-            clip_grad_norm_(self.text_encoder.parameters(), self.cfg.TRAIN.RNN_GRAD_CLIP)
+            update.clip(self.text_encoder.parameters(), self.cfg.TRAIN.RNN_GRAD_CLIP)
         return losses
+
+    @network_pass
+    def losses(self, batch: Batch, text: Text) -> Losses:
+        seen = self.image_encoder(batch["real"])
+        return summed(matching_losses(seen, text, batch["classes"], gammas(self.cfg)))
 
     def rate(self) -> float:
         return self.cfg.TRAIN.ENCODER_LR * _DECAY ** min(self.ctx.epoch, _DECAYING_EPOCHS)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON
+from ganstack.engine.keys import ADVERSARIAL, COMMON, UPGRADES
 from ganstack.errors import GanstackError
 
 _OWN_KEYS = (
@@ -28,6 +28,7 @@ _OWN_KEYS = (
 KEYS = (
     *COMMON,
     *ADVERSARIAL,
+    *UPGRADES,
     *_OWN_KEYS,
     Key("TREE.BASE_SIZE", 64, "Half the size of the picture.", choices=(16, 32, 64)),
     Key("TREE.BRANCH_NUM", 3, "Has no effect: there are always three stages."),

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
 
 def background_cells(boxes: Tensor, cells: int, field: int, stride: int) -> Tensor:
@@ -14,13 +13,9 @@ def background_cells(boxes: Tensor, cells: int, field: int, stride: int) -> Tens
     return (~(rows[:, None, :, None] & columns[:, None, None, :])).to(boxes.dtype)
 
 
-def as_real_where(logits: Tensor, weights: Tensor) -> Tensor:
-    """Mean binary cross-entropy against the label 1 over the cells of weight 1, or 0 if none."""
-    return (weights * softplus(-logits)).sum() / weights.sum().clamp(min=1)
-
-
 def looseness(parent: Tensor, child: Tensor) -> Tensor:
     """Low for two masks that are small and agree."""
+    parent, child = parent.float(), child.float()
     area, difference = (parent + child).mean() / 2, (parent - child).abs().mean()
     # Painting nothing is an easy code to read. Only a logarithm reopens a mask that has shut.
     unpainted = -(parent.detach() * (child + 1e-8).log()).mean()

@@ -10,16 +10,17 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.context import Context, Tally
-from ganstack.engine.recipe import Losses, Phase, Trainer
+from ganstack.engine.contest import Contest
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses, Phase, Trainer, network_pass
 from ganstack.engine.weights import Original, load_original, load_state, number_in_name
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_orthogonal
-from ganstack.nn.losses import as_fake, as_real
+from ganstack.nn.losses import as_real
 from ganstack.recipes.finegan.codes import Latents, part_of
 from ganstack.recipes.finegan.keys import code_counts, picture_size
-from ganstack.recipes.finegan.losses import as_real_where, background_cells, looseness
+from ganstack.recipes.finegan.losses import background_cells, looseness
 from ganstack.recipes.finegan.networks import G_NET, Painting, PatchD, as_scene, scene_size
 from ganstack.recipes.finegan.originals import discriminator_file, generator_state
 from ganstack.recipes.finegan.sampler import FineGANSampler, make_classifiers, make_generator
@@ -39,6 +40,8 @@ Lay the data out as CUB is, with boxes in pixels from the top left corner:
 
 class FineGAN_trainer(Trainer):
     """D0 judges backgrounds and D2 whole pictures. D1 and D2 read the codes from the layers."""
+
+    replayable = True
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
@@ -72,34 +75,58 @@ class FineGAN_trainer(Trainer):
         ctx.optimise("D2", critic, cfg.TRAIN.DISCRIMINATOR_LR)
         ctx.optimise("G", allies, cfg.TRAIN.GENERATOR_LR)
         self.average = ctx.average("G")
+        self.contest = Contest(ctx)
+        self.contest.constrain(D0)
+        for name, layer in D2.named_children():
+            if name not in ("jointConv", "logits"):
+                self.contest.constrain(layer)
 
     def latents(self, per_record: int = 1) -> Latents:
         return Latents(self.cfg.GAN.Z_DIM, code_counts(self.cfg), self.cfg.TIED_CODES, per_record)
 
     def step(self, batch: Batch) -> Losses:
-        painting = _paint(self.netG, batch)
-        scene, picture = as_scene(painting.background), painting.stages()[-1]
+        painting, scene, picture = self.paint(batch)
 
         with self.ctx.update("D0") as update:
             losses = self.background_losses(batch["scene"], batch["scene.box"], scene.detach())
             update.backward(losses["D_loss0"])
+            losses |= self.contest.penalise(update, "D0", self.judge_scene, batch["scene"], scene)
 
         with self.ctx.update("D2") as update:
             losses |= self.picture_losses(batch["real"], picture.detach())
             update.backward(losses["D_loss2"])
+            losses |= self.contest.penalise(update, "D2", self.judge, batch["real"], picture)
+
+        def redraw(z: Tensor) -> Tensor:
+            return _paint(self.netG, batch | {"latent.z": z}).stages()[-1]
 
         with self.ctx.update("G") as update:
             losses |= self.generator_losses(painting, scene, picture, batch)
+            sameness = self.contest.diversity(redraw, batch["latent.z"], picture, batch["real"])
+            losses |= {**sameness, "G_loss": sum(sameness.values(), losses["G_loss"])}
             update.backward(losses["G_loss"])
-        return {"D_loss": losses["D_loss0"] + losses["D_loss2"], **losses}
+        return self.contest.adapt({"D_loss": losses["D_loss0"] + losses["D_loss2"], **losses})
 
+    @network_pass
+    def paint(self, batch: Batch) -> tuple[Painting, Tensor, Tensor]:
+        """The layers, the background as D0 takes it, and the whole picture."""
+        painting = _paint(self.netG, batch)
+        return painting, as_scene(painting.background), painting.stages()[-1]
+
+    def judge_scene(self, scene: Tensor) -> list[Tensor]:
+        return [self.netsD[0](scene)[1]]
+
+    def judge(self, picture: Tensor) -> list[Tensor]:
+        return [self.netsD[2].realness(picture)]
+
+    @network_pass
     def background_losses(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
-        """Only the patches clear of a box are examples of a real background."""
-        D0 = self.netsD[0]
-        is_background, is_real = D0(real)
+        """Only the patches clear of a box are real backgrounds, so no augmentation moves them."""
+        D0, game = self.netsD[0], self.contest.objective
+        (is_background, is_real), (_, is_fake) = D0(real), D0(fake)
         clear = background_cells(boxes, is_real.shape[-1], D0.field, D0.stride)
-        on_real, on_fake = as_real_where(is_real, clear), as_fake(D0(fake)[1])
-        on_class = binary_cross_entropy_with_logits(is_background, clear)
+        on_real, on_fake = game.as_real(is_real, is_fake, clear), game.as_fake(is_fake, is_real)
+        on_class = binary_cross_entropy_with_logits(is_background.float(), clear)
         return {
             "D_loss0": self.cfg.TRAIN.BG_LOSS_WT * (on_real + on_fake) + on_class,
             "D_loss_real_0": on_real,
@@ -107,23 +134,28 @@ class FineGAN_trainer(Trainer):
             "D_loss_class_0": on_class,
         }
 
+    @network_pass
     def picture_losses(self, real: Tensor, fake: Tensor) -> Losses:
-        D2 = self.netsD[2]
-        real, fake = map(D2.uncond_logits, D2.features_of(real, fake))
-        on_real, on_fake = as_real(real), as_fake(fake)
-        return {"D_loss2": on_real + on_fake, "D_loss_real_2": on_real, "D_loss_fake_2": on_fake}
+        D2, game = self.netsD[2], self.contest.objective
+        real, fake = map(D2.uncond_logits, D2.features_of(*map(self.contest.augment, (real, fake))))
+        on_real, on_fake = game.as_real(real, fake), game.as_fake(fake, real)
+        terms = {"D_loss2": on_real + on_fake, "D_loss_real_2": on_real, "D_loss_fake_2": on_fake}
+        return terms | self.contest.watch(real)
 
+    @network_pass
     def generator_losses(
         self, painting: Painting, scene: Tensor, picture: Tensor, batch: Batch
     ) -> Losses:
         (D0, D1, D2), (_, parent, child), train = self.netsD, painting, self.cfg.TRAIN
-        on_class, on_real = map(as_real, D0(scene))
+        game, (is_background, is_real) = self.contest.objective, D0(scene)
+        on_class = as_real(is_background)
+        on_real = game.fooling(is_real, D0(batch["scene"])[1] if game.relativistic else None)
         texture = child.masked()
         if train.CHILD_NOISE:  # A faint tint could carry the code, but not through noise.
             texture = texture + train.CHILD_NOISE * batch["noise"]
         terms = {
             "G_loss0": train.BG_LOSS_WT * on_real + on_class,
-            "G_loss2": as_real(D2.realness(picture)),
+            "G_loss2": self.contest.fooling(self.judge, picture, batch["real"])[0],
             "Information_loss_1": train.INFO_LOSS_WT
             * cross_entropy(D1.code(parent.masked()), batch["latent.parent"]),
             "Information_loss_2": train.INFO_LOSS_WT
@@ -143,15 +175,13 @@ class FineGAN_trainer(Trainer):
             "TRAIN.HARDNEG_MAX_ITER",
             lambda steps: steps % train.SNAPSHOT_INTERVAL_HARDNEG == 0,
             self.fields | {"candidates": self.latents(_CANDIDATE_BATCHES)},
+            begin=lambda: self.netG.load_state_dict(self.average.network.state_dict()),
         )
         return [*super().phases(), hard_negatives]
 
     def hard_negative_step(self, batch: Batch) -> Losses:
         """Every other step is an ordinary one. The phase starts from the averaged weights."""
-        done = self.ctx.tallies.get(HARD_NEGATIVES, Tally()).steps
-        if done == 0:
-            self.netG.load_state_dict(self.average.network.state_dict())
-        if done % 2:
+        if not self.ctx.every(2):
             hardest = self.hardest(part_of(batch, "candidates"), len(batch["real"]))
             batch = batch | {f"latent.{name}": tensor for name, tensor in hardest.items()}
         return self.step(batch)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES
+from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
 from ganstack.errors import GanstackError
 
 _SIZES = {1: (16, 32, 64), 2: (64, 128, 256)}
@@ -11,6 +11,7 @@ _SIZES = {1: (16, 32, 64), 2: (64, 128, 256)}
 KEYS = (
     *COMMON,
     *ADVERSARIAL,
+    *UPGRADES,
     *SENTENCES,
     Key("STAGE", 1, "Which stage to train or evaluate.", choices=(1, 2)),
     Key(

@@ -110,7 +110,7 @@ class STAGE1_D(nn.Module):
 
     def features(self, *images: Tensor) -> Sequence[Tensor]:
         """Each batch has batch statistics of its own, here and in `scores`."""
-        return through(self.encode_img, images)
+        return through([self.encode_img], images)
 
     def scores(self, features: Sequence[Tensor], codes: Sequence[Tensor]) -> list[Scores]:
         head = cast(Coded, self.get_cond_logits["outlogits"])

@@ -1,7 +1,6 @@
 """The StackGAN step, which is the same in both stages, and its Wasserstein form."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from ganstack.data.loader import Batch, Field, normal
 from ganstack.data.pairs import other_rows
 from ganstack.data.pictures import Pictures, View
 from ganstack.engine.average import Average
+from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer
+from ganstack.engine.recipe import Losses, Trainer, network_pass, under
 from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
 from ganstack.engine.updates import adam
 from ganstack.engine.weights import Original, load_original, load_state
@@ -26,7 +26,7 @@ from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.losses import kl_to_normal
 from ganstack.nn.reconstruction import NoiseEncoder
-from ganstack.recipes.stackgan1.losses import CrossEntropy, Wasserstein, mean
+from ganstack.recipes.stackgan1.losses import balanced, mean, pooled
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
     StackGAN1Sampler,
@@ -41,7 +41,7 @@ from ganstack.sheets import grid
 class GANTrainer(Trainer):
     """D learns to tell true pairs from mismatched and fake ones, and G to pass for true."""
 
-    objective: CrossEntropy | Wasserstein = CrossEntropy()
+    replayable = True
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
@@ -68,63 +68,87 @@ class GANTrainer(Trainer):
             )
         self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.encoder)
         self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR, self.netD)
-        self.average = ctx.average("G") if cfg.TRAIN.EMA.DECAY else None
+        ema = cfg.TRAIN.EMA
+        self.average = ctx.average("G") if ema.DECAY or ema.HALF_LIFE else None
+        loss = "wasserstein" if cfg.TRAIN.WASSERSTEIN else cfg.TRAIN.LOSS
+        self.total = balanced if loss == "wasserstein" else pooled
+        self.contest = Contest(ctx, loss)
+        self.contest.constrain(self.netD)
 
     def step(self, batch: Batch) -> Losses:
-        z, nats = self.encoder(batch["real"], batch["z"]) if self.encoder else (batch["z"], None)
-        [*sketches, fake], mu, logvar = run_generator(self.netG, {**batch, "z": z})
-        code = mu.detach()
+        [*sketches, fake], mu, logvar, nats = self.draw(batch)
+        real, code = batch["real"], mu.detach()
 
         with self.ctx.update("D") as update:
             losses = self.discriminator_losses(batch, fake.detach(), code)
             update.backward(losses["D_loss"])
+            losses |= self.contest.penalise(update, "D", self.heads, real, fake, code)
         self.constrain_discriminator()
+
+        def redraw(z: Tensor) -> Tensor:
+            return run_generator(self.netG, {**batch, "z": z})[0][-1]
 
         with self.ctx.update("G") as update:
             terms = self.generator_losses(batch, fake, code)
             adversarial = torch.stack([*terms.values()]).sum()
             kl = kl_to_normal(mu, logvar)
-            total = adversarial + self.cfg.TRAIN.COEFF.KL * kl
+            extras = self.contest.diversity(redraw, batch["z"], fake, real)
             if weight := self.cfg.TRAIN.COEFF.RECONSTRUCTION:
                 if self.encoder and nats is not None:
-                    error = self.encoder.loss([fake], [batch["real"]], nats)
+                    error = self.encoder.loss([fake], [real], nats)
                 else:  # What Stage II redraws is its sketch.
                     error = mse_loss(avg_pool2d(fake, 4), sketches[0])
-                losses["G_reconstruction"] = weight * error
-                total = total + losses["G_reconstruction"]
+                extras["G_reconstruction"] = weight * error
+            total = sum(extras.values(), adversarial + self.cfg.TRAIN.COEFF.KL * kl)
             update.backward(total)
-        losses |= {"G_loss": adversarial, "KL_loss": kl, "G/total": total}
-        return losses | _under("G/", terms)
+        losses |= {**extras, "G_loss": adversarial, "KL_loss": kl, "G/total": total}
+        return self.contest.adapt(losses | under("G", terms))
 
+    @network_pass
+    def draw(self, batch: Batch) -> tuple[list[Tensor], Tensor, Tensor, Tensor | None]:
+        z, nats = self.encoder(batch["real"], batch["z"]) if self.encoder else (batch["z"], None)
+        return *run_generator(self.netG, {**batch, "z": z}), nats
+
+    @network_pass
     def discriminator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
+        game = self.contest.objective
         on_real, on_wrong, on_fake = self.judge(batch, fakes, code)
-        real = {head: self.objective.as_real(scores) for head, scores in on_real.items()}
-        wrong = self.objective.as_fake(on_wrong["cond"])
-        fake = {head: self.objective.as_fake(scores) for head, scores in on_fake.items()}
+        real = {head: game.as_real(on_real[head], on_fake[head]) for head in on_real}
+        wrong = game.as_fake(on_wrong["cond"], on_real["cond"])
+        fake = {head: game.as_fake(on_fake[head], on_real[head]) for head in on_fake}
         return {
-            "D_loss": self.objective.total(real, wrong, fake),
+            "D_loss": self.total(real, wrong, fake),
             "D_loss_real": mean(*real.values()),
             "D_loss_wrong": wrong,
             "D_loss_fake": mean(*fake.values()),
-            **_under("D/real_", real),
-            **_under("D/fake_", fake),
+            **{f"D/real_{head}": term for head, term in real.items()},
+            **{f"D/fake_{head}": term for head, term in fake.items()},
+            **self.contest.watch(on_real["cond"]),
         }
 
+    @network_pass
     def generator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
-        as_real, as_fake = self.objective.as_real, self.objective.as_fake
         if not self.cfg.TRAIN.JOINT_NORM:
-            return {head: as_real(scores) for head, scores in self.netD(fakes, code).items()}
+            terms = self.contest.fooling(self.heads, fakes, batch["real"], code)
+            return dict(zip(("cond", "uncond"), terms, strict=False))
         # Through the shared statistics, the fakes move the real pairs' scores too.
-        on_real, _, on_fake = self.judge(batch, fakes, code)
-        return {head: as_real(on_fake[head]) + as_fake(on_real[head]) for head in on_fake}
+        game, (on_real, _, on_fake) = self.contest.objective, self.judge(batch, fakes, code)
+        return {
+            head: game.fooling(scores, on_real[head]) + game.as_fake(on_real[head], scores)
+            for head, scores in on_fake.items()
+        }
+
+    def heads(self, images: Tensor, code: Tensor) -> list[Tensor]:
+        return [*self.netD(images, code).values()]
 
     def judge(self, batch: Batch, fakes: Tensor, code: Tensor) -> list[Scores]:
         """The scores of the real, the mismatched and the fake pairs."""
         D, joint = self.netD, self.cfg.TRAIN.JOINT_NORM
+        reals, fakes = map(self.contest.augment, (batch["real"], fakes))
         if joint:
-            seen, drawn = D.encode_img(torch.cat([batch["real"], fakes])).chunk(2)
+            seen, drawn = D.encode_img(torch.cat([reals, fakes])).chunk(2)
         else:
-            seen, drawn = D.features(batch["real"], fakes)
+            seen, drawn = D.features(reals, fakes)
         if "other" in batch:
             features, codes = [seen, seen, drawn], [code, code[batch["other"]], code]
         else:
@@ -138,7 +162,8 @@ class GANTrainer(Trainer):
         return adam(parameters)
 
     def snapshot_due(self, steps: int) -> bool:
-        return steps % (self.cfg.TRAIN.SNAPSHOT_INTERVAL * self.ctx.steps_per_epoch) == 0
+        interval = self.cfg.TRAIN.SNAPSHOT_INTERVAL
+        return any(done % interval == 0 for done in self.ctx.epochs_just_ended())
 
     def trained(self) -> StackGAN1Sampler:
         average = self.average or Average(self.netG, decay=0, ramp=0)
@@ -184,7 +209,7 @@ class GANTrainer(Trainer):
     @property
     def _epochs_begun(self) -> int:
         """Rounded up, so that a stop within an epoch overwrites no file of the one before."""
-        return ceil(self.ctx.step / self.ctx.steps_per_epoch)
+        return self.ctx.epoch + (not self.ctx.epochs_just_ended())
 
     def _optimise(self, name: str, first_rate: float, *networks: nn.Module | None) -> None:
         def rate() -> float:
@@ -212,8 +237,6 @@ class GANTrainer(Trainer):
 class WGANTrainer(GANTrainer):
     """D becomes a critic, which is held Lipschitz by clipping its weights."""
 
-    objective = Wasserstein()
-
     def optimiser(self, parameters: Sequence[nn.Parameter]) -> Optimizer:
         return torch.optim.RMSprop(parameters, foreach=True)
 
@@ -231,7 +254,3 @@ def make_trainer(cfg: Config, ctx: Context) -> Trainer:
 def _text_layers(generator: nn.Module) -> list[nn.Module]:
     """The layers that read the embedding: one in each stage."""
     return [part.fc for part in generator.modules() if isinstance(part, Conditioning)]
-
-
-def _under(prefix: str, terms: Losses) -> Losses:
-    return {prefix + head: term for head, term in terms.items()}

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES
+from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
 from ganstack.errors import GanstackError
 
 KEYS = (
     *COMMON,
     *ADVERSARIAL,
+    *UPGRADES,
     *SENTENCES,
     Key("TREE.BRANCH_NUM", 3, "Stages. Each doubles the size.", 1, 5),
     Key("TREE.BASE_SIZE", 64, "Size of the first stage's picture.", choices=(16, 32, 64)),

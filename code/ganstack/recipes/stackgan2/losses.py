@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
 
 def colour_statistics(images: Tensor) -> tuple[Tensor, Tensor]:
     """Each picture's mean colour and the 3 x 3 covariance of its colours."""
-    pixels = images.flatten(2)
+    pixels = images.float().flatten(2)
     mean = pixels.mean(2, keepdim=True)
     centred = pixels - mean
-    return mean, centred @ centred.mT / pixels.shape[2]
+    with torch.autocast(images.device.type, enabled=False):  # The sum would overflow float16.
+        return mean, centred @ centred.mT / pixels.shape[2]
 
 
 def colour_consistency(fakes: Sequence[Tensor], weight: float) -> dict[str, Tensor]:

@@ -10,13 +10,14 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
 from ganstack.data.pairs import other_records, other_rows
 from ganstack.data.pictures import Pictures, PictureStore, View
+from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer
+from ganstack.engine.recipe import Losses, Trainer, network_pass, under
 from ganstack.engine.sentences import Sentences, inherited_encoder, is_precomputed, needs_captions
 from ganstack.engine.weights import Original, load_original, number_in_name
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
-from ganstack.nn.losses import as_fake, as_real, kl_to_normal
+from ganstack.nn.losses import kl_to_normal
 from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 
 class GANTrainer(Trainer):
     """Unconditional. Each discriminator learns to tell real from fake at its own scale."""
+
+    replayable = True
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
@@ -57,8 +60,10 @@ class GANTrainer(Trainer):
 
         drawing = [*self.netG.parameters(), *(self.encoder.parameters() if self.encoder else ())]
         ctx.optimise("G", drawing, cfg.TRAIN.GENERATOR_LR)
+        self.contest = Contest(ctx)
         for i, network in enumerate(self.netsD):
             ctx.optimise(f"D{i}", network.parameters(), cfg.TRAIN.DISCRIMINATOR_LR)
+            self.contest.constrain(network)
         self.average = ctx.average("G")
 
     def needs_captions(self) -> bool:
@@ -71,39 +76,57 @@ class GANTrainer(Trainer):
         return {"real": Pictures(store, sizes(self.cfg), flip=self.cfg.DATA.FLIP)}
 
     def step(self, batch: Batch) -> Losses:
-        z, nats = self.encoder(batch["real.0"], batch["z"]) if self.encoder else (batch["z"], None)
-        fakes, mu, logvar = run_generator(self.netG, {**batch, "z": z})
+        fakes, mu, logvar, nats = self.draw(batch)
+        reals = [batch[f"real.{i}"] for i in range(len(fakes))]
+        code = [] if mu is None else [mu.detach()]
         scales = range(len(fakes))
         losses: Losses = {}
 
-        for i in scales:
+        for i, D in enumerate(self.netsD):
             with self.ctx.update(f"D{i}") as update:
-                losses |= self.discriminator_losses(i, batch, fakes[i].detach(), mu)
+                losses |= self.discriminator_losses(i, batch, fakes[i].detach(), *code)
                 update.backward(losses[f"D_loss{i}"])
+                losses |= self.contest.penalise(update, f"D{i}", D, reals[i], fakes[i], *code)
         losses["D_loss"] = _total([losses[f"D_loss{i}"] for i in scales])
+
+        def redraw(z: Tensor) -> Tensor:
+            return run_generator(self.netG, {**batch, "z": z}, last_only=True)[0][-1]
 
         with self.ctx.update("G") as update:
             for i in scales:
-                losses |= self.generator_losses(i, fakes[i], mu)
+                losses |= self.generator_losses(i, fakes[i], reals[i], mu)
             penalties = self.penalties(fakes, mu, logvar)
+            penalties |= self.contest.diversity(redraw, batch["z"], fakes[-1], reals[-1])
             if self.encoder and nats is not None:
-                error = self.encoder.loss(fakes, [batch[f"real.{i}"] for i in scales], nats)
+                error = self.encoder.loss(fakes, reals, nats)
                 penalties["G_reconstruction"] = self.cfg.TRAIN.COEFF.RECONSTRUCTION * error
             losses |= penalties
             losses["G_loss"] = _total(
                 [*(losses[f"G_loss{i}"] for i in scales), *penalties.values()]
             )
             update.backward(losses["G_loss"])
-        return losses
+        return self.contest.adapt(losses)
 
-    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
-        D = self.netsD[i]
-        on_real, on_fake = map(D.unconditional, D.features_of(batch[f"real.{i}"], fake))
-        terms = {"real_uncond": as_real(on_real), "fake_uncond": as_fake(on_fake)}
-        return {f"D_loss{i}": terms["real_uncond"] + terms["fake_uncond"], **_under(f"D{i}", terms)}
+    @network_pass
+    def draw(self, batch: Batch) -> tuple[list[Tensor], Tensor, Tensor, Tensor | None]:
+        z, nats = self.encoder(batch["real.0"], batch["z"]) if self.encoder else (batch["z"], None)
+        return *run_generator(self.netG, {**batch, "z": z}), nats
 
-    def generator_losses(self, i: int, fake: Tensor, mu: Tensor) -> Losses:
-        return {f"G_loss{i}": as_real(self.netsD[i](fake)[0])}
+    @network_pass
+    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, *code: Tensor) -> Losses:
+        D, contest = self.netsD[i], self.contest
+        seen = D.features_of(*map(contest.augment, (batch[f"real.{i}"], fake)))
+        on_real, on_fake = map(D.unconditional, seen)
+        terms = {
+            "real_uncond": contest.objective.as_real(on_real, on_fake),
+            "fake_uncond": contest.objective.as_fake(on_fake, on_real),
+        }
+        total = terms["real_uncond"] + terms["fake_uncond"]
+        return {f"D_loss{i}": total, **under(f"D{i}", terms), **contest.watch(on_real)}
+
+    @network_pass
+    def generator_losses(self, i: int, fake: Tensor, real: Tensor, mu: Tensor) -> Losses:
+        return {f"G_loss{i}": self.contest.fooling(self.netsD[i], fake, real)[0]}
 
     def penalties(self, fakes: list[Tensor], mu: Tensor, logvar: Tensor) -> Losses:
         weight = self.cfg.TRAIN.COEFF.COLOR_LOSS
@@ -164,37 +187,42 @@ class condGANTrainer(GANTrainer):
         partner = other_records(self.ctx.split)
         return {**fields, "wrong": Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP, partner=partner)}
 
-    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
-        D, mu, weight = self.netsD[i], mu.detach(), self.cfg.TRAIN.COEFF.UNCOND_LOSS
+    @network_pass
+    def discriminator_losses(self, i: int, batch: Batch, fake: Tensor, *code: Tensor) -> Losses:
+        D, [mu], weight = self.netsD[i], code, self.cfg.TRAIN.COEFF.UNCOND_LOSS
+        augment, game = self.contest.augment, self.contest.objective
         if "other" in batch:
-            real, fake = D.features_of(batch[f"real.{i}"], fake)
+            real, fake = D.features_of(augment(batch[f"real.{i}"]), augment(fake))
             wrong, wrong_mu = real, mu[batch["other"]]
         else:
-            real, wrong, fake = D.features_of(batch[f"real.{i}"], batch[f"wrong.{i}"], fake)
+            pictures = batch[f"real.{i}"], batch[f"wrong.{i}"], fake
+            real, wrong, fake = D.features_of(*map(augment, pictures))
             wrong_mu = mu
         on_real, on_wrong, on_fake = D.conditional_of((real, mu), (wrong, wrong_mu), (fake, mu))
         terms = {
-            "real_cond": as_real(on_real),
-            "wrong_cond": as_fake(on_wrong),
-            "fake_cond": as_fake(on_fake),
+            "real_cond": game.as_real(on_real, on_fake),
+            "wrong_cond": game.as_fake(on_wrong, on_real),
+            "fake_cond": game.as_fake(on_fake, on_real),
         }
         if weight:
+            on_real, on_wrong, on_fake = map(D.unconditional, (real, wrong, fake))
             plain = {
-                "real_uncond": as_real(D.unconditional(real)),
-                "wrong_uncond": as_real(D.unconditional(wrong)),  # Mismatched, but real.
-                "fake_uncond": as_fake(D.unconditional(fake)),
+                "real_uncond": game.as_real(on_real, on_fake),
+                "wrong_uncond": game.as_real(on_wrong, on_fake),  # Mismatched, but real.
+                "fake_uncond": game.as_fake(on_fake, on_real),
             }
             total = _total([*terms.values()]) + weight * _total([*plain.values()])
             terms |= plain
         else:
             total = terms["real_cond"] + (terms["wrong_cond"] + terms["fake_cond"]) / 2
-        return {f"D_loss{i}": total, **_under(f"D{i}", terms)}
+        return {f"D_loss{i}": total, **under(f"D{i}", terms), **self.contest.watch(on_real)}
 
-    def generator_losses(self, i: int, fake: Tensor, mu: Tensor) -> Losses:
+    @network_pass
+    def generator_losses(self, i: int, fake: Tensor, real: Tensor, mu: Tensor) -> Losses:
         code = mu.detach() if self.cfg.TRAIN.DETACH_CONDITION else mu
-        cond, uncond = map(as_real, self.netsD[i](fake, code))
+        cond, uncond = self.contest.fooling(self.netsD[i], fake, real, code)
         total = cond + self.cfg.TRAIN.COEFF.UNCOND_LOSS * uncond
-        return {f"G_loss{i}": total, **_under(f"G{i}", {"cond": cond, "uncond": uncond})}
+        return {f"G_loss{i}": total, **under(f"G{i}", {"cond": cond, "uncond": uncond})}
 
     def penalties(self, fakes: list[Tensor], mu: Tensor, logvar: Tensor) -> Losses:
         kl = self.cfg.TRAIN.COEFF.KL * kl_to_normal(mu, logvar)
@@ -226,8 +254,3 @@ def make_trainer(cfg: Config, ctx: Context) -> Trainer:
 
 def _total(terms: list[Tensor]) -> Tensor:
     return torch.stack(terms).sum()
-
-
-def _under(group: str, terms: Losses) -> Losses:
-    """The unweighted terms of a loss, which TensorBoard then shows together."""
-    return {f"{group}/{name}": term for name, term in terms.items()}

@@ -1,0 +1,65 @@
+"""Fitting a trainer to its device, as the keys in `keys.COMPUTE` ask."""
+
+import logging
+
+import torch
+
+from ganstack.config import Config
+from ganstack.engine.context import Context
+from ganstack.engine.graphs import Graphs
+from ganstack.engine.recipe import Trainer
+from ganstack.errors import GanstackError
+from ganstack.nn.recompute import Block
+
+log = logging.getLogger(__name__)
+
+WORTH_COMPILING = 30 * 60
+"""Seconds of training that must be left. docs/performance.md has the costs behind it."""
+
+
+def check(cfg: Config) -> None:
+    if cfg.TRAIN.RECOMPUTE and cfg.TRAIN.COMPILE is True:
+        raise GanstackError("TRAIN.RECOMPUTE and TRAIN.COMPILE do not combine. Turn one off.")
+
+
+def accelerate(trainer: Trainer) -> None:
+    """After the networks have their first weights, and before any optimiser has state."""
+    ctx, train = trainer.ctx, trainer.cfg.TRAIN
+    networks = [*ctx.networks.values(), *(mean.network for mean in ctx.averages.values())]
+    for module in (module for network in networks for module in network.modules()):
+        if isinstance(module, Block):
+            module.recompute = train.RECOMPUTE
+        if ctx.device.type == "cuda":
+            _lay_channels_last(module)
+    alone = ctx.batches_per_step == 1 and not train.RECOMPUTE
+    if ctx.device.type == "cuda" and train.CUDA_GRAPHS and trainer.replayable and alone:
+        ctx.graphs = Graphs()
+    if train.COMPILE is True:
+        ctx.compiler.start(ctx.device)
+
+
+def reconsider(ctx: Context, seconds_left: float) -> None:
+    """Once the pace of a run is known, compile it if that will repay the wait."""
+    train = ctx.cfg.TRAIN
+    free = train.COMPILE == "auto" and not (train.DETERMINISTIC or train.RECOMPUTE)
+    if free and ctx.device.type == "cuda" and seconds_left > WORTH_COMPILING:
+        if not ctx.compiler.on:
+            ctx.compiler.start(ctx.device)
+        if ctx.graphs:
+            ctx.graphs.forget()
+
+
+def describe(ctx: Context) -> str:
+    parts = [ctx.precision]
+    parts += ["compiled"] if ctx.compiler.on else []
+    parts += ["CUDA graphs"] if ctx.graphs else []
+    if ctx.batches_per_step > 1:
+        parts.append(f"{ctx.batches_per_step} batches of {ctx.cfg.TRAIN.BATCH_SIZE} a step")
+    return ", ".join(parts)
+
+
+def _lay_channels_last(module: torch.nn.Module) -> None:
+    """Tensor cores want that layout, and maps follow the weights that make them."""
+    for parameter in module.parameters(recurse=False):
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)

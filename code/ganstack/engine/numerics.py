@@ -1,0 +1,49 @@
+"""The precision of a run, and the library's switches that trade exactness for speed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import torch
+
+_HALVES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def choose_precision(wanted: str, device: torch.device) -> str:
+    """What TRAIN.PRECISION means on this device."""
+    if wanted != "auto":
+        return wanted
+    if device.type != "cuda":
+        return "float32"
+    generation = torch.cuda.get_device_capability(device)[0]
+    return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
+
+
+def mixed(precision: str, device: torch.device) -> AbstractContextManager[object]:
+    """Weights change within a step, so their narrow copies must not be cached."""
+    half = _HALVES.get(precision)
+    return torch.autocast(device.type, half, enabled=half is not None, cache_enabled=False)
+
+
+@contextmanager
+def tuned_backends(precision: str, *, deterministic: bool) -> Iterator[None]:
+    """These switches hold for the whole process, so a caller gets its own back."""
+    cudnn, matmul, utils = torch.backends.cudnn, torch.backends.cuda.matmul, torch.utils
+    before = cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32
+    strict = torch.are_deterministic_algorithms_enabled()
+    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+    filling = utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
+
+    cudnn.benchmark = not deterministic
+    cudnn.allow_tf32 = matmul.allow_tf32 = precision != "float32"
+    if deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32 = before
+        if deterministic:
+            torch.use_deterministic_algorithms(strict, warn_only=lenient)
+            utils.deterministic.fill_uninitialized_memory = filling  # type: ignore[attr-defined]

@@ -1,0 +1,95 @@
+"""A frozen network from timm, as the maps that it sees in a picture."""
+
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
+
+from ganstack.errors import GanstackError, suggestion
+
+DEFAULT = "timm/resnet18.a1_in1k"
+
+
+class Backbone(nn.Module):
+    """Gives `stages` maps of pictures in [-1, 1]: the first ones that have a stride of 4 or more.
+
+    Without `pretrained` it is random and needs no download, ready for stored weights. Pictures
+    are enlarged only for a network that cannot take `size`.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, stages: int, size: int, *, pretrained: bool) -> None:
+        super().__init__()
+        offered = _create(name).feature_info
+        levels = zip(offered.out_indices, offered.reduction(), strict=True)
+        wanted = [index for index, stride in levels if stride >= 4][:stages]
+        model = _create(name, pretrained=pretrained, out_indices=wanted)
+        self.model = model.eval().requires_grad_(False)
+        for key in ("mean", "std"):
+            values = torch.tensor(model.pretrained_cfg[key]).view(-1, 1, 1)
+            self.register_buffer(key, values, persistent=False)
+        fixed = model.pretrained_cfg.get("fixed_input_size")
+        self._side = model.pretrained_cfg["input_size"][-1] if fixed else None
+
+        probe = torch.rand(2, 3, size, size, generator=torch.Generator().manual_seed(0))
+        self._fold_batch_norms(probe)
+        self.shapes = [(each.shape[1], each.shape[2]) for each in self(probe)]
+        """The channels and the side of each map."""
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if self._side:
+            images = F.interpolate(images, self._side, mode="bilinear", antialias=True)
+        images = (images / 2 + 0.5 - self.mean) / self.std
+        maps = self.model(images.contiguous(memory_format=torch.channels_last))
+        last = getattr(self.model, "output_fmt", None) == "NHWC"
+        return [each.permute(0, 3, 1, 2) for each in maps] if last else list(maps)
+
+    def _fold_batch_norms(self, probe: Tensor) -> None:
+        """Each that directly follows a convolution, unless that changes what the network sees."""
+        calls: list[tuple[str, Any, Tensor, Tensor]] = []
+        hooks = [
+            layer.register_forward_hook(
+                lambda layer, inputs, output, name=name: calls.append(
+                    (name, layer, *inputs, output)
+                )
+            )
+            for name, layer in self.model.named_modules()
+            if type(layer) in (nn.Conv2d, nn.BatchNorm2d)
+        ]
+        before, plain = self(probe), self.model
+        for hook in hooks:
+            hook.remove()
+        self.model = deepcopy(plain)
+        for (conv_name, conv, _, made), (norm_name, norm, read, _) in pairwise(calls):
+            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d and read is made:
+                self.model.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))
+                self.model.set_submodule(norm_name, nn.Identity())
+        if any((a - b).norm() > 1e-3 * b.norm() for a, b in zip(self(probe), before, strict=True)):
+            self.model = plain
+        self.model.requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def _create(name: str, pretrained: bool = False, **options: object) -> Any:
+    import timm
+
+    source = name if ":" in name else name.removeprefix("timm/").lower()
+    if ":" not in source and not timm.is_model(source):
+        hint = suggestion(source, timm.list_models())
+        raise GanstackError(f"There is no timm model {name!r}.{hint} The default is {DEFAULT}.")
+    try:
+        return timm.create_model(source, pretrained, features_only=True, **options)
+    except Exception as error:  # The hub's client and timm have no common type for these.
+        cause = str(error).strip().partition("\n")[0].rstrip(".:")
+        raise GanstackError(
+            f"Cannot load the network {name}: {cause}. Without a connection, give a folder that "
+            "holds its config.json and weights, as local-dir:FOLDER."
+        ) from error
