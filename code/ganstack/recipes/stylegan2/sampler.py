@@ -1,0 +1,141 @@
+"""A trained StyleGAN2 generator."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, stream
+from ganstack.engine.sampler import Prompt, Rows
+from ganstack.engine.sentences import SentenceSampler
+from ganstack.errors import GanstackError
+from ganstack.recipes.stylegan2.networks import Generator
+from ganstack.sheets import to_picture
+
+_PROBES = 128
+_SHEET_CLASSES = 16
+_SHEET_COLUMNS = 8
+
+
+def make_generator(cfg: Config, condition_dim: int) -> Generator:
+    return Generator(
+        cfg.IMSIZE,
+        cfg.GAN.GF_DIM,
+        cfg.GAN.MAX_DIM,
+        z_dim=cfg.GAN.Z_DIM,
+        w_dim=cfg.GAN.W_DIM,
+        mapping_layers=cfg.GAN.MAPPING_LAYERS,
+        mapping_rate=cfg.GAN.MAPPING_RATE,
+        condition_dim=condition_dim,
+    )
+
+
+def condition_dim(cfg: Config, assets: Mapping[str, Any]) -> int:
+    return cfg.TEXT.DIMENSION if cfg.GAN.CONDITION == "text" else len(assets.get("classes", ()))
+
+
+def condition_in(inputs: Batch) -> Tensor | None:
+    return inputs.get("embedding", inputs.get("class"))
+
+
+class StyleGAN2Sampler(SentenceSampler):
+    """Its inputs are `z`, `noise` (all the maps in a row), `truncation`, and `embedding` or `class`
+    if it is conditional. An input `styles` takes the place of all but the noise.
+
+    The assets `classes` and `counts` are the names of the classes and their numbers of pictures.
+    """
+
+    probes: Tensor
+    """Fixed draws of z, over which the mean style of a condition is taken."""
+
+    def __init__(
+        self, cfg: Config, assets: Mapping[str, Any], generator: Generator | None = None
+    ) -> None:
+        super().__init__(cfg, assets)
+        self.generator = generator or make_generator(cfg, condition_dim(cfg, assets))
+        self.noise = {"z": (cfg.GAN.Z_DIM,), "noise": (self.generator.noise_dim,)}
+        if cfg.GAN.CONDITION != "text":
+            self.takes = "nothing"
+        if cfg.GAN.CONDITION == "class":
+            self.codes = {"class": len(assets["classes"])}
+            self.code_names = {"class": assets["classes"]}
+        probes = stream(0, "probes").standard_normal((_PROBES, cfg.GAN.Z_DIM), np.float32)
+        self.register_buffer("probes", torch.from_numpy(probes).to(self.device))
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        raise GanstackError(
+            f"{path}: StyleGAN2 weights from other programs cannot be read. Give a run folder or "
+            "a .safetensors model."
+        )
+
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        inputs = {"truncation": torch.ones(len(prompts), 1), **super().condition(prompts, rng)}
+        if self.codes:
+            counts = np.array(self.assets["counts"])
+            drawn = rng.choice(len(counts), len(prompts), p=counts / counts.sum()).tolist()
+            chosen = [p.codes.get("class", any_) for p, any_ in zip(prompts, drawn, strict=True)]
+            inputs["class"] = one_hot(torch.tensor(chosen), len(counts)).float()
+        return inputs
+
+    def styles(self, inputs: Batch) -> Tensor:
+        """B x slots x w_dim."""
+        if "styles" in inputs:
+            return inputs["styles"]
+        condition = condition_in(inputs)
+        w = self.generator.mapping(inputs["z"], condition)
+        if "truncation" in inputs:
+            w = w + (1 - inputs["truncation"]) * (self.mean_style(condition) - w)
+        return w[:, None].expand(-1, self.generator.slots, -1)
+
+    def mean_style(self, condition: Tensor | None) -> Tensor:
+        """That of each condition, since the mean of all would fade what a prompt asks for."""
+        if condition is None:
+            return self.generator.w_mean
+        z = self.probes.expand(condition.shape[0], -1, -1)
+        repeated = condition[:, None].expand(-1, len(self.probes), -1)
+        w = self.generator.mapping(z.flatten(0, 1), repeated.flatten(0, 1))
+        return w.unflatten(0, (-1, len(self.probes))).mean(1)
+
+    def stages(self, inputs: Batch) -> list[Tensor]:
+        noise = self.generator.noise_maps(inputs["noise"])
+        return self.generator.synthesis(self.styles(inputs), noise)
+
+    def truncated(self, inputs: Batch, amount: float) -> Batch:
+        return inputs | {"truncation": torch.full_like(inputs["truncation"], amount)}
+
+    def between(self, start: Batch, end: Batch, share: float) -> Batch:
+        styles = self.styles(start).lerp(self.styles(end), share)
+        return super().between(start, end, share) | {"styles": styles}
+
+    def bands(self) -> dict[str, slice]:
+        """The slots of the coarse, the middle and the fine styles, by a label."""
+        levels = self.generator.slots // 2
+        middle = 2 if levels > 3 else 1
+        fine = min(4, levels - 1)
+        bands = {}
+        for name, a, b in (("Coarse", 0, middle), ("Middle", middle, fine), ("Fine", fine, levels)):
+            sides = " to ".join(str(4 << level) for level in sorted({a, b - 1}))
+            slots = slice(max(0, 2 * a - 1), 2 * b - 1 if b < levels else None)
+            bands[f"{name} styles ({sides} px)"] = slots
+        return bands
+
+    def crossed(self, inputs: Batch, donor: Batch, slots: slice) -> Batch:
+        """`inputs` with the styles of `donor` in these slots."""
+        styles = self.styles(inputs).clone()
+        styles[:, slots] = self.styles(donor)[:, slots]
+        return inputs | {"styles": styles}
+
+    def overview(self, prompt: Prompt, seed: int) -> Rows:
+        """A row for each class, unless the prompt names one."""
+        rows: Rows = []
+        names = [] if prompt.codes else self.assets.get("classes", [])
+        for number, name in enumerate(names[:_SHEET_CLASSES]):
+            prompts = [Prompt(codes={"class": number})] * _SHEET_COLUMNS
+            rows.append((name, [*map(to_picture, self.draw(prompts, stream(seed, "sheet")))]))
+        return rows
