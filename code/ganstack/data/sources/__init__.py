@@ -10,6 +10,7 @@ from ganstack.data.sources import (
     coco,
     cub,
     folders,
+    hdf5,
     lsun,
     parquet,
     stackgan,
@@ -28,7 +29,7 @@ Layout = Callable[[Tree, str], Collection | None]
 
 # These look for files at fixed places, so they are tried again inside a wrapping folder.
 _INDEXED: tuple[Layout, ...] = (unpacked.read, stackgan.read, cub.read)
-_PACKED: tuple[Layout, ...] = (lsun.read, parquet.read, webdataset.read)
+_PACKED: tuple[Layout, ...] = (lsun.read, parquet.read, webdataset.read, hdf5.read)
 _LOOSE: tuple[Layout, ...] = (coco.read, table.read, folders.read)
 _MAX_ILLUSTRATIONS = 3
 """So few pictures beside shards illustrate a README. More are the data, beside their archive."""
@@ -67,7 +68,8 @@ def open_dataset(location: str | Path, name: str = "") -> Dataset:
     if found is None:
         raise GanstackError(
             f"{path}: found no data in it. Expected pictures (JPEG, PNG, WebP, BMP or TIFF), "
-            f"a table of their captions, WebDataset shards, Parquet, an LSUN LMDB or a zip.{advice}"
+            "a table of their captions, WebDataset shards, Parquet, HDF5, an LSUN LMDB or a "
+            f"zip.{advice}"
         )
     return found.dataset(path)
 
@@ -97,7 +99,7 @@ def _read_tree(tree: Tree, name: str) -> Collection | None:
     if len(tree.pictures) <= _MAX_ILLUSTRATIONS:
         if found := _first(_PACKED, tree, name):
             return found
-    elif packed := tree.ending(*TAR_ENDINGS, ".parquet", ".mdb"):
+    elif packed := tree.ending(*TAR_ENDINGS, *hdf5.ENDINGS, ".parquet", ".mdb"):
         log.info("Reading the loose pictures in %s, and not %s.", tree.place(), packed[0])
     if not tree.pictures and (zips := tree.ending(".zip")):
         raise GanstackError(
@@ -134,6 +136,9 @@ def _read_file(path: Path, name: str) -> Collection | None:
         found = Collection("Parquet files")
         parquet.add_file(found, alone, path.name, "train")
         return found
+    if head.startswith(hdf5.SIGNATURE) or ending.endswith(hdf5.ENDINGS):
+        names = [n for n in (path.name, hdf5.labels_file(path.name)) if path.with_name(n).exists()]
+        return hdf5.read_files(Tree(alone.storage, names), [path.name], name)
     if is_picture(ending):
         raise GanstackError(f"{path}: this is one picture. Point --data_dir at its folder.")
     if ending.endswith(table.ENDINGS):
