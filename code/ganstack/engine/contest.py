@@ -12,7 +12,7 @@ from ganstack.engine.recipe import Losses
 from ganstack.engine.updates import Update
 from ganstack.errors import GanstackError, suggestion
 from ganstack.nn import penalties
-from ganstack.nn.augment import TRANSFORMS, Augmenter
+from ganstack.nn.augment import GROUPS, TRANSFORMS, Augmenter
 from ganstack.nn.objectives import OBJECTIVES
 from ganstack.nn.spectral import iterate_spectra, normalise_spectra
 
@@ -35,6 +35,12 @@ class Contest:
         self.augment = Augmenter(names, strength, settings.TARGET).to(ctx.device)
         if self._adaptive:
             ctx.network("augment", self.augment)
+
+    @property
+    def penalties(self) -> dict[str, float]:
+        """The weights of the gradient penalties that are on."""
+        weights = self._train.COEFF
+        return {key: weights[key] for key in ("R1", "R2", "GP", "MATCHING") if weights[key]}
 
     def constrain(self, discriminator: nn.Module) -> None:
         """Call it once the network has its first weights."""
@@ -63,8 +69,7 @@ class Contest:
         *conditions: Tensor,
     ) -> Losses:
         """Adds the gradients of the penalties that are due to a discriminator's update."""
-        weights, interval = self._train.COEFF, self._train.PENALTY_INTERVAL
-        wanted = {key: weights[key] for key in ("R1", "R2", "GP", "MATCHING") if weights[key]}
+        wanted, interval = self.penalties, self._train.PENALTY_INTERVAL
         if not wanted or not self._ctx.every(interval):
             return {}
         fixed = [condition.detach() for condition in conditions]
@@ -109,7 +114,9 @@ class Contest:
 def transform_names(policy: str) -> list[str]:
     names = [word.replace("color", "colour") for word in re.findall(r"\w+", policy.lower())]
     names = [name for name in names if name not in ("none", "off", "false")]
+    names = [part for name in names for part in GROUPS.get(name, [name])]
     if unknown := [name for name in names if name not in TRANSFORMS]:
-        hint = suggestion(unknown[0], TRANSFORMS) or f" Choose from {', '.join(TRANSFORMS)}."
+        known = [*TRANSFORMS, "ada"]
+        hint = suggestion(unknown[0], known) or f" Choose from {', '.join(known)}."
         raise GanstackError(f"TRAIN.AUGMENT.POLICY: there is no transform {unknown[0]!r}.{hint}")
     return names

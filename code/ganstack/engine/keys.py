@@ -91,7 +91,7 @@ ADVERSARIAL = (
 
 UPGRADES = (
     Key("TRAIN.LOSS", "non-saturating", "The adversarial loss.", choices=tuple(OBJECTIVES)),
-    Key("TRAIN.AUGMENT.POLICY", "", "Transforms of what D sees, such as `translation, cutout`."),
+    Key("TRAIN.AUGMENT.POLICY", "", "Transforms of what D sees, such as `ada` or `cutout`."),
     Key("TRAIN.AUGMENT.STRENGTH", 1.0, "The chance of each, unless a TARGET decides it.", 0, 1),
     Key(
         "TRAIN.AUGMENT.TARGET",

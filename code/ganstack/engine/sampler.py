@@ -1,7 +1,8 @@
 """The sampling side of a recipe: what a model file holds and what it can draw."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -19,6 +20,8 @@ from ganstack.errors import GanstackError
 Rows = list[tuple[str, list[Image]]]
 """Captioned rows for a sheet."""
 
+_STARTS = 64
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -27,6 +30,20 @@ class Prompt:
     text: str = ""
     embedding: np.ndarray | None = None
     codes: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LatentSpace:
+    """Where projection looks for a picture. A latent is a batch that `stages` takes."""
+
+    starts: Batch
+    """A search sets out from the one whose picture is nearest."""
+    spreads: Mapping[str, float]
+    """The typical deviation of each tensor's values. Those left out are measured."""
+    maps: Mapping[str, Callable[[Tensor], list[Tensor]]] = field(default_factory=dict)
+    """The tensors that must stay white noise, and how to view each as B x 1 x H x W maps."""
+    layered: str = ""
+    """The tensor that has a style for each layer, if there is one."""
 
 
 class Trained(nn.Module, ABC):
@@ -56,6 +73,8 @@ class Sampler(Trained):
     """The shape, for one picture, of each input that is standard normal noise."""
     codes: Mapping[str, int] = {}
     """The number of values of each discrete code that a prompt may fix."""
+    code_names: Mapping[str, Sequence[str]] = {}
+    """The names of those values, for the codes that have any."""
 
     @abstractmethod
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
@@ -68,6 +87,25 @@ class Sampler(Trained):
     def forward(self, inputs: Batch) -> Tensor:
         """The final picture."""
         return self.stages(inputs)[-1]
+
+    def truncated(self, inputs: Batch, amount: float) -> Batch:
+        """The inputs of a more typical picture, if `amount` is below 1."""
+        return inputs | {name: inputs[name] * amount for name in self.noise}
+
+    def between(self, start: Batch, end: Batch, share: float) -> Batch:
+        """The inputs `share` of the way from `start` to `end`."""
+        mixed = {name: torch.lerp(start[name], end[name], share) for name in start}
+        for name in mixed.keys() & self.noise:
+            # A plain mix of two draws is shorter than any that the generator has seen.
+            if not torch.equal(start[name], end[name]):
+                mixed[name] /= math.hypot(share, 1 - share)
+        return mixed
+
+    def latent_space(self, rng: np.random.Generator) -> LatentSpace:
+        """By default its own inputs, from some draws of the noise under a blank prompt."""
+        blank = np.zeros(self.cfg.TEXT.DIMENSION, np.float32) if self.takes == "embedding" else None
+        starts = self.inputs([Prompt(embedding=blank)] * _STARTS, rng)
+        return LatentSpace(starts, dict.fromkeys(self.noise, 1.0))
 
     def review(self, prompts: Sequence[Prompt]) -> list[str]:
         """What the model will lose of these prompts, as sentences for the user."""

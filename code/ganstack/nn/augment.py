@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from ganstack.nn import ada
+
 Transform = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -47,8 +49,20 @@ def cutout(images: Tensor, strength: Tensor) -> Tensor:
     return images * ~hidden
 
 
-TRANSFORMS: dict[str, Transform] = {"colour": colour, "translation": translation, "cutout": cutout}
-"""In the order in which they apply."""
+TRANSFORMS: dict[str, Transform] = {
+    "colour": colour,
+    "translation": translation,
+    "blit": ada.blit,
+    "warp": ada.warp,
+    "tint": ada.tint,
+    "filter": ada.filter_bands,
+    "noise": ada.noise,
+    "cutout": cutout,
+}
+"""In the order in which they apply. ADA's cutout is the same as DiffAugment's."""
+
+GROUPS = dict.fromkeys(["ada", "bgc"], ("blit", "warp", "tint"))
+"""ADA's default, also under its paper's name."""
 
 
 class Augmenter(nn.Module):

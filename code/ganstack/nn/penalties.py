@@ -1,4 +1,4 @@
-"""Penalties on a discriminator's gradient, and on a generator that ignores its noise.
+"""Penalties on a discriminator's gradient, and on a generator that is uneven or ignores its noise.
 
 Each is a mean over the batch, without its weight. A `critic` gives one score for each picture.
 """
@@ -6,12 +6,13 @@ Each is a mean over the batch, without its weight. A `critic` gives one score fo
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import relu
 
 Critic = Callable[..., Tensor]
 
 _ENOUGH = 0.9
+_PATH_PACE = 0.01
 
 
 def squared_gradient(critic: Critic, *inputs: Tensor) -> Tensor:
@@ -37,6 +38,29 @@ def one_centred(critic: Critic, real: Tensor, fake: Tensor) -> Tensor:
 def matching_aware(critic: Critic, real: Tensor, *conditions: Tensor) -> Tensor:
     """DF-GAN's: the sixth power of one norm over picture and text (arXiv 2008.05865)."""
     return squared_gradient(critic, real, *conditions).pow(3).mean()
+
+
+class PathLength(nn.Module):
+    """A step in the styles should change all pictures alike (Karras et al., arXiv 1912.04958)."""
+
+    mean: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(()))
+
+    def forward(self, pictures: Tensor, styles: Tensor) -> tuple[Tensor, Tensor]:
+        """The penalty and the mean length, of pictures drawn from B x slots x size `styles`."""
+        direction = torch.randn_like(pictures) / pictures[0, 0].numel() ** 0.5
+        with torch.autocast(pictures.device.type, enabled=False):
+            [gradient] = torch.autograd.grad(pictures, styles, direction, create_graph=True)
+        lengths = (gradient.square().sum(2).mean(1) + 1e-12).sqrt()
+        length = lengths.detach().mean()
+        return (lengths - self.mean.lerp(length, _PATH_PACE)).square().mean(), length
+
+    def follow(self, length: Tensor) -> None:
+        """Move the running mean, which is the length to aim for."""
+        self.mean.lerp_(torch.where(length.isfinite(), length, self.mean), _PATH_PACE)
 
 
 def distance(first: Tensor, second: Tensor) -> Tensor:

@@ -97,6 +97,18 @@ def doubled(x: Tensor, weight: Tensor) -> Tensor:
     return _in_parts(convolve, x, 4 * height * width)
 
 
+def by_spreading(y: Tensor, weight: Tensor, window: Window) -> Tensor:
+    """The transpose of `by_patches`: each pixel adds a patch to a larger map."""
+    size = [(side - 1) * window.stride + window.kernel - 2 * window.padding for side in y.shape[2:]]
+    matrix = weight.permute(0, 2, 3, 1).flatten(1)
+
+    def convolve(part: Tensor) -> Tensor:
+        patches = part.permute(0, 2, 3, 1).reshape(-1, len(weight)) @ matrix
+        return _map(_patches, window, *size, len(part), y.dtype).scatter(patches[None])
+
+    return _in_parts(convolve, y, size[0] * size[1])
+
+
 def _in_parts(convolve: Callable[[Tensor], Tensor], x: Tensor, pixels: int) -> Tensor:
     images = max(1, _PIXELS_AT_ONCE // pixels)
     if len(x) <= images:

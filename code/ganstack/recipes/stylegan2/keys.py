@@ -16,7 +16,10 @@ _DEFAULTS = {
 }
 
 KEYS = (
-    *(replace(key, default=_DEFAULTS[key.name]) if key.name in _DEFAULTS else key for key in _SHARED),
+    *(
+        replace(key, default=_DEFAULTS[key.name]) if key.name in _DEFAULTS else key
+        for key in _SHARED
+    ),
     Key("IMSIZE", 256, "Size of the pictures.", choices=(16, 32, 64, 128, 256, 512, 1024)),
     Key(
         "GAN.CONDITION",
@@ -31,13 +34,20 @@ KEYS = (
     Key("GAN.W_DIM", 512, "Size of a style.", 1, 4096),
     Key("GAN.MAPPING_LAYERS", 8, "Layers from the noise to the style.", 1, 32),
     Key("GAN.MAPPING_RATE", 0.01, "Their share of the generator's learning rate.", 0.0001, 10),
-    Key("TRAIN.NET_G", "", "A run or a model whose generator to go on from, or to evaluate.", form="path"),
+    Key(
+        "TRAIN.NET_G",
+        "",
+        "A run or a model whose generator to go on from, or to evaluate.",
+        form="path",
+    ),
     Key("TRAIN.KIMG", 25000.0, "Stop after this many thousands of pictures.", 0.001),
     Key("TRAIN.MAX_EPOCH", 0, "Stop after this many epochs; 0 for no limit.", 0),
     Key("TRAIN.SNAPSHOT_KIMG", 0.0, "Thousands of pictures, in place of SNAPSHOT_INTERVAL.", 0),
     Key("TRAIN.STYLE_MIXING", 0.9, "The chance that a picture mixes two styles.", 0, 1),
     Key("TRAIN.COEFF.PATH_LENGTH", 2.0, "Weight of the generator's path-length penalty.", 0),
     Key("TRAIN.PATH_LENGTH_INTERVAL", 4, "Steps between those penalties.", 1),
-    Key("TRAIN.COEFF.MISMATCH", 0.0, "Weight, beside fakes, of real pictures wrongly described.", 0),
+    Key(
+        "TRAIN.COEFF.MISMATCH", 0.0, "Weight, beside fakes, of real pictures wrongly described.", 0
+    ),
     Key("TEST.SAMPLE_NUM", 64, "Pictures that evaluation writes.", 1),
 )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.products import Window, by_patches, by_winograd, on_fast_path
+from ganstack.nn.products import Window, by_patches, by_spreading, by_winograd, on_fast_path
 from ganstack.nn.recompute import Block
 from ganstack.nn.trilinear import convolution, transposed
 
@@ -28,7 +28,11 @@ _SMALL_SIDE = 8
 def unmixed(x: Tensor) -> AbstractContextManager[object]:
     """Styles and logits are cheap and sensitive, so they stay out of mixed precision."""
     device = x.device.type
-    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
+    return (
+        torch.autocast(device, enabled=False)
+        if torch.is_autocast_enabled(device)
+        else nullcontext()
+    )
 
 
 class Filter(nn.Module):
@@ -98,9 +102,9 @@ class Conv(nn.Conv2d):
             pixels = (self.filter.down(x) if self.filter else x).permute(0, 2, 3, 1)
             y = F.linear(pixels.contiguous(), weight.flatten(1)).permute(0, 3, 1, 2)
         elif self.filter:
-            y = _convolve(self.filter(x, 2), weight, _HALVING)
+            y = _halving(self.filter(x, 2), weight)
         else:
-            y = _convolve(x, weight, _SAME)
+            y = _keeping(x, weight)
         if self.bias is None:
             return y
         return F.leaky_relu_(y + (self.gain * self.bias).to(y)[:, None, None], SLOPE)
@@ -140,10 +144,7 @@ class StyleLayer(Block):
             variance = F.linear(style.square(), weight.square().sum((2, 3)))
             demodulation = GAIN * (variance + 1e-8).rsqrt()
         x = x * style.to(x)[:, :, None, None]
-        if self.filter:
-            y = self.filter(transposed(x, weight.transpose(0, 1), 2, 0), 1)
-        else:
-            y = _convolve(x, weight, _SAME)
+        y = self.filter(_doubling(x, weight), 1) if self.filter else _keeping(x, weight)
         bias = (GAIN * self.bias).to(y)[:, None, None]
         y = torch.addcmul(bias, y, demodulation.to(y)[:, :, None, None])
         return F.leaky_relu_(y.add_((GAIN * self.noise_strength * noise).to(y)), SLOPE)
@@ -164,9 +165,19 @@ class ToRGB(nn.Module):
         return colours.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
 
 
-def _convolve(x: Tensor, weight: Tensor, window: Window) -> Tensor:
+def _keeping(x: Tensor, weight: Tensor) -> Tensor:
     if on_fast_path(x) and min(weight.shape[:2]) >= _WIDE:
-        if window == _SAME and x.shape[2] > _SMALL_SIDE:
-            return by_winograd(x, weight, window)
-        return by_patches(x, weight, window)
-    return convolution(x, weight, window.stride, window.padding)
+        return (by_winograd if x.shape[2] > 4 else by_patches)(x, weight, _SAME)
+    return convolution(x, weight, 1, 1)
+
+
+def _halving(x: Tensor, weight: Tensor) -> Tensor:
+    if on_fast_path(x) and x.shape[2] // 2 <= _SMALL_SIDE:
+        return by_patches(x, weight, _HALVING)
+    return convolution(x, weight, 2, 0)
+
+
+def _doubling(x: Tensor, weight: Tensor) -> Tensor:
+    if on_fast_path(x) and x.shape[2] <= _SMALL_SIDE:
+        return by_spreading(x, weight.transpose(0, 1), _HALVING)
+    return transposed(x, weight.transpose(0, 1), 2, 0)

@@ -75,7 +75,7 @@ class Synthesis(nn.Module):
         self.filter = Filter(3, 4)
 
     def forward(self, ws: Tensor, noise: Sequence[Tensor]) -> list[Tensor]:
-        """The picture at each size, from B x slots x w_dim styles and a noise map for each layer."""
+        """The picture at each size, from B x slots x w_dim styles and each layer's noise map."""
         styles, x = ws.unbind(1), self.constant
         pictures: list[Tensor] = []
         for slot, layer in enumerate(self.layers):

@@ -11,7 +11,7 @@ from torch.nn.functional import one_hot
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
-from ganstack.engine.sampler import Prompt, Rows
+from ganstack.engine.sampler import LatentSpace, Prompt, Rows
 from ganstack.engine.sentences import SentenceSampler
 from ganstack.errors import GanstackError
 from ganstack.recipes.stylegan2.networks import Generator
@@ -112,6 +112,21 @@ class StyleGAN2Sampler(SentenceSampler):
     def between(self, start: Batch, end: Batch, share: float) -> Batch:
         styles = self.styles(start).lerp(self.styles(end), share)
         return super().between(start, end, share) | {"styles": styles}
+
+    def any_conditions(self, count: int, rng: np.random.Generator) -> Tensor | None:
+        """Stand-ins for real ones, which need no caption: the mapping normalises what it gets."""
+        if not (dim := condition_dim(self.cfg, self.assets)):
+            return None
+        return torch.from_numpy(rng.standard_normal((count, dim), np.float32)).to(self.device)
+
+    def latent_space(self, rng: np.random.Generator) -> LatentSpace:
+        """The styles and the noise maps, which come after any condition."""
+        G = self.generator
+        w = G.mapping(self.probes, self.any_conditions(len(self.probes), rng))
+        noise = torch.from_numpy(rng.standard_normal((1, G.noise_dim), np.float32))
+        start = {"styles": G.w_mean.repeat(1, G.slots, 1), "noise": noise.to(self.device)}
+        spread = float(w.var(0).mean().sqrt())
+        return LatentSpace(start, {"styles": spread}, {"noise": G.noise_maps}, "styles")
 
     def bands(self) -> dict[str, slice]:
         """The slots of the coarse, the middle and the fine styles, by a label."""

@@ -1,0 +1,122 @@
+"""What a run draws from: nothing, classes or sentences, also those of a model that it continues."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganstack.data.loader import Column, Field
+from ganstack.engine.context import Context
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
+from ganstack.engine.weights import load_state
+from ganstack.errors import GanstackError
+from ganstack.recipes.stylegan2.networks import Generator
+
+log = logging.getLogger(__name__)
+
+_PREFIX = "generator."
+
+
+class Conditions:
+    """Settles GAN.CONDITION. `prepare` follows once the unusable pictures are left out."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, cfg, split = ctx, ctx.cfg, ctx.split
+        self.fields: dict[str, Field] = {}
+        self.assets: dict[str, Any] = {}
+        self.dim = 0
+        self._sentences: Sentences | None = None
+        self._earlier = None
+        if cfg.TRAIN.NET_G and not ctx.memory:
+            self._earlier = _read_model(Path(cfg.TRAIN.NET_G))
+
+        labels = {record.label for record in split.records}
+        if cfg.GAN.CONDITION == "auto":
+            cfg.GAN.CONDITION = "class" if len(labels) > 1 and None not in labels else "none"
+            if split.has_captions or is_precomputed(cfg, split):
+                cfg.GAN.CONDITION = "text"
+            log.info("GAN.CONDITION is %s, to suit the data.", cfg.GAN.CONDITION)
+        if cfg.GAN.CONDITION == "class" and None in labels:
+            lacking = [record.key for record in split.records if record.label is None]
+            raise GanstackError(
+                f"{ctx.data.location}: GAN.CONDITION is class, but {len(lacking):,} pictures have "
+                f"none, such as {lacking[0]}. Put each class in a folder of its own, or set "
+                "GAN.CONDITION=none."
+            )
+        self.needs_captions = cfg.GAN.CONDITION == "text" and needs_captions(ctx)
+
+    def prepare(self) -> None:
+        ctx = self._ctx
+        if ctx.cfg.GAN.CONDITION == "text":
+            inherited = self._earlier[1].assets.get("encoder") if self._earlier else None
+            self.fields["embedding"] = self._sentences = Sentences(ctx, inherited)
+            self.assets, self.dim = (
+                {"encoder": self._sentences.encoder_state},
+                ctx.cfg.TEXT.DIMENSION,
+            )
+        elif ctx.cfg.GAN.CONDITION == "class":
+            self._prepare_classes()
+
+    def some(self, count: int, rng: np.random.Generator) -> Tensor | None:
+        """The conditions of random training pictures, as the generator that trains takes them."""
+        for field in self.fields.values():
+            rows = field.read(rng.integers(len(self._ctx.split), size=count), rng)[""]
+            return field.finish({"": torch.from_numpy(rows).to(self._ctx.device)})[""]
+        return None
+
+    def fold_into(self, generator: Generator) -> None:
+        """Make it take embeddings as the encoder gives them."""
+        if self._sentences:
+            self._sentences.fold_into(generator.get_submodule("mapping.embedding"))
+
+    def start(self, generator: Generator) -> None:
+        """Give it the weights of TRAIN.NET_G, if that is set."""
+        if self._earlier is None:
+            return
+        path, model = self._earlier
+        state = {
+            k.removeprefix(_PREFIX): v for k, v in model.state.items() if k.startswith(_PREFIX)
+        }
+        # The mapping's weights are stored divided by its rate.
+        ratio = model.config["GAN"]["MAPPING_RATE"] / self._ctx.cfg.GAN.MAPPING_RATE
+        state |= {k: ratio * v for k, v in state.items() if k.startswith("mapping.layers.")}
+        load_state(generator, state, path)
+        if self._sentences:
+            self._sentences.unfold_from(generator.get_submodule("mapping.embedding"))
+        log.info("The generator starts from %s, and the discriminator afresh.", path)
+
+    def _prepare_classes(self) -> None:
+        data, records = self._ctx.data, self._ctx.split.records
+        labels = [record.label for record in records if record.label is not None]
+        counts = Counter(sorted(labels))
+        names = [data.class_names.get(label, str(label)) for label in counts]
+        if self._ctx.remember("classes", lambda: names) != names:
+            raise GanstackError(
+                f"{data.location}: the classes have changed since the checkpoint. Resume with the "
+                "same classes, or start a new run."
+            )
+        numbers = np.searchsorted(list(counts), labels)
+
+        def one_hot(indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return (numbers[indices, None] == np.arange(len(names))).astype(np.float32)
+
+        self.fields["class"] = Column(one_hot)
+        self.assets, self.dim = {"classes": names, "counts": list(counts.values())}, len(names)
+
+
+def _read_model(path: Path) -> tuple[Path, ModelFile]:
+    if not path.exists():
+        raise GanstackError(f"TRAIN.NET_G: there is no model or run folder {path}. Check the path.")
+    path = RunFolder.existing(path).latest_model() if path.is_dir() else path
+    model = ModelFile.read(path)
+    if model.config["RECIPE"] != "stylegan2":
+        raise GanstackError(
+            f"TRAIN.NET_G: {path} is a {model.config['RECIPE']} model. Give a stylegan2 one."
+        )
+    return path, model

@@ -1,0 +1,32 @@
+from ganstack.engine.recipe import Recipe
+from ganstack.recipes.stylegan2.evaluate import evaluate
+from ganstack.recipes.stylegan2.keys import KEYS
+from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
+
+RECIPE = Recipe(
+    keys=KEYS,
+    trainer=StyleGAN2Trainer,
+    trained=StyleGAN2Sampler,
+    evaluate=evaluate,
+    tiny={
+        "IMSIZE": 16,
+        "GAN": {
+            "CONDITION": "text",
+            "GF_DIM": 4,
+            "DF_DIM": 4,
+            "MAX_DIM": 6,
+            "Z_DIM": 6,
+            "W_DIM": 8,
+            "MAPPING_LAYERS": 2,
+        },
+        "TRAIN": {
+            "PENALTY_INTERVAL": 2,
+            "PATH_LENGTH_INTERVAL": 2,
+            "COEFF": {"MISMATCH": 1},
+            "AUGMENT": {"POLICY": "ada", "TARGET": 0.01, "KIMG": 0.02},
+        },
+        "TEXT": {"ENCODER": "words"},
+        "TEST": {"SAMPLE_NUM": 2},
+    },
+)

@@ -1,0 +1,215 @@
+"""The StyleGAN2 step: one update for each player, and now and then one for each penalty."""
+
+from copy import deepcopy
+from functools import partial
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, Column, Field, normal, stream
+from ganstack.data.pairs import other_rows
+from ganstack.data.pictures import Pictures, View
+from ganstack.engine.contest import Contest
+from ganstack.engine.context import Context
+from ganstack.engine.recipe import Losses, Phase, Trainer, network_pass, under
+from ganstack.engine.updates import Update, adam
+from ganstack.engine.weights import Original
+from ganstack.nn.initialise import init_normal
+from ganstack.nn.penalties import PathLength
+from ganstack.nn.reconstruction import NoiseEncoder
+from ganstack.recipes.stylegan2.conditions import Conditions
+from ganstack.recipes.stylegan2.layers import Conv, Linear
+from ganstack.recipes.stylegan2.networks import Discriminator, Generator
+from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
+
+_BETA_2 = 0.99
+_DRIFT = 0.001  # Keeps a Wasserstein critic's scores near zero.
+_MEAN_STYLE_DRAWS = 4096
+_ENCODED_SIZE, _ENCODER_WIDTH = 32, 8
+
+
+class StyleGAN2Trainer(Trainer):
+    replayable = True
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        train, size, weights = cfg.TRAIN, cfg.IMSIZE, cfg.TRAIN.COEFF
+        self.conditions = Conditions(ctx)
+        [store] = ctx.pictures(View(size), needs_captions=self.conditions.needs_captions)
+        self.conditions.prepare()
+        dim = self.conditions.dim
+        self.G = ctx.network("G", make_generator(cfg, dim))
+        self.D = ctx.network(
+            "D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM, condition_dim=dim)
+        )
+        self.path_length = ctx.network("path_length", PathLength())
+        self.contest = Contest(ctx)
+        self.contest.constrain(self.D)
+        for layer in filter(is_parametrized, self.D.modules()):
+            if isinstance(layer, Conv | Linear):
+                layer.scale = 1  # The spectral norm has already set it.
+
+        self.encoder, drawing = None, list(self.G.parameters())
+        scales = [min(size, _ENCODED_SIZE)] if weights.RECONSTRUCTION else []
+        if weights.RECONSTRUCTION:
+            share = train.RECONSTRUCTED_SHARE
+            encoder = NoiseEncoder(scales[0], _ENCODER_WIDTH, cfg.GAN.Z_DIM, share)
+            self.encoder = ctx.network("E", encoder)
+            init_normal(encoder)
+            drawing += encoder.parameters()
+
+        self.fields: dict[str, Field] = {
+            "real": Pictures(store, scales, flip=cfg.DATA.FLIP),
+            "z": normal(2, cfg.GAN.Z_DIM),
+            "cut": Column(self._cuts),
+            **self.conditions.fields,
+        }
+        if dim and weights.MISMATCH:
+            self.fields["other"] = other_rows(ctx.split)
+        self._d_interval = train.PENALTY_INTERVAL if self.contest.penalties else 1
+        self._g_interval = train.PATH_LENGTH_INTERVAL if weights.PATH_LENGTH else 1
+        self._optimise("D", list(self.D.parameters()), train.DISCRIMINATOR_LR, self._d_interval)
+        self._optimise("G", drawing, train.GENERATOR_LR, self._g_interval)
+        self.average = ctx.average("G")
+
+    def step(self, batch: Batch) -> Losses:
+        """Both players learn from one pass of the generator. A lazy penalty is an update apart."""
+        ctx, contest = self.ctx, self.contest
+        real, condition = batch["real"], _listed(condition_in(batch))
+        fake, losses = self.draw(batch, self._noise(real))
+
+        with ctx.update("D") as update:
+            losses |= self.discriminator_losses(batch, fake.detach())
+            update.backward(losses["D_loss"])
+            if self._d_interval == 1:
+                losses |= contest.penalise(update, "D", self.judge, real, fake, *condition)
+        with ctx.update("G") as update:
+            losses |= contest.diversity(partial(self._redraw, batch), batch["z"], fake, real)
+            extras = sum(value for tag, value in losses.items() if tag.startswith("G_"))
+            losses["G_loss"] = self.generator_loss(fake, real, *condition) + extras
+            update.backward(losses["G_loss"])
+            if self._g_interval == 1:
+                losses |= self.penalise_paths(update, batch)
+
+        if self._d_interval > 1 and ctx.every(self._d_interval):
+            with ctx.update("D") as update:
+                losses |= contest.penalise(update, "D", self.judge, real, fake, *condition)
+        if self._g_interval > 1 and ctx.every(self._g_interval):
+            with ctx.update("G") as update:
+                losses |= self.penalise_paths(update, batch)
+        if "G/path_length" in losses:
+            ctx.together(losses["G/path_length"], self.path_length.follow)
+        return contest.adapt(losses)
+
+    def styles(self, batch: Batch) -> Tensor:
+        """Each picture has two draws of z. The second fills the slots from its cut on."""
+        condition = condition_in(batch)
+        if condition is not None:
+            condition = condition[:, None].expand(-1, 2, -1).flatten(0, 1)
+        w = self.G.mapping(batch["z"].flatten(0, 1), condition).unflatten(0, (-1, 2))
+        early = torch.arange(self.G.slots, device=w.device) < batch["cut"][:, None]
+        return torch.where(early[:, :, None], w[:, :1], w[:, 1:])
+
+    @network_pass
+    def draw(self, batch: Batch, noise: list[Tensor]) -> tuple[Tensor, Losses]:
+        if self.encoder is None:
+            return self.G.synthesis(self.styles(batch), noise)[-1], {}
+        first, second = batch["z"].unbind(1)
+        first, nats = self.encoder(batch["real.0"], first)
+        fake = self.G.synthesis(self.styles(batch | {"z": torch.stack([first, second], 1)}), noise)
+        error = self.encoder.loss(fake[-1:], [batch["real"]], nats)
+        return fake[-1], {"G_reconstruction": self.cfg.TRAIN.COEFF.RECONSTRUCTION * error}
+
+    def judge(self, images: Tensor, *condition: Tensor) -> list[Tensor]:
+        return [self.D(images, *condition)]
+
+    @network_pass
+    def discriminator_losses(self, batch: Batch, fake: Tensor) -> Losses:
+        D, game, condition = self.D, self.contest.objective, condition_in(batch)
+        seen = D.features_of(*self.contest.augment(torch.cat([batch["real"], fake])).chunk(2))
+        on_real, on_fake = D.logits(seen[0], condition), D.logits(seen[1], condition)
+        terms = {"real": game.as_real(on_real, on_fake), "fake": game.as_fake(on_fake, on_real)}
+        against = terms["fake"]
+        if condition is not None and "other" in batch:
+            terms["wrong"] = game.as_fake(D.logits(seen[0], condition[batch["other"]]), on_real)
+            weight = self.cfg.TRAIN.COEFF.MISMATCH
+            against = (against + weight * terms["wrong"]) / (1 + weight)
+        total = terms["real"] + against
+        if self.cfg.TRAIN.LOSS == "wasserstein":
+            total = total + _DRIFT * on_real.square().mean()
+        return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
+
+    @network_pass
+    def generator_loss(self, fake: Tensor, real: Tensor, *condition: Tensor) -> Tensor:
+        return self.contest.fooling(self.judge, fake, real, *condition)[0]
+
+    def penalise_paths(self, update: Update, batch: Batch) -> Losses:
+        """On half of the batch, as in the paper."""
+        if not (weight := self.cfg.TRAIN.COEFF.PATH_LENGTH):
+            return {}
+        half = {name: tensor[: len(batch["z"]) // 2] for name, tensor in batch.items()}
+        styles = self.styles(half)
+        pictures = self.G.synthesis(styles, self._noise(styles))[-1]
+        penalty, length = self.path_length(pictures, styles)
+        update.backward(self._g_interval * weight * penalty)
+        return {"G/path_penalty": weight * penalty, "G/path_length": length}
+
+    def phases(self) -> list[Phase]:
+        train, ctx = self.cfg.TRAIN, self.ctx
+        limits = {"TRAIN.KIMG": round(1000 * train.KIMG)}
+        if train.MAX_EPOCH:
+            limits["TRAIN.MAX_EPOCH"] = train.MAX_EPOCH * ctx.pictures_per_epoch
+        key = min(limits, key=limits.__getitem__)
+        length = ctx.steps_to_see(limits[key])
+        return [Phase("train", self.step, length, key, self.snapshot_due, self.fields)]
+
+    def snapshot_due(self, steps: int) -> bool:
+        if not (kimg := self.cfg.TRAIN.SNAPSHOT_KIMG):
+            return super().snapshot_due(steps)
+        return self.ctx.pictures_seen % ceil(1000 * kimg) < self.ctx.pictures_per_step
+
+    @torch.no_grad()
+    def trained(self) -> StyleGAN2Sampler:
+        generator = deepcopy(self.average.network)
+        generator.w_mean.copy_(self._mean_style(generator))
+        self.conditions.fold_into(generator)
+        return StyleGAN2Sampler(self.cfg, self.conditions.assets, generator).eval()
+
+    def originals(self, trained: StyleGAN2Sampler) -> dict[str, Original]:
+        return {}
+
+    def load_originals(self) -> int:
+        self.conditions.start(self.G)
+        return 0
+
+    def _mean_style(self, generator: Generator) -> Tensor:
+        """Measured under the averaged weights, which a running mean of training's would not be."""
+        rng, count = stream(self.cfg.SEED, "mean style"), _MEAN_STYLE_DRAWS
+        z = torch.from_numpy(rng.standard_normal((count, generator.z_dim), np.float32))
+        condition = self.conditions.some(count, rng)
+        return generator.mapping(z.to(self.ctx.device), condition).mean(0)
+
+    def _optimise(self, name: str, weights: list[nn.Parameter], rate: float, interval: int) -> None:
+        """Adam takes `interval` + 1 steps in place of `interval`, so each counts for less."""
+        share = interval / (interval + 1) if interval > 1 else 1
+        self.ctx.optimise(name, weights, share * rate, partial(adam, betas=(0.0, _BETA_2**share)))
+
+    def _cuts(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mixes = rng.random(len(indices)) < self.cfg.TRAIN.STYLE_MIXING
+        if self.encoder:  # A picture that redraws a real one needs all its styles for that.
+            mixes[: ceil(self.encoder.share * len(indices))] = False
+        return np.where(mixes, rng.integers(1, self.G.slots, len(indices)), self.G.slots)
+
+    def _noise(self, like: Tensor) -> list[Tensor]:
+        return self.G.noise_maps(torch.randn(len(like), self.G.noise_dim, device=like.device))
+
+    def _redraw(self, batch: Batch, z: Tensor) -> Tensor:
+        return self.G.synthesis(self.styles(batch | {"z": z}), self._noise(z))[-1]
+
+
+def _listed(condition: Tensor | None) -> list[Tensor]:
+    return [] if condition is None else [condition]
