@@ -8,11 +8,12 @@ from ganstack.errors import GanstackError
 if TYPE_CHECKING:
     from ganstack.api.configs import cfg, cfg_from_file
     from ganstack.api.model import Model, load
+    from ganstack.api.projecting import project
     from ganstack.api.scoring import score
     from ganstack.api.training import train
 
 __version__ = "0.1.0"
-__all__ = ["GanstackError", "Model", "cfg", "cfg_from_file", "load", "score", "train"]
+__all__ = ["GanstackError", "Model", "cfg", "cfg_from_file", "load", "project", "score", "train"]
 
 # Imported on first use, so that `ganstack --help` does not wait for torch.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "cfg": "configs",
     "cfg_from_file": "configs",
     "load": "model",
+    "project": "projecting",
     "score": "scoring",
     "train": "training",
 }

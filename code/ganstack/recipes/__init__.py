@@ -18,6 +18,7 @@ MODULES = {
     "damsm": "ganstack.recipes.damsm.recipe",
     "finegan": "ganstack.recipes.finegan.recipe",
     "stylegan2": "ganstack.recipes.stylegan2.recipe",
+    "inverter": "ganstack.recipes.inverter.recipe",
 }
 
 

@@ -1,0 +1,295 @@
+"""What `ganstack project`, `ganstack blend` and `ganstack generate --latent` do."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+
+from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
+from ganstack.api.gallery import side_by_side
+from ganstack.api.memory import short_of_memory
+from ganstack.api.model import read_model, require_sampler
+from ganstack.api.painter import Painter
+from ganstack.api.prompts import MAX_SEED, number, whole_number
+from ganstack.api.targets import from_picture, picture_files, read_mask, read_square
+from ganstack.data.loader import Batch, stream
+from ganstack.engine.devices import choose_device
+from ganstack.engine.latent_file import LatentFile, fingerprint
+from ganstack.engine.projection import (
+    DOMAIN_WEIGHT,
+    PictureEncoder,
+    Projector,
+    Search,
+    psnr,
+    rows_of,
+)
+from ganstack.errors import GanstackError
+from ganstack.files import atomic
+from ganstack.nn import backbone
+from ganstack.nn.perceptual import Perceptual
+from ganstack.progress import counted
+from ganstack.recipes.loading import load_trained
+from ganstack.sheets import save_png, to_picture
+
+log = logging.getLogger(__name__)
+
+STEPS, STEPS_WITH_ENCODER, MAX_STEPS = 1000, 100, 1_000_000
+
+_PIXELS_AT_ONCE = 2**18
+_MOST_AT_ONCE = 16
+_FRAMES = 40
+_FRAME_MS, _PAUSE_MS = 80, 1000
+_ENDINGS = (".safetensors", ".png", ".gif", "_pasted.png")
+
+
+@dataclass(frozen=True)
+class Projection:
+    latent: Path
+    picture: Path
+    psnr: float
+    """Between that picture and the one that was sought, in decibels."""
+
+
+@dataclass(frozen=True)
+class Collage:
+    name: str
+    picture: Tensor
+    weights: Tensor
+    """How much each pixel counts."""
+
+
+class Studio:
+    """A generator, and perhaps its encoder, with a folder in which nothing is ever replaced."""
+
+    def __init__(
+        self,
+        model: StrPath,
+        out: StrPath,
+        encoder: StrPath | None = None,
+        cfg: ConfigSource | None = None,
+        gpu: int | str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._folder = Path(out).expanduser()
+        if self._folder.exists() and not self._folder.is_dir():
+            raise GanstackError(f"{out} is a file, but --out takes a folder. Choose another.")
+        trained = read_model(model, cfg, overrides)
+        if isinstance(trained, PictureEncoder):
+            raise GanstackError(f"{model} is an encoder. Name its generator, and it as --encoder.")
+        sampler = require_sampler(trained, model)
+        self._generator = fingerprint(sampler)
+        self._encoder = None if encoder is None else self._read_encoder(encoder, model)
+        self._device = choose_device(gpu_ids(gpu), insist=True)
+        self._painter = Painter(sampler, self._device)
+        with torch.no_grad():
+            self._space = self._painter.sampler.latent_space(stream(0))
+        self._example = rows_of(self._space.starts, slice(1))
+        self.size = self._painter.picture(self._example).width
+
+    def search(self, steps: int | None, space: str | None, domain_weight: float | None) -> Search:
+        if steps is None:
+            steps = STEPS_WITH_ENCODER if self._encoder else STEPS
+        if domain_weight and not self._encoder:
+            raise GanstackError("The domain weight is that of an encoder. Name one with --encoder.")
+        domain_weight = DOMAIN_WEIGHT if domain_weight is None else domain_weight
+        if space is not None and str(space).lower() not in ("w", "w+"):
+            raise GanstackError(f"The space is {space!r:.40}, but takes w or w+.")
+        if space is not None and not self._space.layered:
+            log.warning("This model has no styles, so its noise and condition are searched.")
+        return Search(
+            whole_number("The number of steps", steps, 0, MAX_STEPS),
+            str(space).lower() == "w",
+            number("The domain weight", domain_weight, 1000),
+        )
+
+    def projector(self, features: str | None, seed: int) -> Projector:
+        seed, perceptual = whole_number("The seed", seed, 0, MAX_SEED), None
+        if (features := features or backbone.DEFAULT).lower() != "pixels":
+            perceptual = Perceptual(features, self.size, pretrained=True).to(self._device)
+        encoder = self._encoder.to(self._device) if self._encoder else None
+        with _searching():
+            return Projector(self._painter.sampler, perceptual, encoder, seed)
+
+    def project(
+        self, files: Sequence[Path], projector: Projector, search: Search, animate: bool
+    ) -> Iterator[Projection]:
+        at_once = max(1, min(_MOST_AT_ONCE, _PIXELS_AT_ONCE // self.size**2))
+        for first in range(0, len(files), at_once):
+            batch = files[first : first + at_once]
+            targets = torch.stack([self._square(file) for file in batch])
+            yield from self._find(
+                [file.stem for file in batch], targets, projector, search, animate
+            )
+
+    def paste(self, part: Path, rest: Path, mask: str, keep: float) -> Collage:
+        """`keep` is the weight of the pixels outside the mask."""
+        keep, part, rest = number("--keep", keep, 1), part.expanduser(), rest.expanduser()
+        inside = read_mask(mask, part, self.size).to(self._device)
+        picture = self._square(rest).lerp(self._square(part), inside)
+        return Collage(f"{part.stem}_in_{rest.stem}", picture, keep + (1 - keep) * inside)
+
+    def blend(
+        self, collage: Collage, projector: Projector, search: Search, animate: bool
+    ) -> Projection:
+        targets, weights = collage.picture[None], collage.weights[None]
+        [found] = self._find([collage.name], targets, projector, search, animate, weights)
+        pasted = found.picture.with_stem(f"{found.picture.stem}_pasted")
+        save_png(to_picture(collage.picture), pasted)
+        return found
+
+    def redraw(self, files: Sequence[Path], animate: bool) -> list[Path]:
+        """The picture of each latent file and, last, a loop between two."""
+        if animate and len(files) != 2:
+            raise GanstackError(f"An animation takes two latents, not {len(files)}.")
+        latents, written = [self._read_latent(file) for file in files], []
+        for file, latent in zip(files, latents, strict=True):
+            written.append(self._free(file.stem, [".png"])[".png"])
+            save_png(self._painter.picture(latent), written[-1])
+        if animate:
+            start, end = latents
+            mixes = (self._painter.between(start, end, n / _FRAMES) for n in range(_FRAMES + 1))
+            frames = [self._painter.picture(mix) for mix in mixes]
+            written.append(self._free(f"{files[0].stem}_to_{files[1].stem}", [".gif"])[".gif"])
+            _save_gif(frames[-2:0:-1] + frames, written[-1])
+        return written
+
+    def _find(
+        self,
+        names: Sequence[str],
+        targets: Tensor,
+        projector: Projector,
+        search: Search,
+        animate: bool,
+        weights: Tensor | None = None,
+    ) -> Iterator[Projection]:
+        # Most changes early, so the frames are closest there.
+        shown = {round(search.steps * (n / _FRAMES) ** 2) for n in range(_FRAMES + 1)}
+        frames: list[list[Image]] = [[] for _ in names]
+        path = projector.path(targets, search, weights)
+        with _searching():
+            for step in counted(range(search.steps + 1), "Projecting"):
+                latents = next(path)
+                if step == search.steps or (animate and step in shown):
+                    for row, film in enumerate(frames):
+                        film.append(self._painter.picture(rows_of(latents, slice(row, row + 1))))
+        for row, (name, target, film) in enumerate(zip(names, targets.cpu(), frames, strict=True)):
+            paths = self._free(name, _ENDINGS)
+            latent = rows_of(latents, slice(row, row + 1))
+            LatentFile(self._generator, latent).write(paths[".safetensors"])
+            save_png(film[-1], paths[".png"])
+            if animate:
+                sought = to_picture(target)
+                _save_gif([side_by_side([sought, frame]) for frame in film], paths[".gif"])
+            score = float(psnr(from_picture(film[-1])[None], target[None]))
+            yield Projection(paths[".safetensors"], paths[".png"], score)
+
+    def _square(self, file: Path) -> Tensor:
+        background = self._painter.sampler.cfg.DATA.BACKGROUND
+        return read_square(file, self.size, background).to(self._device)
+
+    def _free(self, name: str, endings: Sequence[str]) -> dict[str, Path]:
+        name = name.encode(errors="replace")[:200].decode(errors="ignore")
+        stems = (name if n == 1 else f"{name}~{n}" for n in count(1))
+        sets = ({end: self._folder / f"{stem}{end}" for end in endings} for stem in stems)
+        return next(paths for paths in sets if not any(map(Path.exists, paths.values())))
+
+    def _read_encoder(self, path: StrPath, model: StrPath) -> PictureEncoder:
+        encoder = load_trained(Path(path).expanduser())
+        if not isinstance(encoder, PictureEncoder):
+            raise GanstackError(
+                f"--encoder {path}: this is a {encoder.cfg.RECIPE} model. Give a run of the "
+                "recipe `inverter`, which `--cfg demo_inverter` trains."
+            )
+        if fingerprint(encoder.sampler) != self._generator:
+            raise GanstackError(
+                f"--encoder {path}: it was trained for another generator, or another snapshot, "
+                f"than {model}. Name that one, or train an encoder with TRAIN.NET_G={model}."
+            )
+        return encoder
+
+    def _read_latent(self, path: Path) -> Batch:
+        stored = LatentFile.read(path)
+        found, wanted = (
+            {name: tuple(tensor.shape[1:]) for name, tensor in latent.items()}
+            for latent in (stored.latent, self._example)
+        )
+        if misfits := sorted(
+            name for name in wanted | found if found.get(name) != wanted.get(name)
+        ):
+            raise GanstackError(
+                f"{path}: it does not fit this model, starting with its {misfits[0]!r:.40}. "
+                "Name the model that it was projected with."
+            )
+        if not all(tensor.isfinite().all() for tensor in stored.latent.values()):
+            raise GanstackError(f"{path}: it holds values that are not finite. Project it again.")
+        if stored.generator != self._generator:
+            log.warning("%s was projected with other weights, so its picture will differ.", path)
+        return {name: tensor.to(self._device) for name, tensor in stored.latent.items()}
+
+
+def project(
+    model: StrPath,
+    pictures: StrPath | Iterable[StrPath],
+    out: StrPath,
+    *,
+    encoder: StrPath | None = None,
+    steps: int | None = None,
+    space: Literal["w", "w+"] | None = None,
+    features: str = backbone.DEFAULT,
+    domain_weight: float | None = None,
+    animate: bool = False,
+    seed: int = 0,
+    cfg: ConfigSource | None = None,
+    gpu: int | str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> list[Projection]:
+    """Find the latent of each picture, and write it with its reconstruction.
+
+    Args:
+        model: A generator, as `load` takes it with `cfg`, `gpu` and `overrides`.
+        pictures: Files, or folders of them. The middle square of each is used.
+        out: The folder for `<name>.safetensors` and `<name>.png`. No file in it is replaced.
+        encoder: A run or model of the recipe `inverter`, trained for this generator.
+        steps: Of gradient descent: by default 1,000, or 100 with an encoder.
+        space: For StyleGAN2, one style (`w`) or, by default, one for each layer (`w+`).
+        features: The timm network that compares pictures, or `pixels` for none.
+        domain_weight: How firmly the encoder holds the latent to what it knows: 0.01 by default.
+        animate: Also write the search as `<name>.gif`.
+        seed: Decides the start and the jitter.
+
+    Returns:
+        For each picture, the paths `latent` and `picture`, and the `psnr` that was reached.
+
+    Raises:
+        GanstackError: For bad input, with the cause and the remedy.
+    """
+    studio = Studio(model, out, encoder, cfg, gpu, overrides)
+    search = studio.search(steps, space, domain_weight)
+    files = picture_files([pictures] if isinstance(pictures, str | PathLike) else pictures)
+    return list(studio.project(files, studio.projector(features, seed), search, animate))
+
+
+@contextmanager
+def _searching() -> Iterator[None]:
+    memory = short_of_memory(
+        "Stop other programs on it, or pass --gpu -1.",
+        "Close other programs, or give fewer pictures at a time.",
+    )
+    with memory, torch.enable_grad():
+        yield
+
+
+def _save_gif(frames: Sequence[Image], path: Path) -> None:
+    times = [_FRAME_MS] * (len(frames) - 1) + [_PAUSE_MS]
+    with atomic(path) as partial:
+        frames[0].save(
+            partial, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0
+        )

@@ -1,0 +1,108 @@
+"""The pictures and masks that users bring, as tensors of a generator's size."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from ganstack.api.configs import StrPath
+from ganstack.data.decode import Encoded
+from ganstack.data.record import Problem
+from ganstack.data.scan import scan
+from ganstack.data.storage import Folder
+from ganstack.data.store import listed
+from ganstack.data.tree import Member, is_picture
+from ganstack.errors import GanstackError
+
+# Left, top, right and bottom, as shares of the square.
+REGIONS = {
+    "left": (0, 0, 0.5, 1),
+    "right": (0.5, 0, 1, 1),
+    "top": (0, 0, 1, 0.5),
+    "bottom": (0, 0.5, 1, 1),
+    "centre": (0.25, 0.25, 0.75, 0.75),
+}
+
+
+def picture_files(given: Iterable[StrPath]) -> list[Path]:
+    """A folder stands for the pictures in it. All are decoded once, to find the broken ones."""
+    files = []
+    for path in (Path(each).expanduser() for each in given):
+        if not path.is_dir():
+            files.append(path)
+        elif names := sorted(filter(is_picture, Folder(path).names())):
+            files += [path / name for name in names]
+        else:
+            raise GanstackError(f"{path}: there is no picture in this folder.")
+    if not files:
+        raise GanstackError("No picture is given. Name a file, or a folder of them.")
+    sizes = scan(lambda file: _encoded(file).decode(shrink=8).size, files, "Checking")
+    if problems := [found for found in sizes if isinstance(found, Problem)]:
+        raise GanstackError(f"Nothing was done, as these are unusable:\n{listed(problems)}")
+    return files
+
+
+def read_square(path: Path, size: int, background: str) -> Tensor:
+    """The middle square of a picture: 3 x size x size, in [-1, 1]."""
+    square = ImageOps.fit(
+        _encoded(path).decode(background), (size, size), Image.Resampling.BILINEAR
+    )
+    return from_picture(square)
+
+
+def from_picture(picture: Image.Image) -> Tensor:
+    return torch.from_numpy(np.array(picture, np.float32)).permute(2, 0, 1) / 127.5 - 1
+
+
+def read_mask(mask: str, picture: Path, size: int) -> Tensor:
+    """1 x size x size, and 1 on the part of `picture` that is meant."""
+    region = REGIONS.get(mask.strip().lower().replace("center", "centre"))
+    if region:
+        left, top, right, bottom = (round(size * share) for share in region)
+        weights = torch.zeros(1, size, size)
+        weights[:, top:bottom, left:right] = 1
+        return weights
+    width, height = _encoded(picture).size
+    if re.fullmatch(r"[0-9]{1,6}([,; ]+[0-9]{1,6}){3}", mask.strip()):
+        x, y, across, down = map(int, re.findall("[0-9]+", mask))
+        drawn = Image.new("L", (width, height))
+        drawn.paste(255, (x, y, x + across, y + down))
+    else:
+        drawn = _mask_picture(mask)
+        if abs(drawn.width * height / (drawn.height * width) - 1) > 0.02:
+            raise GanstackError(
+                f"{mask}: it is {drawn.width} x {drawn.height}, which is not the shape of "
+                f"{picture} ({width} x {height}). Paint the mask over that picture."
+            )
+    square = ImageOps.fit(drawn, (size, size), Image.Resampling.BOX)
+    weights = torch.from_numpy(np.array(square, np.float32))[None] / 255
+    if weights.max() < 0.25 or weights.min() > 0.75:
+        share = "none" if weights.max() < 0.25 else "all"
+        raise GanstackError(
+            f"--mask {mask}: it covers {share} of the middle square of {picture} "
+            f"({width} x {height}). Mark one part of it, in white on black."
+        )
+    return weights
+
+
+def _mask_picture(name: str) -> Image.Image:
+    """What is opaque, if anything is transparent, and otherwise what is white."""
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise GanstackError(
+            f"--mask {name}: there is no such file. Give a picture, a box as X,Y,WIDTH,HEIGHT "
+            f"in pixels, or one of {', '.join(REGIONS)}."
+        )
+    on_black, on_white = (
+        np.asarray(_encoded(path).decode(colour).convert("L")) for colour in ("black", "white")
+    )
+    clear = on_white - on_black
+    return Image.fromarray(255 - clear if clear.max() > 127 else on_black)
+
+
+def _encoded(path: Path) -> Encoded:
+    return Encoded(Member(Folder(path.parent), path.name))

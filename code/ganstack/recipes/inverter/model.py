@@ -1,0 +1,48 @@
+"""A trained encoder, which carries the generator that it inverts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from ganstack.config import Config, build, entries_of
+from ganstack.data.loader import Batch, stream
+from ganstack.engine.projection import PictureEncoder
+from ganstack.engine.sampler import require_finite
+from ganstack.errors import GanstackError
+from ganstack.recipes.inverter.networks import Encoder
+from ganstack.recipes.stylegan2 import keys as stylegan2
+from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+
+
+class Inverter(PictureEncoder):
+    """Its asset `generator` holds that model's `config` and `assets`."""
+
+    sampler: StyleGAN2Sampler
+
+    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+        super().__init__(cfg, assets)
+        stored = assets["generator"]
+        own = build(stylegan2.KEYS, entries_of(stored["config"], "the generator's config"))
+        self.sampler = StyleGAN2Sampler(own, stored["assets"]).eval().requires_grad_(False)
+        G = self.sampler.generator
+        self.encoder = Encoder(G.size, cfg.ENCODER.DIM, cfg.ENCODER.MAX_DIM, G.slots, G.w_dim)
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        raise GanstackError(
+            f"{path}: encoders from other programs cannot be read. Give a run folder or a "
+            ".safetensors model."
+        )
+
+    def encode(self, images: Tensor) -> Batch:
+        return {"styles": self.encoder(images)}
+
+    @torch.no_grad()
+    def reconstruct(self, images: Tensor) -> Tensor:
+        """Always with the same noise maps."""
+        noise = stream(0, "noise").standard_normal(self.sampler.generator.noise_dim, "float32")
+        maps = torch.from_numpy(noise).to(images).expand(len(images), -1)
+        return require_finite(self.sampler(self.encode(images) | {"noise": maps}))

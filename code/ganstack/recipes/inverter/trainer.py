@@ -1,0 +1,197 @@
+"""The inverter's step: redraw real pictures, and read the styles of generated ones."""
+
+import logging
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch, Column, Field, normal, stream
+from ganstack.data.pictures import Pictures, View
+from ganstack.engine.contest import Contest
+from ganstack.engine.context import Context
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.projection import mean_square, psnr
+from ganstack.engine.recipe import Losses, Trainer, network_pass, under
+from ganstack.engine.sampler import prompts_from
+from ganstack.engine.score_samples import can_prompt
+from ganstack.engine.updates import adam
+from ganstack.engine.weights import Original, load_state
+from ganstack.errors import GanstackError
+from ganstack.monitor.events import Preview
+from ganstack.nn.perceptual import Perceptual
+from ganstack.recipes.inverter.evaluate import reconstructions
+from ganstack.recipes.inverter.model import Inverter
+from ganstack.recipes.loading import weights_file
+from ganstack.recipes.stylegan2.networks import Discriminator
+from ganstack.recipes.stylegan2.sampler import condition_in
+from ganstack.sheets import sheet, to_picture
+
+log = logging.getLogger(__name__)
+
+_CONDITIONS = 2048
+_CHECKED, _SHOWN, _COLUMNS = 64, 32, 8
+
+
+class InverterTrainer(Trainer):
+    replayable = True
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        train, weights = cfg.TRAIN, cfg.TRAIN.COEFF
+        # A resumed run has the generator in its checkpoint, wherever that file has gone since.
+        self.assets = {"generator": ctx.remember("generator", self._describe_generator)}
+        model = Inverter(cfg, self.assets)
+        self.sampler, self.E = ctx.network("G", model.sampler), ctx.network("E", model.encoder)
+        self.G = self.sampler.generator
+        cfg.IMSIZE = size = self.G.size
+
+        [store] = ctx.pictures(View(size))
+        self.fields = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
+        if weights.STYLES:
+            self.fields |= self._generator_fields()
+
+        self.perceptual = self.D = None
+        if weights.PERCEPTUAL:
+            name, pretrained = cfg.PERCEPTUAL.NETWORK, cfg.PERCEPTUAL.PRETRAINED
+            self.perceptual = Perceptual(name, size, pretrained=pretrained).to(ctx.device)
+        method = partial(adam, betas=(0.9, 0.99))
+        ctx.optimise("E", self.E.parameters(), self._rate, method)
+        if weights.ADVERSARIAL:
+            self.D = ctx.network("D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM))
+            self.contest = Contest(ctx)
+            self.contest.constrain(self.D)
+            ctx.optimise("D", self.D.parameters(), train.DISCRIMINATOR_LR, method)
+        self.average = ctx.average("E")
+
+    def step(self, batch: Batch) -> Losses:
+        weights, real = self.cfg.TRAIN.COEFF, batch["real"]
+        with self.ctx.update("E") as update:
+            fake, terms = self.redraw(real)
+            total = terms["pixels"] + weights.PERCEPTUAL * terms.get("perceptual", 0)
+            if weights.STYLES:
+                terms["styles"] = self.style_error(batch)
+                total = total + weights.STYLES * terms["styles"]
+            if self.D:
+                terms["adversarial"] = self.adversarial_loss(fake, real)
+                total = total + weights.ADVERSARIAL * terms["adversarial"]
+            update.backward(total)
+        losses = {"E_loss": total, **under("E", terms)}
+        if not self.D:
+            return losses
+
+        with self.ctx.update("D") as update:
+            losses |= self.discriminator_losses(real, fake.detach())
+            update.backward(losses["D_loss"])
+            losses |= self.contest.penalise(update, "D", self.judge, real, fake.detach())
+        return self.contest.adapt(losses)
+
+    @network_pass
+    def redraw(self, real: Tensor) -> tuple[Tensor, Losses]:
+        fake = self._draw(self.E(real))
+        terms = {"pixels": mean_square(fake - real).mean()}
+        if self.perceptual:
+            terms["perceptual"] = self.perceptual(fake, real).mean()
+        return fake, terms
+
+    @network_pass
+    def style_error(self, batch: Batch) -> Tensor:
+        """The one term whose answer is known. It keeps the encoder among the generator's styles."""
+        with torch.no_grad():
+            w = self.G.mapping(batch["z"], batch.get("condition"))
+            styles = w[:, None].expand(-1, self.G.slots, -1)
+            pictures = self._draw(styles).clamp(-1, 1)
+        return mean_square((self.E(pictures) - styles) / self.E.spread).mean()
+
+    @network_pass
+    def adversarial_loss(self, fake: Tensor, real: Tensor) -> Tensor:
+        return self.contest.fooling(self.judge, fake, real)[0]
+
+    @network_pass
+    def discriminator_losses(self, real: Tensor, fake: Tensor) -> Losses:
+        game = self.contest.objective
+        [on_real], [on_fake] = (self.judge(self.contest.augment(x)) for x in (real, fake))
+        terms = {"real": game.as_real(on_real, on_fake), "fake": game.as_fake(on_fake, on_real)}
+        total = terms["real"] + terms["fake"]
+        return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
+
+    def judge(self, images: Tensor) -> list[Tensor]:
+        assert self.D
+        return [self.D(images)]
+
+    @torch.no_grad()
+    def load_originals(self) -> int:
+        path, stored = self._generator_file
+        load_state(self.sampler, stored.state, path)
+        self.E.mean.copy_(self.G.w_mean)
+        self.E.spread.fill_(self.sampler.latent_space(stream(0)).spreads["styles"])
+        return 0
+
+    def trained(self) -> Inverter:
+        model = Inverter(self.cfg, self.assets).to(self.ctx.device)
+        model.sampler.load_state_dict(self.sampler.state_dict())
+        model.encoder.load_state_dict(self.average.network.state_dict())
+        return model.eval().requires_grad_(False)
+
+    def originals(self, trained: Inverter) -> dict[str, Original]:
+        return {}
+
+    def validate(self, trained: Inverter) -> dict[str, float]:
+        scores = [psnr(fake, real) for real, fake in self._unseen(trained, _CHECKED)]
+        return {"psnr": float(torch.cat(scores).mean())}
+
+    def previews(self, trained: Inverter) -> list[Preview]:
+        pairs = [[to_picture(x[0]) for x in pair] for pair in self._unseen(trained, _SHOWN)]
+        rows = [
+            (label, [pair[side] for pair in pairs[first : first + _COLUMNS]])
+            for first in range(0, len(pairs), _COLUMNS)
+            for side, label in enumerate(("real", "reconstructed"))
+        ]
+        return [Preview("reconstructions", f"reconstructions_{self.ctx.step}.png", sheet(rows))]
+
+    def _unseen(self, trained: Inverter, most: int) -> list[tuple[Tensor, Tensor]]:
+        split = self.ctx.scoring_split or self.ctx.split
+        return [(real, fake) for _, real, fake in reconstructions(self.cfg, trained, split, most)]
+
+    def _draw(self, styles: Tensor) -> Tensor:
+        noise = torch.randn(len(styles), self.G.noise_dim, device=styles.device)
+        return self.G.synthesis(styles, self.G.noise_maps(noise))[-1]
+
+    def _rate(self) -> float:
+        train = self.cfg.TRAIN
+        return train.ENCODER_LR * 0.8 ** (self.ctx.step / train.LR_DECAY_STEPS)
+
+    def _generator_fields(self) -> dict[str, Field]:
+        """Its noise, and the conditions of some training pictures if they have any to give."""
+        sampler, split, seed = self.sampler, self.ctx.split, self.cfg.SEED
+        rng = stream(seed, "conditions")
+        if can_prompt(sampler, split):
+            rows = rng.integers(len(split), size=_CONDITIONS).tolist()
+            known = condition_in(sampler.condition(prompts_from(sampler, split, rows, seed), rng))
+        else:
+            known = sampler.any_conditions(_CONDITIONS, rng)
+        fields: dict[str, Field] = {"z": normal(self.G.z_dim)}
+        if known is None:
+            return fields
+        table = known.cpu().numpy()
+
+        def some(indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return table[rng.integers(len(table), size=len(indices))]
+
+        return fields | {"condition": Column(some)}
+
+    def _describe_generator(self) -> dict[str, object]:
+        _, stored = self._generator_file
+        return {"config": stored.config, "assets": stored.assets}
+
+    @cached_property
+    def _generator_file(self) -> tuple[Path, ModelFile]:
+        path = self.ctx.earlier or weights_file(Path(self.cfg.TRAIN.NET_G))
+        stored = ModelFile.read(path)
+        if (recipe := stored.config.get("RECIPE")) != "stylegan2":
+            raise GanstackError(f"TRAIN.NET_G: {path} is a {recipe} model. Give a stylegan2 one.")
+        log.info("Generator: %s. It stays as it is.", path)
+        return path, stored
