@@ -13,6 +13,7 @@ from ganstack.engine.sampler import Prompt, Rows
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.progress import counted
+from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.sheets import font, save_png, sheet
 
 _NUMBERED = re.compile(r"([0-9]+)_(.*_)?seed[0-9]+_", re.IGNORECASE)
@@ -22,6 +23,8 @@ _SHEET_ROWS = 32
 _LABEL_HEIGHT = 22
 _LABELLED_TILE = 128
 _GAP = 4
+_DONORS = 5
+_MIXED_ROWS = 2
 _FRAMES = 24
 _FRAME_MS = 60
 _PAUSE_MS = 600
@@ -85,6 +88,23 @@ class Gallery:
             )
         return path
 
+    def mix_styles(self) -> Path:
+        """A sheet on which each picture at the left takes some styles from each one at the top."""
+        painter, series = self._painter, replace(self._series, n=_DONORS + _MIXED_ROWS)
+        sampler = require_styles(painter)
+        takers = [painter.inputs(shot) for shot in series.shots(self._prompts[0])][:_MIXED_ROWS]
+        donors = [painter.inputs(shot) for shot in series.shots(self._prompts[-1])][_MIXED_ROWS:]
+        top = [painter.picture(donor) for donor in donors]
+        rows: Rows = [("", [Image.new("RGB", top[0].size, "white"), *top])]
+        for (label, slots), taker in counted(
+            list(product(sampler.bands().items(), takers)), "Mixing"
+        ):
+            mixes = [sampler.crossed(taker, donor, slots) for donor in donors]
+            rows.append((f"{label} from above", [*map(painter.picture, [taker, *mixes])]))
+        path = self._path(0, "", "mixing.png")
+        save_png(sheet(rows), path)
+        return path
+
     def _rows(self, extras: Extras) -> Iterator[tuple[str, list[Image.Image]]]:
         """Writes the pictures, and gives the sheet's rows: the recipe's own, if it has any."""
         n, seed, truncation = astuple(self._series)
@@ -129,6 +149,13 @@ class Gallery:
         number = str(self._first + position).zfill(self._digits)
         parts = (number, slug(text), f"seed{self._series.seed}", ending)
         return self._folder / "_".join(part for part in parts if part)
+
+
+def require_styles(painter: Painter) -> StyleGAN2Sampler:
+    if not isinstance(painter.sampler, StyleGAN2Sampler):
+        recipe = painter.sampler.cfg.RECIPE
+        raise GanstackError(f"A {recipe} model has no styles to mix. Leave out --mix_styles.")
+    return painter.sampler
 
 
 def slug(text: str) -> str:

@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
 from ganstack.api.painter import Painter, Series, Shot
-from ganstack.api.prompts import Prompts, make_prompts, remarks
+from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
 from ganstack.config import entries_of
 from ganstack.engine.devices import choose_device
 from ganstack.engine.sampler import Sampler, Trained
@@ -35,7 +35,7 @@ class Model:
 
     @property
     def codes(self) -> dict[str, int]:
-        """The number of values of each code that `generate` can fix. Only FineGAN has any."""
+        """The number of values of each code that `generate` can fix. FineGAN's, or a class."""
         return dict(self._painter.sampler.codes)
 
     def generate(
@@ -45,7 +45,7 @@ class Model:
         seed: int = 0,
         *,
         truncation: float = 1.0,
-        codes: Mapping[str, int] | None = None,
+        codes: Codes | None = None,
     ) -> list[Image]:
         """`n` pictures of the first prompt, then `n` of the second, and so on.
 
@@ -56,8 +56,9 @@ class Model:
             prompts: A sentence or several; an array of embeddings or nothing, as `takes` says.
             n: Pictures for each prompt.
             seed: Decides all the noise.
-            truncation: Scales the noise. Below 1, pictures are more typical and less varied.
-            codes: Values to fix, such as {"parent": 3}. The seed draws the other codes.
+            truncation: Below 1, pictures are more typical and less varied. It scales the noise, or
+                StyleGAN2's distance from the mean style.
+            codes: Values to fix, such as {"parent": 3} or {"class": "cat"}. The seed draws others.
 
         Raises:
             GanstackError: For bad input, with the cause and the remedy.
@@ -76,7 +77,7 @@ class Model:
         seed: int = 0,
         *,
         truncation: float = 1.0,
-        codes: Mapping[str, int] | None = None,
+        codes: Codes | None = None,
     ) -> dict[str, np.ndarray]:
         """What the exported ONNX generator takes, by name, to draw what `generate` would."""
         shots = self._shots(prompts, codes, Series.checked(n, seed, truncation))
@@ -87,9 +88,7 @@ class Model:
         sampler = self._painter.sampler
         return f"<ganstack.Model: {sampler.cfg.RECIPE}, takes {self.takes}, on {sampler.device}>"
 
-    def _shots(
-        self, given: Prompts, codes: Mapping[str, int] | None, series: Series
-    ) -> Iterator[Shot]:
+    def _shots(self, given: Prompts, codes: Codes | None, series: Series) -> Iterator[Shot]:
         prompts = make_prompts(self._painter.sampler, given, codes)
         if warning := remarks(self._painter.sampler, prompts):
             log.warning(warning)

@@ -1,6 +1,5 @@
 """Drawing pictures one at a time, so that none depends on what else is asked for."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -72,16 +71,11 @@ class Painter:
         """The noise ignores the prompt, so one seed shows what a change of words does."""
         with self._drawing():
             inputs = self.sampler.inputs([shot.prompt], stream(shot.seed, "picture", shot.index))
-            return inputs | {name: inputs[name] * shot.truncation for name in self.sampler.noise}
+            return self.sampler.truncated(inputs, shot.truncation)
 
     def between(self, start: Batch, end: Batch, share: float) -> Batch:
-        """The inputs `share` of the way from `start` to `end`."""
-        mixed = {name: torch.lerp(start[name], end[name], share) for name in start}
-        for name in self.sampler.noise:
-            # A plain mix of two draws is shorter than any that the generator has seen.
-            if not torch.equal(start[name], end[name]):
-                mixed[name] /= math.hypot(share, 1 - share)
-        return mixed
+        with self._drawing():
+            return self.sampler.between(start, end, share)
 
     def picture(self, inputs: Batch) -> Image:
         with self._drawing():

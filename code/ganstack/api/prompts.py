@@ -8,14 +8,18 @@ from torch import Tensor
 
 from ganstack.data.tables import clean_captions
 from ganstack.engine.sampler import Prompt, Sampler
-from ganstack.errors import GanstackError
+from ganstack.errors import GanstackError, suggestion
 
 MAX_PICTURES = 1_000_000
 MAX_SEED = 2**63 - 1
 MAX_TRUNCATION = 2
 
+_LISTED = 12
+
 Prompts = str | Iterable[str] | np.ndarray | Tensor | None
 """One sentence, several, embeddings with one row for each, or nothing."""
+Codes = Mapping[str, int | str]
+"""The position of each code's value, or its name."""
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:
@@ -39,7 +43,7 @@ def number(name: str, value: object, most: float) -> float:
 def make_prompts(
     sampler: Sampler,
     given: Prompts,
-    codes: Mapping[str, int] | None = None,
+    codes: Codes | None = None,
     captions: Sequence[str] = (),
 ) -> list[Prompt]:
     """At least one prompt that `sampler` can take. `captions` label the rows of embeddings."""
@@ -65,7 +69,8 @@ def make_prompts(
 def remarks(sampler: Sampler, prompts: Sequence[Prompt]) -> str:
     """All that the model will lose of these prompts, as one warning. Empty if it loses nothing."""
     if sampler.takes == "nothing" and any(prompt.text for prompt in prompts):
-        return "This model was trained without text, so it ignores the prompt."
+        hint = " Name a class with --class." if "class" in sampler.codes else ""
+        return f"This model was trained without text, so it ignores the prompt.{hint}"
     return " ".join(sampler.review(prompts))
 
 
@@ -103,12 +108,22 @@ def _embeddings(sampler: Sampler, array: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _codes(sampler: Sampler, codes: Mapping[str, int]) -> dict[str, int]:
+def _codes(sampler: Sampler, codes: Codes) -> dict[str, int]:
     for name in codes:
         if name not in sampler.codes:
             has = f"Its codes are {', '.join(sampler.codes)}." if sampler.codes else "Leave it out."
             raise GanstackError(f"This model has no {name!s:.40} code. {has}")
-    return {
-        name: whole_number(f"The {name} code", value, 0, sampler.codes[name] - 1)
-        for name, value in codes.items()
-    }
+    return {name: _code(sampler, name, value) for name, value in codes.items()}
+
+
+def _code(sampler: Sampler, name: str, value: int | str) -> int:
+    if not (names := sampler.code_names.get(name)) or not isinstance(value, str):
+        return whole_number(f"The {name} code", value, 0, sampler.codes[name] - 1)
+    if value in names:
+        return names.index(value)
+    if (wanted := value.strip().casefold()) in (folded := [each.casefold() for each in names]):
+        return folded.index(wanted)
+    some = ", ".join(names[:_LISTED]) + ", ..." * (len(names) > _LISTED)
+    raise GanstackError(
+        f"This model has no {name} {value!r:.40}.{suggestion(value[:40], names)} It has {some}."
+    )

@@ -12,6 +12,7 @@ import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
 from ganstack.api.memory import short_of_memory
+from ganstack.api.path_length import measure_paths
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
@@ -19,17 +20,20 @@ from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
 from ganstack.engine.devices import choose_device
 from ganstack.engine.run_folder import RunFolder
-from ganstack.engine.sampler import Sampler
-from ganstack.engine.score_samples import samples_of
+from ganstack.engine.sampler import Sampler, prompts_from
+from ganstack.engine.score_samples import rows_to_draw, samples_of
 from ganstack.errors import GanstackError
 from ganstack.metrics.catalogue import MAX_SAMPLES, OF_TEXT, TAGS, parse_metrics
 from ganstack.metrics.matching import choose_matcher
 from ganstack.metrics.network import Network
 from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
 from ganstack.metrics.scorer import Result, Scorer, caveats
+from ganstack.nn.backbone import DEFAULT
+from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes import configure
 from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained, weights_file
+from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +49,7 @@ def score(
     metrics: str | Iterable[str] = (),
     features: StrPath = "",
     matcher: StrPath = "",
+    perceptual: str = "",
     samples: int | None = None,
     seed: int = 0,
     all_snapshots: bool = False,
@@ -60,6 +65,7 @@ def score(
         metrics: Names such as "fid" and "kid". By default, all that apply.
         features: The network that sees the pictures. By default, the standard Inception-v3.
         matcher: The network that matches pictures with captions.
+        perceptual: The timm network that measures "ppl", a metric that must be asked for.
         samples: The most pictures on each side, and how many a model draws. By default a model
             draws as many as there are real pictures.
         seed: Decides the noise, and the choice of pictures, captions and distractors.
@@ -79,7 +85,15 @@ def score(
     models = _models(Path(source).expanduser(), all_snapshots)
     device = choose_device(gpu_ids(gpu), insist=gpu is not None)
     job = _Job(
-        fspath(real), asked, fspath(features), fspath(matcher), samples, seed, skip_bad, device
+        fspath(real),
+        asked,
+        fspath(features),
+        fspath(matcher),
+        perceptual or DEFAULT,
+        samples,
+        seed,
+        skip_bad,
+        device,
     )
     with short_of_memory("Lower --samples, or pass --gpu -1 for the CPU.", "Lower --samples."):
         results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
@@ -109,6 +123,7 @@ class _Job:
     asked: Sequence[str]
     features: str
     matcher: str
+    perceptual: str
     samples: int | None
     seed: int
     skip_bad: bool
@@ -131,7 +146,13 @@ class _Job:
                 options = picture_options(sampler.cfg)
                 pictures = stored(data, split, samples.size, self.seed, options)
                 scorers[samples.size] = Scorer(pictures, *self._networks, self.seed)
-            yield self._score(scorers[samples.size], samples, repeats)
+            if "ppl" not in self.asked or not isinstance(sampler, StyleGAN2Sampler):
+                yield self._score(scorers[samples.size], samples, repeats)
+                continue
+            result = self._score(scorers[samples.size], samples, repeats, paths=True)
+            label = self.perceptual.rstrip("/").rpartition("/")[2]
+            result["protocol"]["perceptual"] = {"network": self.perceptual, "label": label}
+            yield {"ppl": self._paths(sampler, split, count), **result}
 
     def folder(self, source: str) -> Result:
         drawn, real = self._open(source), self._open(self.real)
@@ -140,6 +161,12 @@ class _Job:
             stored(*side, size, self.seed, PictureOptions()) for side in (drawn, real)
         )
         return self._score(Scorer(pictures, *self._networks, self.seed), samples, None)
+
+    def _paths(self, sampler: StyleGAN2Sampler, split: Split, count: int) -> float:
+        network = Perceptual(self.perceptual, sampler.generator.size, pretrained=True)
+        rows = rows_to_draw(sampler, split, count, self.seed)
+        prompts = prompts_from(sampler, split, rows, self.seed)
+        return measure_paths(sampler, prompts, network.to(self.device), self.seed)
 
     def _open(self, location: str, name: str = "") -> tuple[Dataset, Split]:
         path = Path(location).expanduser()
@@ -166,17 +193,20 @@ class _Job:
 
     @cached_property
     def _networks(self) -> tuple[Network | None, Network | None]:
-        only_text = self.asked and set(self.asked) <= set(OF_TEXT)
+        only_text = self.asked and set(self.asked) <= {*OF_TEXT, "ppl"}
         features = None
         if not only_text or (self.features and not self.matcher):
             features = open_network(self.features, self.device)
         matcher = choose_matcher(self.matcher, features, self.asked, open_network, self.device)
         return features, matcher
 
-    def _score(self, scorer: Scorer, samples: PictureSet, repeats: PictureSet | None) -> Result:
+    def _score(
+        self, scorer: Scorer, samples: PictureSet, repeats: PictureSet | None, paths: bool = False
+    ) -> Result:
+        """With `paths`, the caller measures "ppl", which takes a model and not its samples."""
         obstacles = scorer.obstacles(samples, repeats)
         for name in self.asked or (["similarity"] if self.matcher else []):
-            if name in obstacles:
+            if name in obstacles and not (paths and name == "ppl"):
                 raise GanstackError(f"There is no {name} to be had here: {obstacles[name]}.")
-        metrics = self.asked or [name for name in TAGS if name not in obstacles]
+        metrics = [name for name in self.asked or TAGS if name not in obstacles]
         return scorer.score(metrics, samples, repeats)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ganstack.cli.model_flags import add_model_flags, painter_of
+from ganstack.cli.project import studio_of
 from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_CODES = ("background", "parent", "child")
+_CODES = ("class", "background", "parent", "child")
 
 
 def register(commands: _SubParsersAction) -> None:
@@ -33,32 +34,44 @@ def register(commands: _SubParsersAction) -> None:
     flag("texts", nargs="+", default=[], metavar="PROMPT", help="in quotes").required = False
     flag("--prompts", type=Path, metavar="FILE", help="a text file with a prompt on each line")
     flag("--embeddings", type=Path, metavar="FILE", help="for a model that cannot take text")
+    flag(
+        "--latent", action="append", metavar="FILE", help="redraw what `project` found; repeatable"
+    )
     flag("-n", type=int, default=1, help="pictures for each prompt (default: 1)")
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
     flag("--truncation", type=float, default=1.0, metavar="T", help="below 1: less varied, cleaner")
     flag("--out", type=Path, default="output/pictures", metavar="DIR", help="default: %(default)s")
 
     flag = parser.add_argument_group("more files").add_argument
-    flag("--sheet", action=BooleanOptionalAction, help="a captioned sheet (default: for FineGAN)")
+    flag("--sheet", action=BooleanOptionalAction, help="a captioned sheet (default: with codes)")
     flag("--stages", action="store_true", help="each picture's stages, side by side")
     flag("--details", action="store_true", help="each picture's attention maps or masks")
     flag("--animate", action="store_true", help="a GIF between two prompts, or two seeds")
     flag("--to_seed", "--to-seed", type=int, metavar="N", help="the seed at which the GIF ends")
+    flag("--mix_styles", "--mix-styles", action="store_true", help="StyleGAN2's style-mixing sheet")
 
-    flag = parser.add_argument_group("FineGAN's codes (default: drawn from the seed)").add_argument
-    for name in _CODES:
-        flag(f"--{name}", type=int, metavar="N")
+    flag = parser.add_argument_group("codes (default: drawn from the seed)").add_argument
+    flag("--class", metavar="NAME", help="for a model that was trained on classes")
+    for name in _CODES[1:]:
+        flag(f"--{name}", type=int, metavar="N", help="FineGAN's")
 
 
 def run(args: Namespace) -> None:
-    from ganstack.api.gallery import Extras, Gallery
+    from ganstack.api.gallery import Extras, Gallery, require_styles
     from ganstack.api.painter import Series
     from ganstack.api.prompts import remarks
 
+    if args.latent:
+        _redraw(args)
+        return
     series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
     painter = painter_of(args)
     prompts = _prompts(args, painter.sampler)
     to_seed = _last_seed(args, series.seed, len(prompts))
+    if args.mix_styles:
+        require_styles(painter)
+        if len(prompts) > 2:
+            raise GanstackError(f"--mix_styles takes one prompt or two, not {len(prompts)}.")
     folder = args.out.expanduser()
     gallery = Gallery(painter, prompts, series, folder)
     if warning := remarks(painter.sampler, prompts):
@@ -70,8 +83,24 @@ def run(args: Namespace) -> None:
     print(f"Wrote {count:,} picture{'s' * (count > 1)} into {folder}")
     for sheet in sheets:
         print(f"Sheet: {sheet}")
+    if args.mix_styles:
+        print(f"Style mixing: {gallery.mix_styles()}")
     if to_seed is not None:
         print(f"Animation: {gallery.animate(to_seed)}")
+
+
+def _redraw(args: Namespace) -> None:
+    choices = [args.manualSeed, args.to_seed, *(getattr(args, name) for name in _CODES)]
+    extras = (args.texts, args.prompts, args.embeddings, args.sheet, args.stages, args.details)
+    changed = (args.n, args.truncation) != (1, 1) or any(value is not None for value in choices)
+    if changed or any(extras) or args.mix_styles:
+        raise GanstackError(
+            "--latent decides the whole picture. Beside it, give only --out, and --animate for a "
+            "GIF between two latents."
+        )
+    files = [Path(name).expanduser() for name in args.latent]
+    for path in studio_of(args).redraw(files, args.animate):
+        print(f"Wrote {path}")
 
 
 def _prompts(args: Namespace, sampler: "Sampler") -> list["Prompt"]:

@@ -18,7 +18,7 @@ def register(commands: _SubParsersAction) -> None:
         "--metrics",
         action="append",
         metavar="NAMES",
-        help=f"some of {', '.join(TAGS)} (default: all that apply)",
+        help=f"some of {', '.join(TAGS)} (default: all that apply, but ppl)",
     )
     flag(
         "--features",
@@ -28,6 +28,7 @@ def register(commands: _SubParsersAction) -> None:
         "NAME@112 sets the input size",
     )
     flag("--matcher", default="", metavar="NAME", help="judges captions: CLIP, SigLIP, a DAMSM run")
+    flag("--perceptual", default="", metavar="NAME", help="the timm network that measures ppl")
     flag("--samples", type=int, metavar="N", help="the most on each side (default: all real ones)")
     flag("--all", action="store_true", help="score every snapshot of a run")
     flag("--json", action="store_true", help="print one JSON object")
@@ -48,6 +49,7 @@ def run(args: Namespace) -> None:
         metrics=args.metrics or (),
         features=args.features,
         matcher=args.matcher,
+        perceptual=args.perceptual,
         samples=args.samples,
         seed=args.manualSeed or 0,
         all_snapshots=args.all,
@@ -93,6 +95,8 @@ def _protocol(protocol: Mapping[str, Any], *, one_model: bool) -> Iterator[str]:
             facts += [f"weights {digest[:12]}"] if (digest := network["weights_sha256"]) else []
             facts += [f"{network['distractors']} distractors"] if role == "matcher" else []
             rows.append([role, "; ".join(facts)])
+    if network := protocol.get("perceptual"):
+        rows.append(["perceptual", network["network"]])
     return _aligned([*rows, ["seed", str(protocol["seed"])]])
 
 

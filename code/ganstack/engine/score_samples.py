@@ -31,6 +31,19 @@ def can_prompt(sampler: Sampler, split: Split) -> bool:
     return sampler.takes == "nothing" or split.has_captions
 
 
+def rows_to_draw(sampler: Sampler, split: Split, count: int, seed: int) -> list[int]:
+    """The record whose caption each sample gets."""
+    rows = [n for n, r in enumerate(split.records) if r.captions or sampler.takes != "text"]
+    if not rows:
+        raise GanstackError(
+            f"This model draws from text, and the real pictures ({split.name}) have no captions. "
+            "Give --real data with captions, or score a folder of its samples."
+        )
+    if count % len(rows):  # Data is often in order of class, and a part must not favour any.
+        rows = stream(seed, "score", "order").permutation(rows).tolist()
+    return [rows[number % len(rows)] for number in range(count)]
+
+
 def samples_of(
     sampler: Sampler,
     split: Split,
@@ -40,15 +53,7 @@ def samples_of(
     shared: "SharedLook | None" = None,
 ) -> tuple[PictureSet, PictureSet | None]:
     """`count` samples, for the captions of `split` in turn; and some prompts drawn repeatedly."""
-    rows = [n for n, r in enumerate(split.records) if r.captions or sampler.takes != "text"]
-    if not rows:
-        raise GanstackError(
-            f"This model draws from text, and the real pictures ({split.name}) have no captions. "
-            "Give --real data with captions, or score a folder of its samples."
-        )
-    if count % len(rows):  # Data is often in order of class, and a part must not favour any.
-        rows = stream(seed, "score", "order").permutation(rows).tolist()
-    rows = [rows[number % len(rows)] for number in range(count)]
+    rows = rows_to_draw(sampler, split, count, seed)
     prompts = prompts_from(sampler, split, rows, seed)
     size = sampler.draw(prompts[:1], stream(seed, "score", "size")).shape[-1]
     captions = [

@@ -17,6 +17,7 @@ TAGS = {
     "caption_diversity": "caption_diversity",
     "r_precision": "R_precision",
     "similarity": "similarity",
+    "ppl": "PPL",
 }
 """Each metric's name, and its tag in the logs."""
 
@@ -43,7 +44,8 @@ def parse_metrics(names: str | Iterable[str], place: str) -> list[str]:
 
 def tag_of(metric: str, protocol: Mapping[str, Any], suffix: str = "") -> str:
     """`FID` from the standard network, and `FID/dinov2-small` from another."""
-    label = protocol["matcher" if metric in OF_TEXT else "features"]["label"]
+    role = "perceptual" if metric == "ppl" else "matcher" if metric in OF_TEXT else "features"
+    label = protocol[role]["label"]
     return TAGS[metric] + suffix + (f"/{label}" if label else "")
 
 

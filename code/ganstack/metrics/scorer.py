@@ -54,6 +54,7 @@ class Scorer:
         elif not self._features.classifies:
             cause = f"{self._features.name} is no classifier, as inception or a timm ResNet is"
             found |= dict.fromkeys(OF_CLASSES, cause)
+        found["ppl"] = "only `ganstack score` measures it, for a stylegan2 model"
         if repeats is None:
             found["caption_diversity"] = "it needs a model that draws from text"
         if self._matcher is None:
@@ -72,7 +73,8 @@ class Scorer:
         """`repeats` has REPEATS samples of one prompt after another. No metric has an obstacle."""
         features = self._features if set(metrics) - set(OF_TEXT) else None
         matcher = self._matcher if set(metrics) & set(OF_TEXT) else None
-        seen = look(samples, [network for network in (features, matcher) if network])
+        networks = [network for network in (features, matcher) if network]
+        seen = look(samples, networks) if networks else {}
         result: Result = {}
         protocol = {
             "version": PROTOCOL_VERSION,

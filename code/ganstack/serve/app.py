@@ -63,6 +63,7 @@ def make_app(
             "recipe": sampler.cfg.RECIPE,
             "takes": sampler.takes,
             "codes": [{"name": code, "values": count} for code, count in sampler.codes.items()],
+            "code_names": dict(sampler.code_names),
             "captions": [prompt.text for prompt in menu[:_LISTED_EMBEDDINGS]],
             "limits": {"n": MAX_COUNT, "characters": MAX_CHARACTERS},
         }

@@ -170,7 +170,8 @@ function buildControls() {
   }
   for (const { name, values } of model.codes) {
     const id = `code-${name}`;
-    const options = Array.from({ length: values }, (_, value) => new Option(value, value));
+    const option = (_, value) => new Option(model.code_names[name]?.[value] ?? value, value);
+    const options = Array.from({ length: values }, option);
     const select = element("select", { id }, new Option("Any", ""), ...options);
     byId("codes").append(element("div", {}, element("label", { htmlFor: id }, name), select));
     byId("codes").hidden = false;

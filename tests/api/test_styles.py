@@ -1,0 +1,135 @@
+"""Drawing with StyleGAN2: truncation, interpolation, style mixing, classes and path length."""
+
+import base64
+import io
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import ganstack
+from ganstack import GanstackError
+from ganstack.api.model import load_painter
+from ganstack.api.painter import Shot
+from ganstack.api.path_length import measure_paths
+from ganstack.data.loader import stream
+from ganstack.engine.sampler import Prompt
+from ganstack.metrics.path_length import path_length
+from tests.api.serving import serving
+from tests.support.models import opened, pixels
+from tests.support.runs import ROOT, tiny_run
+
+MODEL = ROOT / "tests" / "formats" / "stylegan2_v1.safetensors"
+RED, BLUE = "a red bird", "a blue bird"
+
+
+@pytest.fixture(scope="module")
+def painter():
+    return load_painter(MODEL, None, -1, None)
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    for number, name in enumerate(["Owl"] * 6 + ["wren"] * 2):
+        (folder / "data" / name).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (16, 16), (30 * number, 0, 0)).save(
+            folder / "data" / name / f"{number}.png"
+        )
+    return tiny_run(
+        folder / "run", "stylegan2", {"DATA_DIR": folder / "data", "GAN.CONDITION": "auto"}
+    )
+
+
+def inputs(painter, text=RED, index=0, truncation=1.0):
+    return painter.inputs(Shot(Prompt(text), 0, index, truncation))
+
+
+def test_truncation_moves_the_style_towards_the_mean_of_its_prompt(painter):
+    styles = painter.sampler.styles
+    mean, half, full = (inputs(painter, truncation=amount) for amount in (0, 0.5, 1))
+    torch.testing.assert_close(styles(half), (styles(mean) + styles(full)) / 2)
+    torch.testing.assert_close(styles(mean), styles(inputs(painter, index=1, truncation=0)))
+    assert torch.equal(mean["noise"], full["noise"])
+    many = styles(painter.sampler.inputs([Prompt(RED)] * 500, stream(0)))
+    other = styles(inputs(painter, BLUE, truncation=0))
+    assert (styles(mean) - many.mean(0)).norm() < 0.3 * (other - many.mean(0)).norm()
+
+
+def test_interpolation_is_straight_in_the_styles_and_ends_on_the_pictures(painter):
+    start, end, styles = inputs(painter), inputs(painter, BLUE, 1, 0.7), painter.sampler.styles
+    quarter = styles(painter.between(start, end, 0.25))
+    torch.testing.assert_close(quarter, 0.75 * styles(start) + 0.25 * styles(end))
+    ends = [painter.picture(painter.between(start, end, share)) for share in (0, 1)]
+    assert pixels(ends) == pixels(map(painter.picture, (start, end)))
+
+
+def test_the_mixing_sheet_takes_each_band_from_the_top_row(painter, command, run, tmp_path):
+    command("generate", MODEL, RED, BLUE, "--mix_styles", "--out", tmp_path)
+    [page] = opened(tmp_path, "*mixing.png")
+
+    def cell(row, column):
+        left, top = page.width - 68 * (6 - column), 4 + 68 * row
+        return page.crop((left, top, left + 64, top + 64)).resize(
+            (16, 16), Image.Resampling.NEAREST
+        )
+
+    taker, donor = inputs(painter), inputs(painter, BLUE, 2)
+    assert pixels([cell(1, 0), cell(0, 1)]) == pixels(map(painter.picture, (taker, donor)))
+    for row, slots in ((1, [0]), (3, [1, 2]), (5, [3, 4, 5])):
+        styles = painter.sampler.styles(taker).clone()
+        styles[:, slots] = painter.sampler.styles(donor)[:, slots]
+        assert cell(row, 1).tobytes() == painter.picture(taker | {"styles": styles}).tobytes()
+    refused = command("generate", run, RED, "--mix_styles", "--out", tmp_path / "no", status=1)
+    assert "no styles to mix" in refused.err
+    assert not (tmp_path / "no").exists()
+
+
+def test_a_class_is_named_or_drawn_as_often_as_the_data_has_it(classes, command, tmp_path):
+    model = ganstack.load(classes)
+    assert model.codes == {"class": 2}
+    assert model.inputs(n=200)["class"].mean(0) == pytest.approx([0.75, 0.25], abs=0.1)
+    command("generate", classes, "--class", "WREN", "--no-sheet", "--out", tmp_path)
+    owl, wren = (pixels(model.generate(codes={"class": number})) for number in (0, 1))
+    assert pixels(opened(tmp_path)) == wren != owl
+    with pytest.raises(GanstackError, match=r"no class 'wran'.*It has Owl, wren"):
+        model.generate(codes={"class": "wran"})
+
+
+def test_the_playground_lists_the_classes_and_truncates(page, classes):
+    with serving(classes) as url:
+        page.goto(url)
+        page.get_by_label("class").select_option(label="wren")
+        page.get_by_label("Truncation").fill("0.5")
+        page.wait_for_url("**truncation=0.5*")
+        source = page.locator("#samples img").first.get_attribute("src")
+    shown = Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2])))
+    expected = ganstack.load(classes).generate(truncation=0.5, codes={"class": "wren"})
+    assert pixels([shown]) == pixels(expected)
+
+
+def test_path_length_is_the_squared_speed_along_a_line_of_styles(painter):
+    sampler, prompts, rng = painter.sampler, [Prompt(RED)] * 8, stream(3, "paths", 0)
+    first, second = (sampler.inputs(prompts, rng) for _ in range(2))
+    start, end = sampler.styles(first), sampler.styles(second)
+    _, speed = torch.autograd.functional.jvp(
+        lambda styles: sampler(first | {"styles": styles}), start.clone(), end - start
+    )
+    found = measure_paths(sampler, prompts, lambda a, b: (a - b).square().sum((1, 2, 3)), 3)
+    assert found == pytest.approx(speed.square().sum((1, 2, 3)).mean().item(), rel=0.03)
+    assert path_length(1e-8 * torch.tensor([0, *np.ones(200), 1e6])) == pytest.approx(1)
+
+
+def test_score_measures_path_length_only_when_asked(command, run, tmp_path):
+    import timm
+
+    timm.models.save_for_hf(timm.create_model("test_resnet"), tmp_path, safe_serialization=True)
+    flags = ["--real", "builtin:birds:24", "--features", "pixels", "--samples", 4]
+    asked = [*flags, "--metrics", "ppl,kid", "--perceptual", f"local-dir:{tmp_path}"]
+    result = json.loads(command("score", MODEL, *asked, "--json").out)
+    assert result["ppl"] > 0 and "kid" in result
+    assert str(tmp_path) in result["protocol"]["perceptual"]["network"]
+    assert "PPL" not in command("score", MODEL, *flags).out
+    assert "for a stylegan2 model" in command("score", run, *asked, status=1).err
