@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check docs
+.PHONY: demo test gpu check docs
 
 demo: .venv/installed
 	$(BIN)/python main.py --cfg cfg/demo.yml
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+
+gpu: .venv/installed-dev
+	$(BIN)/python -m pytest -n 4 tests/gpu
+	$(BIN)/python -m benchmarks.gpu
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import resource
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -11,9 +10,10 @@ from time import perf_counter
 
 import torch
 
+from ganstack.api.bench import peak_bytes
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
 from ganstack.errors import GanstackError
-from ganstack.recipes import configure
+from ganstack.recipes.rehearsal import self_contained
 
 Job = Callable[[], object]
 Maker = Callable[[Config], Job]
@@ -31,8 +31,8 @@ def main(description: str, ours: Maker, plain: Maker) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     flags = parser.parse_args()
     try:
-        changes = {"SEED": 0, "TRAIN.BATCH_SIZE": flags.batch, **assignments(flags.set)}
-        cfg = configure(read_entries(find_config(flags.preset)) | entries_of(changes, "--set"))
+        changes = {"TRAIN.BATCH_SIZE": flags.batch, **assignments(flags.set)}
+        cfg = self_contained(read_entries(find_config(flags.preset)) | entries_of(changes, "--set"))
         race(cfg, {"ours": ours, "plain": plain}, flags.rounds, flags.repeats)
     except GanstackError as error:
         sys.exit(str(error))
@@ -49,7 +49,9 @@ def race(cfg: Config, makers: dict[str, Maker], rounds: int, repeats: int) -> No
     for number in range(1, rounds + 1):
         for name, side in sides.items():
             seconds[name].append(side.submit(_turn, repeats).result())
-            peaks[name] = f"peak {side.submit(_peak_bytes).result() / 1e9:.2f} GB"
+            peaks[name] = (
+                f"peak {side.submit(peak_bytes, torch.device('cpu')).result() / 1e9:.2f} GB"
+            )
             print(f"Round {number}, {name}: {seconds[name][-1]:.3g} s, {peaks[name]}", flush=True)
 
     batch = cfg.TRAIN.BATCH_SIZE
@@ -73,11 +75,6 @@ def _turn(repeats: int) -> float:
     for _ in range(repeats):
         _jobs[0]()
     return (perf_counter() - started) / repeats
-
-
-def _peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def _spread(values: list[float]) -> str:

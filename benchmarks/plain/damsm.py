@@ -65,7 +65,7 @@ def matching_loss(
         columns.append((smooth.GAMMA2 * cosine).exp().sum(1).log())
     by_sentence = F.normalize(whole) @ F.normalize(sentence).T
 
-    classes, labels, total = batch["class_ids"], torch.arange(count), torch.zeros(())
+    classes, labels, total = batch["class_ids"], torch.arange(count, device=whole.device), 0
     same_class = (classes[:, None] == classes).fill_diagonal_(False)
     for scores in (torch.stack(columns, 1), by_sentence):
         scores = (smooth.GAMMA3 * scores).masked_fill(same_class, -torch.inf)
@@ -79,7 +79,7 @@ def random_captions(cfg: Config) -> dict[str, Tensor]:
     lengths = torch.linspace(longest, longest / 3, count).ceil().long()
     kept = torch.arange(longest) < lengths[:, None]
     tokens = torch.randint(1, VOCABULARY, (count, longest)) * kept
-    return {"tokens": tokens, "lengths": lengths, "class_ids": torch.arange(count)}
+    return {"tokens": tokens, "lengths": lengths.cpu(), "class_ids": torch.arange(count)}
 
 
 def require_original_encoders(cfg: Config) -> None:

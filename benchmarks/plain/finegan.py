@@ -144,7 +144,7 @@ def patch_weights(boxes: Tensor) -> Tensor:
         if x1 != x2 and y1 != y2:
             left, top = (max(0, math.ceil((edge - 34) / 4)) for edge in (x1, y1))
             cells[:, top : int(y2 // 4) + 1, left : int(x2 // 4) + 1] = 0
-    return weights
+    return weights.to(boxes.device)
 
 
 def make_step(cfg: Config) -> Callable[[], object]:

@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ganstack
 from ganstack import GanstackError
 from ganstack.engine.run_folder import RunFolder
+from tests.support.processes import start_training
 from tests.support.runs import (
     COMMAND,
     as_flags,
@@ -178,10 +179,11 @@ def test_ten_kills_at_random_moments_change_nothing(tmp_path):
     killed, rng = tmp_path / "killed", random.Random(0)
     tiny_run(killed, overrides={"TRAIN.MAX_STEPS": 1, "TRAIN.SNAPSHOT_INTERVAL": 1})
     for _ in range(10):
-        with start_until(["--resume", killed, *as_flags(ENDLESS)], "Run: ") as process:
-            time.sleep(rng.uniform(0, 1.2))
-            process.kill()
-        assert process.returncode == -signal.SIGKILL
+        process = start_training(["--resume", killed, *as_flags(ENDLESS)])
+        time.sleep(rng.uniform(0, 0.6))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
     end = {"TRAIN.MAX_STEPS": steps_of(killed) + 1}
     ganstack.train(resume=killed, overrides=end)
     assert not list(killed.rglob("*.partial"))

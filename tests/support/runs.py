@@ -12,13 +12,24 @@ import torch
 from PIL import Image
 
 import ganstack
-from ganstack.config import flatten
+from ganstack.config import entries_of, flatten
 from ganstack.engine import loop
 from ganstack.engine.run_folder import RunFolder
-from ganstack.recipes import recipe_named
+from ganstack.recipes import configure, recipe_named
+from ganstack.recipes.rehearsal import Rehearsal
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, str(ROOT / "main.py")]
+EVERY_UPGRADE = {
+    "TRAIN.LOSS": "relativistic",
+    "TRAIN.AUGMENT.POLICY": "colour, translation, cutout",
+    "TRAIN.AUGMENT.TARGET": 0.01,
+    "TRAIN.AUGMENT.KIMG": 0.02,
+    "TRAIN.PENALTY_INTERVAL": 2,
+    "TRAIN.SPECTRAL_NORM": True,
+    "TRAIN.EMA.HALF_LIFE": 0.1,
+    **{f"TRAIN.COEFF.{name}": 0.01 for name in ("R1", "R2", "GP", "MATCHING", "DIVERSITY")},
+}
 
 
 def tiny_config(recipe="stackgan2", overrides=None):
@@ -34,8 +45,25 @@ def tiny_config(recipe="stackgan2", overrides=None):
     return base | flatten(recipe_named(recipe).tiny) | (overrides or {})
 
 
+def upgrades_of(recipe):
+    known = {key.name for key in recipe_named(recipe).keys}
+    return EVERY_UPGRADE if known >= EVERY_UPGRADE.keys() else {}
+
+
 def tiny_run(folder, recipe="stackgan2", overrides=None):
     return ganstack.train(tiny_config(recipe, overrides), output_dir=folder)
+
+
+def rehearsal(recipe="stackgan2", overrides=None, device="cpu"):
+    """A tiny trainer, without a run folder."""
+    cfg = configure(entries_of(tiny_config(recipe, overrides), "test"))
+    return Rehearsal(cfg, torch.device(device))
+
+
+def take_steps(run, count):
+    """The losses of a rehearsal's next steps."""
+    with run.batches() as batches:
+        return [run.step(next(batches)) for _ in range(count)]
 
 
 def as_flags(config):
@@ -43,7 +71,7 @@ def as_flags(config):
 
 
 def last_checkpoint(folder):
-    return torch.load(RunFolder(Path(folder)).checkpoints()[-1], weights_only=True)
+    return torch.load(RunFolder(Path(folder)).checkpoints()[-1], "cpu", weights_only=True)
 
 
 def assert_same_state(first, second):

@@ -8,17 +8,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ganstack import __version__
-from ganstack.cli import cluster, data, export, generate, report, score, serve, train
+from ganstack.cli import (
+    bench,
+    cluster,
+    data,
+    export,
+    generate,
+    project,
+    report,
+    score,
+    serve,
+    train,
+)
 from ganstack.errors import GanstackError
 
 _COMMANDS = (
     generate,
+    project,
     serve,
     export,
     cluster,
     score,
     data,
     report,
+    bench,
 )
 
 

@@ -92,8 +92,10 @@ class Loop:
                 checked = ctx.step % _HEALTH_INTERVAL == 0
                 if planned or logged or checked:  # Waiting for the device is part of the steps.
                     synchronise(ctx.device)
-                seconds, stop = ctx.team.largest(perf_counter() - started, len(interrupts))
+                seconds, stop = ctx.team.largest(perf_counter() - started, max([0, *interrupts]))
                 tally.seconds += seconds
+                if stop and not interrupts:
+                    interrupts.append(int(stop))
 
                 progress = pace.progress()
                 self._sink.progress(progress)

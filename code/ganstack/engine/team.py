@@ -23,6 +23,7 @@ SILENCE = 30.0
 """Seconds without a sign of life after which a process counts as lost."""
 
 _BEAT = 1.0
+_TO_START = 600.0
 # The others wait while the leader builds a cache or scores. Only silence means a fault.
 _PATIENCE = timedelta(days=30)
 _LOST = (
@@ -153,12 +154,13 @@ def _watching(store: dist.Store, rank: int, size: int) -> Iterator[None]:
                 now = store.add(str((rank + 1) % size), 0)
             except RuntimeError:
                 now = beats
-            if now != beats or not now:  # One that has not begun may still be importing.
+            if now != beats:
                 beats, heard = now, time.monotonic()
-            elif time.monotonic() - heard > SILENCE:
+            elif time.monotonic() - heard > (SILENCE if beats else _TO_START):
                 log.error(_LOST)
                 os._exit(1)
 
+    store.add(str(rank), 1)
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()
     try:

@@ -1,0 +1,53 @@
+"""`ganstack bench`: the speed and memory of a config on this device."""
+
+import argparse
+import json
+from datetime import timedelta
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "bench",
+        help="measure how fast a config trains here",
+        description="Time a config's training step on stand-in data. It writes no run.",
+    )
+    flag = parser.add_argument
+    flag("--cfg", default="demo", metavar="FILE_OR_PRESET", help="default: demo")
+    flag("--gpu", metavar="ID", help="0, mps, or -1 for the CPU (default: any GPU)")
+    flag("--data_dir", "--data-dir", metavar="DATA", help="only counted, for the run's length")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
+    flag("--seconds", type=float, default=10, help="how long to measure (default: 10)")
+    flag("--json", action="store_true", help="print the figures as JSON")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ganstack.api.bench import bench
+    from ganstack.config import assignments
+    from ganstack.engine.allocator import keep_large_blocks
+
+    keep_large_blocks()
+    changes = assignments(args.set) | ({"DATA_DIR": args.data_dir} if args.data_dir else {})
+    figures = bench(args.cfg, changes, args.gpu, args.seconds)
+    print(json.dumps(figures) if args.json else _table(figures))
+
+
+def _table(figures: dict[str, Any]) -> str:
+    fastest, slowest = (1000 * seconds for seconds in figures["seconds_per_step_range"])
+    ours, peak = figures["flops"] / 1e9, figures["matrix_product_flops"] / 1e9
+    memory, length = figures["peak_bytes"], figures["run_seconds"]
+    whole = "name the data with --data_dir to see it"
+    if length is not None:
+        whole = f"{timedelta(seconds=round(length))}, without snapshots or a prerequisite"
+        whole = whole if figures["training_pictures"] else f"at most {whole}"
+    rows = {
+        "Step": f"{figures['pictures_per_step']} pictures; {figures['mode']}",
+        "Speed": f"{figures['images_per_second']:,.1f} images/s "
+        f"({fastest:,.1f} to {slowest:,.1f} ms a step)",
+        "Peak memory": "unknown" if memory is None else f"{memory / 1e9:.2f} GB",
+        "Arithmetic": f"{ours:,.0f} GFLOP/s, {ours / peak:.0%} of the {peak:,.0f} "
+        "of a large matrix product",
+        "Whole run": whole,
+    }
+    return "\n".join(f"{name:12} {text}" for name, text in rows.items())
