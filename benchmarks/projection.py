@@ -53,13 +53,27 @@ def unlike_pairs(birds, count):
     return map(list, zip(*pairs, strict=True))
 
 
+def report(kind, targets, results, own):
+    print(f"{kind} pictures: mean PSNR (lowest)")
+    means = {start: {} for start in results}
+    for start, searches in results.items():
+        for steps, images in searches.items():
+            scores = psnr(images, targets)[own]
+            means[start][steps] = mean = float(scores.mean())
+            print(f"  from the {start}, {steps} steps: {mean:.1f} dB ({scores.min():.1f})")
+    for steps, goal in means["mean"].items():
+        enough = [fewer for fewer, reached in means["encoder"].items() if reached >= goal]
+        needs = min(enough, default=f"over {max(means['encoder'])}")
+        print(f"  For the error of {steps} steps from the mean, the encoder's start needs {needs}.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator", type=Path)
     parser.add_argument("encoder", type=Path)
     parser.add_argument("--features", default=DEFAULT, help="a timm network, or pixels")
-    parser.add_argument("-n", type=int, default=6, help="pictures of each kind")
-    parser.add_argument("--steps", type=int, default=200, help="from the mean")
+    parser.add_argument("-n", type=int, default=4, help="pictures of each kind")
+    parser.add_argument("--steps", type=int, default=128, help="most steps from the mean")
     parser.add_argument("--out", type=Path, default="output/projection.png")
     args = parser.parse_args()
 
@@ -77,45 +91,34 @@ def main():
         [latent] = deque(projector.path(targets, Search(steps, **options)), maxlen=1)
         return sampler(latent)
 
-    def compare(kind, targets):
-        """Each number of steps is a search of its own, with the whole schedule."""
-        show(f"{kind} pictures", targets)
-        images = found(from_mean, targets, args.steps)
-        show(f"from the mean, {args.steps} steps", images)
-        goal = psnr(images, targets)
-        print(f"{kind} pictures, mean PSNR (lowest):")
-        print(f"  from the mean, {args.steps} steps: {goal.mean():.1f} dB ({goal.min():.1f})")
-        quarter = psnr(found(from_mean, targets, args.steps // 4), targets)
-        print(f"  from the mean, {args.steps // 4} steps: {quarter.mean():.1f} dB")
-        for steps in (0, *(args.steps // share for share in (8, 4, 2, 1))):
-            images = found(guided, targets, steps)
-            scores = psnr(images, targets)
-            print(f"  from the encoder, {steps} steps: {scores.mean():.1f} dB ({scores.min():.1f})")
-            enough = scores.mean() >= goal.mean()
-            if enough or steps in (0, args.steps):
-                show(f"from the encoder, {steps} steps", images)
-            if enough:
-                print(f"  The same error takes at most {steps / args.steps:.0%} of the steps.")
-                return
-        print("  The encoder's start did not reach the same error.")
-
     split, [store] = prepare(
         drawn_birds(100 * args.n).splits["test"], [View(size)], PictureOptions(cache=False)
     )
     real = centre_crops(store, np.arange(len(split))) / 127.5 - 1
     drawn = sampler.draw(prompts_from(sampler, split, range(args.n), 0), stream(0, "benchmark"))
-    compare("Generated", torch.stack([from_picture(to_picture(image)) for image in drawn]))
-    compare("Unseen real", real[: args.n])
+    drawn = torch.stack([from_picture(to_picture(image)) for image in drawn])
+    targets = torch.cat([drawn, real[: args.n]])
+    # Each number of steps is a search of its own, with the whole schedule.
+    lengths = [args.steps >> halvings for halvings in range(6, -1, -1)]
+    results = {
+        "mean": {steps: found(from_mean, targets, steps) for steps in lengths[2::2]},
+        "encoder": {steps: found(guided, targets, steps) for steps in (0, *lengths[:-1])},
+    }
+    for kind, own in (("Generated", slice(args.n)), ("Unseen real", slice(args.n, None))):
+        report(kind, targets, results, own)
+        show(f"{kind} pictures", targets[own])
+        for start, steps in (("mean", args.steps), ("encoder", 0), ("encoder", args.steps // 4)):
+            show(f"from the {start}, {steps} steps", results[start][steps][own])
 
     birds = [record.picture.bird for record in split.records]
     parts, rests = unlike_pairs(birds, args.n)
     mask = read_mask("left", Path(), size)
     collages = real[rests].lerp(real[parts], mask)
-    blends = found(guided, collages, 100, domain_weight=0)
+    blends = found(guided, collages, args.steps // 2, domain_weight=0)
     for label, images in (("left from", real[parts]), ("right from", real[rests])):
         show(label, images)
     show("pasted", collages)
-    show("blended, 100 steps", blends)
+    show(f"blended, {args.steps // 2} steps", blends)
     print("Blends: the share of each side's plumage in the colours of that side's bird:")
     for side, inside, own in (("left", mask > 0.5, parts), ("right", mask < 0.5, rests)):
         pasted, _ = colour_shares(collages, inside, [birds[n] for n in own])

@@ -11,6 +11,7 @@ from PIL import Image
 
 import ganstack
 from ganstack.api.targets import read_mask, read_square
+from ganstack.data.drawing import Bird
 from ganstack.data.loader import stream
 from ganstack.engine import projection
 from ganstack.engine.latent_file import LatentFile
@@ -19,7 +20,7 @@ from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
 from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes.loading import load_trained
-from tests.support.models import EMBEDDING_SIZE, with_weights
+from tests.support.models import with_weights
 from tests.support.runs import ROOT
 
 FORMATS = ROOT / "tests" / "formats"
@@ -77,12 +78,10 @@ def test_a_generated_picture_is_recovered_and_redrawn_exactly(command, generator
 )
 def test_any_generator_is_searched_without_a_caption(command, run_of, kind, tmp_path):
     run, path = run_of(kind), tmp_path / "bird.png"
-    model = ganstack.load(run)
-    prompts = {"text": "a red bird", "embedding": np.ones(EMBEDDING_SIZE)}.get(model.takes)
-    model.generate(prompts, seed=3)[0].save(path)
+    Bird(0, "red", "blue", "at dusk").picture().save(path)
     start, end = (
         ganstack.project(run, path, tmp_path / "out", steps=steps, features="pixels")[0]
-        for steps in (0, 8)
+        for steps in (0, 24)
     )
     assert end.psnr > start.psnr
     command("generate", run, "--latent", end.latent, "--out", tmp_path / "again")
@@ -230,6 +229,8 @@ def test_bad_input_is_refused_before_anything_is_written(
     ):
         assert cause in command(*arguments, "--out", out, status=1).err
     assert not out.exists()
+    endless = ("--steps", 10**6, "--features", "pixels", "--out", broken / "out")
+    assert "cannot write" in command("project", generator, birds[0], *endless, status=1).err
 
 
 def test_other_weights_of_the_same_shape_redraw_with_a_warning(command, tmp_path):

@@ -118,6 +118,12 @@ def test_captions_and_class_names(tmp_path, name, captions):
     assert [dataset.class_names[label] for label in field(dataset, "label")] == ["wren", "robin"]
 
 
+@pytest.mark.parametrize("labels", [[True, False], [1.0, 0.0], ["b", "a"], [b"b", b"a"]])
+def test_labels_of_any_type(tmp_path, labels):
+    np.save(tmp_path / "a-labels.npy", labels)
+    assert field(open_dataset(saved(tmp_path / "a.h5", {"x": PIXELS[:2]})), "label") == [1, 0]
+
+
 def test_labels_that_are_not_classes_are_left_with_a_warning(tmp_path, caplog):
     dataset = open_dataset(saved(tmp_path / "a.h5", {"images": PIXELS, "labels": np.ones((6, 3))}))
     assert field(dataset, "label") == [None] * 6

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Literal
 
 import torch
@@ -170,6 +171,7 @@ class Studio:
         animate: bool,
         weights: Tensor | None = None,
     ) -> Iterator[Projection]:
+        self._require_writable()
         # Most changes early, so the frames are closest there.
         shown = {round(search.steps * (n / _FRAMES) ** 2) for n in range(_FRAMES + 1)}
         frames: list[list[Image]] = [[] for _ in names]
@@ -190,6 +192,15 @@ class Studio:
                 _save_gif([side_by_side([sought, frame]) for frame in film], paths[".gif"])
             score = float(psnr(from_picture(film[-1])[None], target[None]))
             yield Projection(paths[".safetensors"], paths[".png"], score)
+
+    def _require_writable(self) -> None:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            raise GanstackError(
+                f"{self._folder}: cannot write in it ({error.strerror}). Choose another --out."
+            ) from error
 
     def _square(self, file: Path) -> Tensor:
         background = self._painter.sampler.cfg.DATA.BACKGROUND
@@ -261,7 +272,7 @@ def project(
         steps: Of gradient descent: by default 1,000, or 100 with an encoder.
         space: For StyleGAN2, one style (`w`) or, by default, one for each layer (`w+`).
         features: The timm network that compares pictures, or `pixels` for none.
-        domain_weight: How firmly the encoder holds the latent to what it knows: 0.01 by default.
+        domain_weight: How firmly the encoder holds the latent to what it knows: 0.002 by default.
         animate: Also write the search as `<name>.gif`.
         seed: Decides the start and the jitter.
 

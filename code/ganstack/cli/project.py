@@ -27,7 +27,7 @@ def register(commands: _SubParsersAction) -> None:
         "--domain-weight",
         type=float,
         metavar="W",
-        help="how firmly the encoder holds the latent; 0 for not at all (default: 0.01)",
+        help="how firmly the encoder holds the latent; 0 for not at all (default: 0.002)",
     )
     _add_search_flags(parser, "output/projections")
 

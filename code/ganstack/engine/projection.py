@@ -18,17 +18,16 @@ from ganstack.data.loader import Batch, stream
 from ganstack.engine.sampler import Sampler, Trained, require_finite
 from ganstack.nn.perceptual import Perceptual
 
-RATE = 0.1
+RATE = 0.2
 """Adam's, in units of a tensor's spread."""
 PERCEPTUAL_WEIGHT = 0.1
 NOISE_WEIGHT = 1e5
-DOMAIN_WEIGHT = 0.01
+DOMAIN_WEIGHT = 0.002
 
+_BETAS = (0.7, 0.9)  # Gradients shrink fast as a picture is found, and a long memory would stall.
 _JITTER = 0.05
 _SMALLEST_MAP = 8
 _CLIPPED = 0.999
-_TYPICAL_CHANGE = 0.25
-"""The root mean square by which one spread of a condition is taken to change a picture."""
 
 
 class PictureEncoder(Trained):
@@ -88,7 +87,7 @@ class Projector:
             name: targets.new_zeros(shape).requires_grad_() for name, shape in shapes.items()
         }
         maps = {name: start[name].clone().requires_grad_() for name in self.space.maps}
-        optimiser = torch.optim.Adam([*offsets.values(), *maps.values()])
+        optimiser = torch.optim.Adam([*offsets.values(), *maps.values()], betas=_BETAS)
         wanted = self._perceptual.features(targets) if self._perceptual else []
         rng = stream(self._seed, "jitter")
 
@@ -150,9 +149,13 @@ class Projector:
         images = self._sampler(start | leaves)
         probe = _normal(images.shape, stream(self._seed, "probe"), images) / images.numel() ** 0.5
         slopes = torch.autograd.grad(images, [*leaves.values()], probe, materialize_grads=True)
-        holds = {name: float(slope.norm()) for name, slope in zip(leaves, slopes, strict=True)}
+        # Adam moves all values together, which acts as the root of their number times one alone.
+        holds = {
+            name: float(slope.norm() * slope[0].count_nonzero().sqrt())
+            for name, slope in zip(leaves, slopes, strict=True)
+        }
         # A mask has no finite slope, and stays as it is.
-        return {name: _TYPICAL_CHANGE / hold for name, hold in holds.items() if 0 < hold < math.inf}
+        return {name: 1 / hold for name, hold in holds.items() if 0 < hold < math.inf}
 
 
 def rate_at(progress: float) -> float:

@@ -27,7 +27,7 @@ from ganstack.files import decode_text
 
 log = logging.getLogger(__name__)
 
-ENDINGS = (".h5", ".hdf5", ".hdf", ".h5py")
+ENDINGS = (".h5", ".hdf5", ".hdf")
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 _PICTURES = r"(image|img|picture|photo|feature)s?|x|data"
@@ -150,13 +150,10 @@ class _Reader:
         if not (labels := (self._read(named[0]), named[0].name[1:]) if named else beside):
             return [None] * count
         values = self._by_picture(*labels, count)
+        values = values.astype({"b": int, "S": str}.get(values.dtype.kind, values.dtype))
         if values.shape[1] == 1 and (values.dtype.kind != "f" or not (values % 1 > 0).any()):
-            return [columns.class_label(value) for value in (values[:, 0] * 1).tolist()]
-        if (
-            values.dtype.kind in "buif"
-            and np.isin(values, (0, 1)).all()
-            and values.sum(1).max() < 2
-        ):
+            return [columns.class_label(value) for value in values[:, 0].tolist()]
+        if values.dtype.kind in "uif" and np.isin(values, (0, 1)).all() and values.sum(1).max() < 2:
             return np.where(values.any(1), values.argmax(1), None).tolist()
         if values.size:
             log.warning(

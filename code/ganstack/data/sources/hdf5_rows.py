@@ -36,11 +36,12 @@ def opened(path: Path, place: str) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             yield file
     except (OSError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise GanstackError(
-            f"{place}: it is damaged, cut short or not HDF5 ({error}). Download or save it again."
+            f"{place}: it is damaged, cut short, still being written or not HDF5 ({error}). "
+            "Close it in other programs, or download or save it again."
         ) from error
 
 
