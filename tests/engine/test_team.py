@@ -64,7 +64,9 @@ def test_every_recipe_on_two_ranks(name, tmp_path):
     assert run_ranks(flags, broken, killed=(1, 3)) == [1, -signal.SIGKILL]
     assert "Another process of this run has stopped" in (broken / "0.txt").read_text()
     assert list((broken / "run").rglob("checkpoint_*.pt"))
-    assert run_ranks(["--resume", broken / "run", "--set", "TRAIN.SNAPSHOT_INTERVAL=9"], broken) == [0, 0]
+    assert run_ranks(
+        ["--resume", broken / "run", "--set", "TRAIN.SNAPSHOT_INTERVAL=9"], broken
+    ) == [0, 0]
     assert_same_state(broken / "run", whole / "run")
 
 

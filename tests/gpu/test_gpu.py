@@ -1,6 +1,5 @@
 """What only an NVIDIA GPU can show. `make gpu` runs these, and the benchmarks."""
 
-
 import numpy as np
 import pytest
 import torch
