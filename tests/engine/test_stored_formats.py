@@ -9,6 +9,7 @@ from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.engine import checkpoint
 from ganstack.engine.run_folder import RunFolder
 from tests.support.runs import ROOT, last_checkpoint, metrics, write_stackgan_layout
 
@@ -24,18 +25,22 @@ def test_a_version_1_model_draws_its_picture(name):
     assert np.abs(np.asarray(picture) - expected).max() <= 1
 
 
-def test_a_version_1_checkpoint_resumes_whole(tmp_path):
-    run = shutil.copytree(RUN, tmp_path / "run")
+@pytest.mark.parametrize("version", range(1, checkpoint.VERSION + 1))
+def test_a_checkpoint_of_every_version_resumes_whole(version, tmp_path):
+    stored = RUN.with_name(f"run_v{version}")
+    assert last_checkpoint(stored)["version"] == version
+    run = shutil.copytree(stored, tmp_path / "run")
     data = write_stackgan_layout(tmp_path / "data")
     still = {"TRAIN.MAX_STEPS": 3, "TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0}
     ganstack.train(resume=run, data_dir=data, overrides=still)
 
-    before, after = last_checkpoint(RUN), last_checkpoint(run)
+    before, after = last_checkpoint(stored), last_checkpoint(run)
     for name, state in before["networks"].items():
         for key in (key for key in state if key.endswith(("weight", "bias"))):
             assert torch.equal(after["networks"][name][key], state[key])
     assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3, 3]
     assert [row["step"] for row in metrics(run) if "G_loss" in row] == [1, 2, 3]
+    assert after["tallies"]["train"]["pictures"] == 12
 
 
 def test_a_checkpoint_from_a_later_release_is_refused(tmp_path):

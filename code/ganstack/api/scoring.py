@@ -19,7 +19,7 @@ from ganstack.data.sources import open_dataset
 from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
 from ganstack.engine.devices import choose_device
-from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.run_folder import RunFolder, weights_file
 from ganstack.engine.sampler import Sampler, prompts_from
 from ganstack.engine.score_samples import rows_to_draw, samples_of
 from ganstack.errors import GanstackError
@@ -32,7 +32,7 @@ from ganstack.nn.backbone import DEFAULT
 from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes import configure
 from ganstack.recipes.judges import open_network
-from ganstack.recipes.loading import load_trained, weights_file
+from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 
 log = logging.getLogger(__name__)

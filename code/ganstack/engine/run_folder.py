@@ -138,6 +138,13 @@ class RunFolder:
             raise GanstackError(f"{self.path} is not an empty folder. Choose another --output_dir.")
 
 
+def weights_file(path: Path) -> Path:
+    """`path` itself, or the newest model of a run folder."""
+    if not path.exists():
+        raise GanstackError(f"{path}: there is no such model or run folder. Check the path.")
+    return RunFolder.existing(path).latest_model() if path.is_dir() else path
+
+
 def _by_step(paths: Iterator[Path]) -> dict[int, Path]:
     numbered = {step: path for path in paths if (step := number_in_name(path)) is not None}
     return dict(sorted(numbered.items()))

@@ -127,13 +127,6 @@ class Sentences(Field):
         return {"encoder": self.encoder_state, "mean": fitted.mean, "matrix": fitted.matrix}
 
 
-def inherited_encoder(ctx: Context, path: str) -> Mapping[str, Any] | None:
-    """The encoder noted in the `.pth` file that a new run starts from, if it is one of ours."""
-    if not path or "sentences" in ctx.memory:
-        return None
-    return Original.read(Path(path)).notes.get("encoder")
-
-
 class SentenceSampler(Sampler):
     """A sampler with the input `embedding`. Its asset `encoder` is None if that was precomputed."""
 

@@ -17,6 +17,7 @@ from ganstack.errors import GanstackError
 from ganstack.files import atomic
 
 NOTES_VERSION = 1
+ORIGINAL_SUFFIXES = (".pth", ".pt")
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")
 _COUNTER = "num_batches_tracked"
 

@@ -5,26 +5,17 @@ from pathlib import Path
 
 from ganstack.config import Config, entries_of
 from ganstack.engine.model_file import ModelFile
-from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import load_state
+from ganstack.engine.weights import ORIGINAL_SUFFIXES, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
-
-_ORIGINAL_SUFFIXES = (".pth", ".pt")
-
-
-def weights_file(path: Path) -> Path:
-    """`path` itself, or the newest model of a run folder."""
-    if not path.exists():
-        raise GanstackError(f"{path}: there is no such model or run folder. Check the path.")
-    return RunFolder.existing(path).latest_model() if path.is_dir() else path
 
 
 def load_trained(path: Path, cfg: Config | None = None) -> Trained:
     """A run folder, a model file or, with its `cfg`, an original's file. It is on the CPU."""
     path = weights_file(path)
-    if path.suffix.lower() not in _ORIGINAL_SUFFIXES:
+    if path.suffix.lower() not in ORIGINAL_SUFFIXES:
         stored = ModelFile.read(path)
         own = configure(entries_of(stored.config, str(path)))
         trained = recipe_named(own.RECIPE).trained(own, stored.assets)

@@ -12,14 +12,14 @@ import torch
 from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
 from ganstack.engine import launch
 from ganstack.engine.devices import choose_device, choose_devices
-from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.run_folder import RunFolder, weights_file
 from ganstack.engine.scoring import for_training
 from ganstack.engine.team import Team
 from ganstack.engine.training import check_before_training, train
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.judges import open_network
-from ganstack.recipes.loading import load_trained, weights_file
+from ganstack.recipes.loading import load_trained
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 from ganstack.config import Config
 from ganstack.engine.context import Context
 from ganstack.engine.model_file import ModelFile
+from ganstack.engine.run_folder import weights_file
 from ganstack.engine.weights import Original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes.damsm.captions import PICKLE, read_vocabulary, vocabulary_for
@@ -15,7 +16,6 @@ from ganstack.recipes.damsm.inception import CNN_ENCODER
 from ganstack.recipes.damsm.keys import INCEPTION, largest_size, trains_rnn
 from ganstack.recipes.damsm.pretrained_text import PretrainedTokens
 from ganstack.recipes.damsm.text import RNN_ENCODER, Spec, TextEncoder
-from ganstack.recipes.loading import weights_file
 
 Encoder = TypeVar("Encoder", TextEncoder, ImageEncoder)
 

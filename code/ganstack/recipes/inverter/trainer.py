@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.parametrize import is_parametrized
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normal, stream
@@ -17,6 +16,7 @@ from ganstack.engine.context import Context
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.projection import mean_square, psnr
 from ganstack.engine.recipe import Losses, Trainer, network_pass, under
+from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import prompts_from
 from ganstack.engine.score_samples import can_prompt
 from ganstack.engine.updates import adam
@@ -26,8 +26,7 @@ from ganstack.monitor.events import Preview
 from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes.inverter.evaluate import reconstructions
 from ganstack.recipes.inverter.model import Inverter
-from ganstack.recipes.loading import weights_file
-from ganstack.recipes.stylegan2.layers import Conv, Linear
+from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.sampler import condition_in
 from ganstack.sheets import sheet, to_picture
@@ -66,9 +65,7 @@ class InverterTrainer(Trainer):
             self.D = ctx.network("D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM))
             self.contest = Contest(ctx)
             self.contest.constrain(self.D)
-            for layer in filter(is_parametrized, self.D.modules()):
-                if isinstance(layer, Conv | Linear):
-                    layer.scale = 1  # The spectral norm has already set it.
+            unscale_normalised(self.D)
             ctx.optimise("D", self.D.parameters(), train.DISCRIMINATOR_LR, method)
         self.average = ctx.average("E")
 

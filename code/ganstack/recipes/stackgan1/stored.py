@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.engine.model_file import ModelFile
+from ganstack.engine.run_folder import weights_file
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
-from ganstack.recipes.loading import weights_file
 
 _EMBEDDED = "STAGE1_G."
 

@@ -26,7 +26,7 @@ KEYS = (
         choices=("orthogonal", "normal"),
     ),
     Key("GAN.NETWORK_TYPE", "default", "Has no effect, as in the original."),
-    Key("TRAIN.NET_G", "", "A generator to go on from, or to evaluate.", form="path"),
+    Key("TRAIN.NET_G", "", "A generator, model or run to start from or to evaluate.", form="path"),
     Key("TRAIN.NET_D", "", "Discriminator i starts from `<NET_D><i>.pth`.", form="path"),
     Key("TRAIN.VIS_COUNT", 64, "Most pictures in a snapshot's grid.", 1),
     Key("TRAIN.COEFF.KL", 2.0, "Weight of the condition code's KL term.", 0),

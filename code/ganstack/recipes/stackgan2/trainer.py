@@ -12,9 +12,10 @@ from ganstack.data.pairs import other_records, other_rows
 from ganstack.data.pictures import Pictures, PictureStore, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
+from ganstack.engine.fine_tuning import read_start
 from ganstack.engine.recipe import Losses, Trainer, network_pass, under
-from ganstack.engine.sentences import Sentences, inherited_encoder, is_precomputed, needs_captions
-from ganstack.engine.weights import Original, load_original, number_in_name
+from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
+from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.nn.losses import kl_to_normal
@@ -40,6 +41,7 @@ class GANTrainer(Trainer):
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
+        self.start = read_start(ctx, originals=True)
         [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=self.needs_captions())
         self.inputs = self.generator_fields()
         self.fields = self.inputs | self.discriminator_fields(store)
@@ -159,15 +161,16 @@ class GANTrainer(Trainer):
         return batch
 
     def load_originals(self) -> int:
-        net_g, net_d = self.cfg.TRAIN.NET_G, self.cfg.TRAIN.NET_D
+        start, net_d = self.start, self.cfg.TRAIN.NET_D
         for i, network in enumerate(self.netsD if net_d else []):
             load_original(network, Path(f"{net_d}{i}.pth"))
-        if not net_g:
+        if start is None:
             return 0
-        load_original(self.netG, Path(net_g))
+        load_state(self.netG, start.state, start.path)
+        self.start = None
         if not net_d:
             log.info("TRAIN.NET_D is empty, so the discriminators start afresh.")
-        return number_in_name(Path(net_g)) or 0
+        return start.step
 
 
 class condGANTrainer(GANTrainer):
@@ -177,7 +180,7 @@ class condGANTrainer(GANTrainer):
         return needs_captions(self.ctx)
 
     def generator_fields(self) -> dict[str, Field]:
-        self.sentences = Sentences(self.ctx, inherited_encoder(self.ctx, self.cfg.TRAIN.NET_G))
+        self.sentences = Sentences(self.ctx, self.start.encoder if self.start else None)
         return {**super().generator_fields(), "embedding": self.sentences}
 
     def discriminator_fields(self, store: PictureStore) -> dict[str, Field]:

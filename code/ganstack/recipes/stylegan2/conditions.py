@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,13 @@ from torch import Tensor
 
 from ganstack.data.loader import Column, Field
 from ganstack.engine.context import Context
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.fine_tuning import read_start
 from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
 from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes.stylegan2.networks import Generator
 
 log = logging.getLogger(__name__)
-
-_PREFIX = "generator."
 
 
 class Conditions:
@@ -32,9 +28,7 @@ class Conditions:
         self.assets: dict[str, Any] = {}
         self.dim = 0
         self._sentences: Sentences | None = None
-        self._earlier = None
-        if cfg.TRAIN.NET_G and not ctx.memory:
-            self._earlier = _read_model(Path(cfg.TRAIN.NET_G))
+        self._start = read_start(ctx)
 
         labels = {record.label for record in split.records}
         if cfg.GAN.CONDITION == "auto":
@@ -54,7 +48,7 @@ class Conditions:
     def prepare(self) -> None:
         ctx = self._ctx
         if ctx.cfg.GAN.CONDITION == "text":
-            inherited = self._earlier[1].assets.get("encoder") if self._earlier else None
+            inherited = self._start.encoder if self._start else None
             self.fields["embedding"] = self._sentences = Sentences(ctx, inherited)
             self.assets, self.dim = (
                 {"encoder": self._sentences.encoder_state},
@@ -77,14 +71,11 @@ class Conditions:
 
     def start(self, generator: Generator) -> None:
         """Give it the weights of TRAIN.NET_G, if that is set."""
-        if self._earlier is None:
+        if self._start is None:
             return
-        path, model = self._earlier
-        state = {
-            k.removeprefix(_PREFIX): v for k, v in model.state.items() if k.startswith(_PREFIX)
-        }
+        path, state = self._start.path, dict(self._start.state)
         # The mapping's weights are stored divided by its rate.
-        ratio = model.config["GAN"]["MAPPING_RATE"] / self._ctx.cfg.GAN.MAPPING_RATE
+        ratio = self._start.config["GAN"]["MAPPING_RATE"] / self._ctx.cfg.GAN.MAPPING_RATE
         state |= {k: ratio * v for k, v in state.items() if k.startswith("mapping.layers.")}
         load_state(generator, state, path)
         if self._sentences:
@@ -108,15 +99,3 @@ class Conditions:
 
         self.fields["class"] = Column(one_hot)
         self.assets, self.dim = {"classes": names, "counts": list(counts.values())}, len(names)
-
-
-def _read_model(path: Path) -> tuple[Path, ModelFile]:
-    if not path.exists():
-        raise GanstackError(f"TRAIN.NET_G: there is no model or run folder {path}. Check the path.")
-    path = RunFolder.existing(path).latest_model() if path.is_dir() else path
-    model = ModelFile.read(path)
-    if model.config["RECIPE"] != "stylegan2":
-        raise GanstackError(
-            f"TRAIN.NET_G: {path} is a {model.config['RECIPE']} model. Give a stylegan2 one."
-        )
-    return path, model

@@ -10,6 +10,7 @@ from math import sqrt
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.parametrize import is_parametrized
 
 from ganstack.nn.products import Window, by_patches, by_spreading, by_winograd, on_fast_path
 from ganstack.nn.recompute import Block
@@ -181,3 +182,10 @@ def _doubling(x: Tensor, weight: Tensor) -> Tensor:
     if on_fast_path(x) and x.shape[2] <= _SMALL_SIDE:
         return by_spreading(x, weight.transpose(0, 1), _HALVING)
     return transposed(x, weight.transpose(0, 1), 2, 0)
+
+
+def unscale_normalised(network: nn.Module) -> None:
+    """A spectral norm already sets the scale of the layers that have one."""
+    for layer in filter(is_parametrized, network.modules()):
+        if isinstance(layer, Conv | Linear):
+            layer.scale = 1

@@ -1,5 +1,5 @@
 from ganstack.engine.recipe import Recipe
-from ganstack.recipes.stylegan2.evaluate import evaluate
+from ganstack.recipes.evaluation import numbered_pictures
 from ganstack.recipes.stylegan2.keys import KEYS
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
@@ -8,7 +8,7 @@ RECIPE = Recipe(
     keys=KEYS,
     trainer=StyleGAN2Trainer,
     trained=StyleGAN2Sampler,
-    evaluate=evaluate,
+    evaluate=numbered_pictures,
     tiny={
         "IMSIZE": 16,
         "GAN": {

@@ -7,7 +7,6 @@ from math import ceil
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrize import is_parametrized
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normal, stream
@@ -22,7 +21,7 @@ from ganstack.nn.initialise import init_normal
 from ganstack.nn.penalties import PathLength
 from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stylegan2.conditions import Conditions
-from ganstack.recipes.stylegan2.layers import Conv, Linear
+from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
 
@@ -49,9 +48,7 @@ class StyleGAN2Trainer(Trainer):
         self.path_length = ctx.network("path_length", PathLength())
         self.contest = Contest(ctx)
         self.contest.constrain(self.D)
-        for layer in filter(is_parametrized, self.D.modules()):
-            if isinstance(layer, Conv | Linear):
-                layer.scale = 1  # The spectral norm has already set it.
+        unscale_normalised(self.D)
 
         self.encoder, drawing = None, list(self.G.parameters())
         scales = [min(size, _ENCODED_SIZE)] if weights.RECONSTRUCTION else []

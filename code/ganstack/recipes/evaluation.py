@@ -1,19 +1,19 @@
-"""Evaluate mode: numbered pictures, for the captions of the test split if the model takes any."""
+"""Evaluate mode for a recipe that has no original to follow."""
 
 from pathlib import Path
 
 from ganstack.config import Config
 from ganstack.data.loader import stream
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.sampler import Prompt
+from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.engine.sentences import all_prompts
 from ganstack.engine.training import open_data
 from ganstack.progress import counted
-from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.sheets import save_png, to_picture
 
 
-def evaluate(cfg: Config, sampler: StyleGAN2Sampler, weights: Path, out: Path | None) -> Path:
+def numbered_pictures(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:
+    """TEST.SAMPLE_NUM of them, for the captions of the test split if the model takes any."""
     folder, prompts = out or weights.with_name(f"samples_{weights.stem}"), [Prompt()]
     if sampler.takes != "nothing":
         prompts = [own[0] for own in all_prompts(sampler, evaluation_split(open_data(cfg)))]
