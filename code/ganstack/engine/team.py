@@ -118,7 +118,7 @@ def joined(store: dist.Store, rank: int, size: int, *, nccl: bool) -> Iterator[T
         with _intact():
             options: dict[str, Any] = {"rank": rank, "world_size": size, "timeout": _PATIENCE}
             dist.init_process_group("gloo", store=dist.PrefixStore("team", store), **options)
-            tensors = dist.new_group(timeout=_PATIENCE, backend="nccl") if nccl else None
+            tensors: Any = dist.new_group(timeout=_PATIENCE, backend="nccl") if nccl else None
         team = _Processes(rank, size, tensors)
         try:
             yield team

@@ -54,7 +54,7 @@ class Update:
         for group in self.optimiser.param_groups:
             if self._device.type == "cuda" and "capturable" in group:
                 group.update(capturable=True, lr=torch.zeros((), device=self._device))
-        self.optimiser._warned_capturable_if_run_uncaptured = True  # type: ignore[attr-defined]
+        self.optimiser._warned_capturable_if_run_uncaptured = True
         self.set_rate()
 
     def set_rate(self) -> None:

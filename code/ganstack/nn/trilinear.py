@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 
 class _Geometry(NamedTuple):
@@ -47,7 +48,7 @@ def _compute(geometry: _Geometry, x: Any, weight: Any, y: Any) -> Tensor:
     y = y.contiguous(memory_format=torch.channels_last)
     if x is None:
         return F.conv_transpose2d(y, weight, None, stride, padding, groups=groups)
-    return torch.nn.grad.conv2d_weight(x, shape, y, stride, padding, groups=groups)
+    return conv2d_weight(x, shape, y, stride, padding, groups=groups)
 
 
 class _Third(torch.autograd.Function):

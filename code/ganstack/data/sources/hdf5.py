@@ -149,12 +149,12 @@ class _Reader:
         named += [array for array in _called(_CLASS_NAMES, arrays) if len(array) == count]
         if not (labels := (self._read(named[0]), named[0].name[1:]) if named else beside):
             return [None] * count
-        values = self._by_picture(*labels, count)
+        values = self._by_picture(labels[0], labels[1], count)
         values = values.astype({"b": int, "S": str}.get(values.dtype.kind, values.dtype))
         if values.shape[1] == 1 and (values.dtype.kind != "f" or not (values % 1 > 0).any()):
             return [columns.class_label(value) for value in values[:, 0].tolist()]
         if values.dtype.kind in "uif" and np.isin(values, (0, 1)).all() and values.sum(1).max() < 2:
-            return np.where(values.any(1), values.argmax(1), None).tolist()
+            return [int(row.argmax()) if row.any() else None for row in values]
         if values.size:
             log.warning(
                 "%s: %s is not read, as it does not give one class for each picture.",

@@ -95,6 +95,12 @@ class RNN_ENCODER(TextEncoder):
         cell = {"LSTM": nn.LSTM, "GRU": nn.GRU}[spec["cell"]]
         self.rnn = cell(300, self.dimension // 2, batch_first=True, bidirectional=True)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """cuDNN wants a copy's weights in one block again. Doing that in `forward` would move
+        them from under a CUDA graph."""
+        super().__setstate__(state)
+        self.rnn.flatten_parameters()
+
     def tokenise(self, text: str) -> list[int]:
         return [number for word in words(text) if (number := self.vocabulary.number(word))]
 
@@ -111,7 +117,6 @@ class RNN_ENCODER(TextEncoder):
         rows = torch.arange(count, device=tokens.device)[:, None]
         places = torch.arange(length, device=tokens.device)
         embedded = self.drop(self.encoder(tokens))
-        self.rnn.flatten_parameters()
         states, _ = self.rnn(torch.cat([embedded, embedded[rows, (places + lengths) % length]]))
         half = self.dimension // 2
         ahead = states[:count, :, :half]
