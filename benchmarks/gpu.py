@@ -35,6 +35,9 @@ TABLE = {
     "stackgan1/coco_s2": ["default"],
     "attngan/bird_attn2": ["default"],
     "finegan/train": ["default"],
+    "stylegan2_256": ["default"],
+    "turbo_small": ["default"],
+    "turbo_large": ["default"],
 }
 _ROUNDS, _SECONDS = 3, 0.4
 _GPU = torch.device("cuda", 0)

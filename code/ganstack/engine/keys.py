@@ -1,5 +1,9 @@
 """The keys that the engine reads. Recipes add their own, and may redeclare one of these."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
 from ganstack.config import Key
 from ganstack.metrics.catalogue import MAX_SAMPLES
 from ganstack.nn.objectives import OBJECTIVES
@@ -125,3 +129,7 @@ SENTENCES = (
         choices=("cnn-rnn", "cnn-gru", "skip-thought"),
     ),
 )
+
+
+def with_defaults(keys: Iterable[Key], defaults: Mapping[str, Any]) -> list[Key]:
+    return [replace(key, default=defaults.get(key.name, key.default)) for key in keys]

@@ -19,6 +19,13 @@ def choose_precision(wanted: str, device: torch.device) -> str:
     return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
 
 
+def frozen_type(wanted: str, device: torch.device) -> torch.dtype:
+    """For a network that does not learn. It gains from bfloat16 on a CPU that has it, too."""
+    if wanted == "auto" and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
+    return _HALVES.get(choose_precision(wanted, device), torch.float32)
+
+
 def mixed(precision: str, device: torch.device) -> AbstractContextManager[object]:
     """Weights change within a step, so their narrow copies must not be cached."""
     half = _HALVES.get(precision)

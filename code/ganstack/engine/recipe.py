@@ -82,9 +82,9 @@ class Trainer(ABC):
     def trained(self) -> Trained:
         """The model as of now, in evaluation mode, sharing nothing with the training state."""
 
-    @abstractmethod
     def originals(self, trained: Any) -> dict[str, Original]:
         """The files that the original writes into Model/ at a snapshot, by name."""
+        return {}
 
     def previews(self, trained: Any) -> list[Preview]:
         """The pictures that the original writes into Image/. The engine adds a captioned sheet."""

@@ -56,9 +56,12 @@ class Trained(nn.Module, ABC):
         """JSON that it needs beside its weights, such as a vocabulary."""
 
     @classmethod
-    @abstractmethod
     def from_original(cls, cfg: Config, path: Path) -> Self:
         """From a `.pth` file in the original's format, with whatever else `cfg` points to."""
+        raise GanstackError(
+            f"{path}: {cfg.RECIPE} weights from other programs cannot be read. Give a run folder "
+            "or a .safetensors model."
+        )
 
     @property
     def device(self) -> torch.device:

@@ -27,6 +27,15 @@ def is_precomputed(cfg: Config, split: Split) -> bool:
     return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
 
 
+def settle_condition(ctx: Context) -> None:
+    """Makes GAN.B_CONDITION true or false."""
+    cfg = ctx.cfg
+    if cfg.GAN.B_CONDITION == "auto":
+        cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
+        if not cfg.GAN.B_CONDITION:
+            log.info("The pictures have no captions, so the model trains unconditionally.")
+
+
 def needs_captions(ctx: Context) -> bool:
     """Whether each picture needs a caption. Refuses data without any text before long work."""
     if is_precomputed(ctx.cfg, ctx.split):

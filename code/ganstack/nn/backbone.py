@@ -37,6 +37,8 @@ class Backbone(nn.Module):
         fixed = model.pretrained_cfg.get("fixed_input_size")
         self._side = model.pretrained_cfg["input_size"][-1] if fixed else None
 
+        self._dtype = torch.float32
+
         probe = torch.rand(2, 3, size, size, generator=torch.Generator().manual_seed(0))
         self._fold_batch_norms(probe)
         self.shapes = [(each.shape[1], each.shape[2]) for each in self(probe)]
@@ -45,11 +47,16 @@ class Backbone(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
 
+    def compute_in(self, dtype: torch.dtype) -> None:
+        """Its maps then have that type too."""
+        self.model.to(dtype)
+        self._dtype = dtype
+
     def forward(self, images: Tensor) -> list[Tensor]:
         if self._side:
             images = F.interpolate(images, self._side, mode="bilinear", antialias=True)
         images = (images / 2 + 0.5 - self.mean) / self.std
-        maps = self.model(images.contiguous(memory_format=torch.channels_last))
+        maps = self.model(images.to(self._dtype).contiguous(memory_format=torch.channels_last))
         last = getattr(self.model, "output_fmt", None) == "NHWC"
         return [each.permute(0, 3, 1, 2) for each in maps] if last else list(maps)
 

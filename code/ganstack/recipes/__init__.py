@@ -17,6 +17,7 @@ MODULES = {
     "attngan": "ganstack.recipes.attngan.recipe",
     "damsm": "ganstack.recipes.damsm.recipe",
     "finegan": "ganstack.recipes.finegan.recipe",
+    "turbo": "ganstack.recipes.turbo.recipe",
     "stylegan2": "ganstack.recipes.stylegan2.recipe",
     "inverter": "ganstack.recipes.inverter.recipe",
 }

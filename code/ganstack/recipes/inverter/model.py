@@ -1,8 +1,7 @@
 """A trained encoder, which carries the generator that it inverts."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +10,6 @@ from ganstack.config import Config, build, entries_of
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.projection import PictureEncoder
 from ganstack.engine.sampler import require_finite
-from ganstack.errors import GanstackError
 from ganstack.recipes.inverter.networks import Encoder
 from ganstack.recipes.stylegan2 import keys as stylegan2
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
@@ -29,13 +27,6 @@ class Inverter(PictureEncoder):
         self.sampler = StyleGAN2Sampler(own, stored["assets"]).eval().requires_grad_(False)
         G = self.sampler.generator
         self.encoder = Encoder(G.size, cfg.ENCODER.DIM, cfg.ENCODER.MAX_DIM, G.slots, G.w_dim)
-
-    @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
-        raise GanstackError(
-            f"{path}: encoders from other programs cannot be read. Give a run folder or a "
-            ".safetensors model."
-        )
 
     def encode(self, images: Tensor) -> Batch:
         return {"styles": self.encoder(images)}

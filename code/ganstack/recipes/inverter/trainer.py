@@ -20,7 +20,7 @@ from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import prompts_from
 from ganstack.engine.score_samples import can_prompt
 from ganstack.engine.updates import adam
-from ganstack.engine.weights import Original, load_state
+from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.perceptual import Perceptual
@@ -137,9 +137,6 @@ class InverterTrainer(Trainer):
         model.sampler.load_state_dict(self.sampler.state_dict())
         model.encoder.load_state_dict(self.average.network.state_dict())
         return model.eval().requires_grad_(False)
-
-    def originals(self, trained: Inverter) -> dict[str, Original]:
-        return {}
 
     def validate(self, trained: Inverter) -> dict[str, float]:
         scores = [psnr(fake, real) for real, fake in self._unseen(trained, _CHECKED)]

@@ -14,7 +14,7 @@ from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.fine_tuning import read_start
 from ganstack.engine.recipe import Losses, Trainer, network_pass, under
-from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
+from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
 from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
@@ -248,10 +248,7 @@ class condGANTrainer(GANTrainer):
 
 
 def make_trainer(cfg: Config, ctx: Context) -> Trainer:
-    if cfg.GAN.B_CONDITION == "auto":
-        cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
-        if not cfg.GAN.B_CONDITION:
-            log.info("The pictures have no captions, so the model trains unconditionally.")
+    settle_condition(ctx)
     return (condGANTrainer if cfg.GAN.B_CONDITION else GANTrainer)(cfg, ctx)
 
 

@@ -1,9 +1,14 @@
 """The keys of StyleGAN2. The defaults are the paper's, at 256 px."""
 
-from dataclasses import replace
-
 from ganstack.config import Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
+from ganstack.engine.keys import (
+    ADVERSARIAL,
+    COMMON,
+    RECONSTRUCTION,
+    SENTENCES,
+    UPGRADES,
+    with_defaults,
+)
 
 _SHARED = (*COMMON, *ADVERSARIAL, *UPGRADES, *RECONSTRUCTION, *SENTENCES)
 _DEFAULTS = {
@@ -16,10 +21,7 @@ _DEFAULTS = {
 }
 
 KEYS = (
-    *(
-        replace(key, default=_DEFAULTS[key.name]) if key.name in _DEFAULTS else key
-        for key in _SHARED
-    ),
+    *with_defaults(_SHARED, _DEFAULTS),
     Key("IMSIZE", 256, "Size of the pictures.", choices=(16, 32, 64, 128, 256, 512, 1024)),
     Key(
         "GAN.CONDITION",

@@ -1,8 +1,7 @@
 """A trained StyleGAN2 generator."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,6 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.sampler import LatentSpace, Prompt, Rows
 from ganstack.engine.sentences import SentenceSampler
-from ganstack.errors import GanstackError
 from ganstack.recipes.stylegan2.networks import Generator
 from ganstack.sheets import to_picture
 
@@ -66,13 +64,6 @@ class StyleGAN2Sampler(SentenceSampler):
             self.code_names = {"class": assets["classes"]}
         probes = stream(0, "probes").standard_normal((_PROBES, cfg.GAN.Z_DIM), np.float32)
         self.register_buffer("probes", torch.from_numpy(probes).to(self.device))
-
-    @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
-        raise GanstackError(
-            f"{path}: StyleGAN2 weights from other programs cannot be read. Give a run folder or "
-            "a .safetensors model."
-        )
 
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
         inputs = {"truncation": torch.ones(len(prompts), 1), **super().condition(prompts, rng)}

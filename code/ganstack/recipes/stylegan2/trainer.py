@@ -16,7 +16,6 @@ from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, Phase, Trainer, network_pass, under
 from ganstack.engine.updates import Update, adam
-from ganstack.engine.weights import Original
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.penalties import PathLength
 from ganstack.nn.reconstruction import NoiseEncoder
@@ -175,9 +174,6 @@ class StyleGAN2Trainer(Trainer):
         generator.w_mean.copy_(self._mean_style(generator))
         self.conditions.fold_into(generator)
         return StyleGAN2Sampler(self.cfg, self.conditions.assets, generator).eval()
-
-    def originals(self, trained: StyleGAN2Sampler) -> dict[str, Original]:
-        return {}
 
     def load_originals(self) -> int:
         self.conditions.start(self.G)

@@ -1,0 +1,1 @@
+"""A light generator against small heads on a frozen, pretrained network."""

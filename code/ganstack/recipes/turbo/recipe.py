@@ -1,0 +1,20 @@
+from ganstack.engine.recipe import Recipe
+from ganstack.recipes.evaluation import numbered_pictures
+from ganstack.recipes.turbo.keys import KEYS
+from ganstack.recipes.turbo.sampler import TurboSampler
+from ganstack.recipes.turbo.trainer import TurboTrainer
+
+RECIPE = Recipe(
+    keys=KEYS,
+    trainer=TurboTrainer,
+    trained=TurboSampler,
+    evaluate=numbered_pictures,
+    tiny={
+        "IMSIZE": 32,
+        "GAN": {"GF_DIM": 2, "MAX_DIM": 4, "DF_DIM": 4, "Z_DIM": 6, "EMBEDDING_DIM": 5},
+        "BACKBONE": {"NETWORK": "test_resnet", "STAGES": 2, "PRETRAINED": False},
+        "TRAIN": {"EMA": {"BATCHES": 2}},
+        "TEXT": {"ENCODER": "words"},
+        "TEST": {"SAMPLE_NUM": 2},
+    },
+)
