@@ -61,6 +61,8 @@ TRANSFORMS: dict[str, Transform] = {
 }
 """In the order in which they apply. ADA's cutout is the same as DiffAugment's."""
 
+_BLIND_TO_CHANNELS = (translation, ada.blit, ada.warp, cutout)
+
 GROUPS = dict.fromkeys(["ada", "bgc"], ("blit", "warp", "tint"))
 """ADA's default, also under its paper's name."""
 
@@ -76,10 +78,15 @@ class Augmenter(nn.Module):
         self._target = target
         self.register_buffer("strength", torch.tensor(strength))
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, twins: bool = False) -> Tensor:
+        """With `twins`, the batch's second half is moved and cut exactly as its first is."""
         with torch.autocast(images.device.type, enabled=False):
             for transform in self._transforms:
-                images = transform(images.float(), self.strength)
+                if twins and transform in _BLIND_TO_CHANNELS:
+                    joined = torch.cat(images.float().chunk(2), 1)
+                    images = torch.cat(transform(joined, self.strength).chunk(2, 1))
+                else:
+                    images = transform(images.float(), self.strength)
         return images
 
     def adapt(self, real_sign: Tensor, stride: float) -> None:

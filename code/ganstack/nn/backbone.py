@@ -15,7 +15,7 @@ DEFAULT = "timm/resnet18.a1_in1k"
 
 
 class Backbone(nn.Module):
-    """Gives `stages` maps of pictures in [-1, 1]: the first ones that have a stride of 4 or more.
+    """Gives `stages` maps of pictures in [-1, 1]: the first ones of at least that `stride`.
 
     Without `pretrained` it is random and needs no download, ready for stored weights. Pictures
     are enlarged only for a network that cannot take `size`.
@@ -24,11 +24,15 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, stages: int, size: int, *, pretrained: bool) -> None:
+    def __init__(
+        self, name: str, stages: int, size: int, *, pretrained: bool, stride: int = 4
+    ) -> None:
         super().__init__()
         offered = _create(name).feature_info
         levels = zip(offered.out_indices, offered.reduction(), strict=True)
-        wanted = [index for index, stride in levels if stride >= 4][:stages]
+        wanted = [index for index, own in levels if own >= stride][:stages]
+        if not wanted:
+            raise GanstackError(f"The network {name} has no stage with a stride of {stride}.")
         model = _create(name, pretrained=pretrained, out_indices=wanted)
         self.model = model.eval().requires_grad_(False)
         for key in ("mean", "std"):

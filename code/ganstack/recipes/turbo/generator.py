@@ -40,7 +40,7 @@ class Generator(nn.Module):
     ) -> None:
         super().__init__()
         sides = [_FIRST_SIDE << level for level in range((size // _FIRST_SIDE).bit_length())]
-        widths = [min(most, width * size // side) for side in sides]
+        widths = [most, *(min(most, width * size // side) for side in sides[1:])]
         self.text = nn.Linear(text_dim, code_dim) if text_dim else None
         style_dim = z_dim + (code_dim if text_dim else 0)
         self.stem = nn.Linear(style_dim, _FIRST_SIDE**2 * widths[0])

@@ -17,9 +17,11 @@ from ganstack.engine.recipe import Losses, Trainer, network_pass, under
 from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
 from ganstack.engine.updates import adam
 from ganstack.engine.weights import load_state
+from ganstack.errors import GanstackError
 from ganstack.nn.backbone import Backbone
 from ganstack.nn.penalties import sameness
 from ganstack.recipes.turbo.heads import Head, contrastive
+from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
 from ganstack.recipes.turbo.sampler import (
     TurboSampler,
     make_generator,
@@ -40,10 +42,17 @@ class TurboTrainer(Trainer):
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
+        if cfg.TRAIN.BATCH_SIZE % 2:
+            raise GanstackError(
+                f"TRAIN.BATCH_SIZE is {cfg.TRAIN.BATCH_SIZE}, but turbo draws its pictures in "
+                "pairs. Choose an even number."
+            )
         self.start = read_start(ctx)
         settle_condition(ctx)
-        name, stages = cfg.BACKBONE.NETWORK, cfg.BACKBONE.STAGES
-        self.backbone = Backbone(name, stages, cfg.IMSIZE, pretrained=cfg.BACKBONE.PRETRAINED)
+        own = cfg.BACKBONE
+        self.backbone = Backbone(
+            own.NETWORK, own.STAGES, cfg.IMSIZE, pretrained=own.PRETRAINED, stride=own.STRIDE
+        )
         self.backbone.to(ctx.device).compute_in(frozen_type(cfg.TRAIN.PRECISION, ctx.device))
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
@@ -64,15 +73,21 @@ class TurboTrainer(Trainer):
         for head, maps in zip(self.heads, seen, strict=True):
             head.calibrate(maps)
 
+        self.encoder, drawing = None, [*self.G.parameters()]
+        if cfg.TRAIN.COEFF.RECONSTRUCTION:
+            channels, _ = self.backbone.shapes[-1]
+            self.encoder = ctx.network("E", LayoutEncoder(channels, cfg.GAN.Z_DIM))
+            drawing += self.encoder.parameters()
+
         method = partial(adam, betas=(0.0, 0.99))
-        ctx.optimise("G", self.G.parameters(), cfg.TRAIN.GENERATOR_LR, method)
+        ctx.optimise("G", drawing, cfg.TRAIN.GENERATOR_LR, method)
         ctx.optimise("D", self.D.parameters(), cfg.TRAIN.DISCRIMINATOR_LR, method)
         self.contest = Contest(ctx)
         self.contest.constrain(self.D)
         self.average = ctx.average("G")
 
         # The fakes draw the first half of a batch's captions twice, for the diversity loss.
-        self.half = (cfg.TRAIN.BATCH_SIZE + 1) // 2
+        self.half = cfg.TRAIN.BATCH_SIZE // 2
         self.rows = torch.arange(cfg.TRAIN.BATCH_SIZE, device=ctx.device)
         self.drawn_rows = self.rows % self.half
 
@@ -92,10 +107,15 @@ class TurboTrainer(Trainer):
 
     @network_pass
     def draw_and_look(self, batch: Batch) -> tuple[Tensor, Maps, Maps]:
-        twice = {"embedding": batch["embedding"][self.drawn_rows]} if self.sentences else {}
-        fake = run_generator(self.G, batch | twice)[-1]
-        augment = self.contest.augment
-        return fake, self.look(augment(batch["real"])), self.look(augment(fake))
+        of_real, inputs = self.look(self.contest.augment(batch["real"])), dict(batch)
+        if self.sentences:
+            inputs["embedding"] = batch["embedding"][self.drawn_rows]
+        if self.encoder:
+            described = self.encoder(of_real[-1], batch["z"])
+            inputs["z"] = torch.cat([described[: self.half], batch["z"][self.half :]])
+        fake = run_generator(self.G, inputs)[-1]
+        # Were the two samples of a caption shifted apart, they would pass for different pictures.
+        return fake, of_real, self.look(self.contest.augment(fake, twins=True))
 
     @network_pass
     def discriminator_losses(
@@ -132,14 +152,15 @@ class TurboTrainer(Trainer):
                 own["contrastive"] = contrastive(verdict.content, keys, self.drawn_rows)
             terms.append(own)
         sums = _summed(terms)
-        total, losses = sums["fooling"] + self._weighted_contrast(sums), under("G", sums)
-        if weight := self.cfg.TRAIN.COEFF.DIVERSITY:
-            each = [
-                sameness(fake[: -self.half], fake[self.half :], real)
-                for real, fake in zip(of_real, of_fake, strict=True)
-            ]
-            losses["G_sameness"] = weight * torch.stack(each).sum()
-        return {"G_loss": total + losses.get("G_sameness", 0), **losses}
+        pairs, weights, penalties = [*zip(of_real, of_fake, strict=True)], self.cfg.TRAIN.COEFF, {}
+        if weights.DIVERSITY:
+            each = [sameness(fake[: self.half], fake[self.half :], real) for real, fake in pairs]
+            penalties["G_sameness"] = weights.DIVERSITY * torch.stack(each).sum()
+        if weights.RECONSTRUCTION:
+            each = [layout_error(fake[: self.half], real[: self.half]) for real, fake in pairs]
+            penalties["G_reconstruction"] = weights.RECONSTRUCTION * torch.stack(each).sum()
+        total = sums["fooling"] + self._weighted_contrast(sums) + sum(penalties.values())
+        return {"G_loss": total, **under("G", sums), **penalties}
 
     def look(self, images: Tensor) -> Maps:
         seen = self.backbone(images)

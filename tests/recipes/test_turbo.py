@@ -1,0 +1,105 @@
+import math
+
+import pytest
+import torch
+from PIL import Image
+from torch.nn import functional as F
+
+import ganstack
+from ganstack import GanstackError
+from ganstack.nn.augment import Augmenter
+from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.heads import Head, contrastive
+from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
+from tests.support.runs import metrics, rehearsal, take_steps, tiny_run
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_the_contrastive_loss_has_its_closed_form():
+    keys = torch.diag(torch.tensor([1.0, 2.0, 3.0]))
+    content = 5 * torch.eye(3)
+    right, wrong = (contrastive(content, keys, torch.tensor(own)) for own in ([0, 1, 2], [1, 2, 0]))
+    assert float(right) == pytest.approx(math.log(1 + 2 * math.exp(-10)), abs=1e-6)
+    assert float(wrong) == pytest.approx(math.log(math.exp(10) + 2))
+
+
+@pytest.mark.parametrize("side", [1, 2, 3, 4, 7, 8])
+def test_the_layout_error_compares_the_means_of_the_quarters(side):
+    fake, real = torch.randn(2, 3, 5, side, side)
+    expected = F.adaptive_avg_pool2d(fake - real, 2).square().mean()
+    torch.testing.assert_close(layout_error(fake, real), expected)
+
+
+def test_described_noise_is_standard_like_the_noise_that_sampling_draws():
+    described = LayoutEncoder(6, 4)(3 + 5 * torch.rand(20_000, 6, 4, 4), torch.randn(20_000, 4))
+    torch.testing.assert_close(described.mean(0), torch.zeros(4), rtol=0, atol=0.02)
+    torch.testing.assert_close(described.std(0), torch.ones(4), rtol=0, atol=0.02)
+
+
+def test_a_calibrated_head_standardises_real_maps_and_survives_a_dead_channel():
+    maps = torch.randn(500, 3, 4, 4) * torch.tensor([2.0, 3.0, 0.0])[:, None, None] + 7
+    head = Head(3, 4, 4, 0)
+    head.calibrate(maps.chunk(2))
+    deviation, mean = torch.std_mean(head.standardise(maps), (0, 2, 3))
+    assert mean.tolist() == pytest.approx([0, 0, 0], abs=1e-3)
+    assert deviation.tolist() == pytest.approx([1, 1, 0], abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["translation", "blit", "warp", "cutout"])
+def test_augmentation_cannot_make_equal_twins_differ(name):
+    pictures = torch.rand(8, 3, 16, 16).repeat(2, 1, 1, 1)
+    augment = Augmenter([name], 1.0)
+    first, second = augment(pictures, twins=True).chunk(2)
+    torch.testing.assert_close(first, second)
+    assert not torch.allclose(first, pictures[:8])
+    assert not torch.allclose(*augment(pictures).chunk(2))
+
+
+def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss():
+    run = rehearsal("turbo", {"TRAIN.COEFF.DIVERSITY": 1.5})
+    run.ctx.networks["G"].register_forward_pre_hook(
+        lambda _, given: (0 * given[0], given[1], 0 * given[2])
+    )
+    [losses] = take_steps(run, 1)
+    assert float(losses["G_sameness"]) == pytest.approx(1.5 * run.ctx.cfg.BACKBONE.STAGES, 1e-3)
+
+
+@pytest.mark.parametrize("size", [16, 64])
+def test_the_generator_draws_every_size_from_16_px(size):
+    generator = Generator(size, 2, 8, z_dim=3, text_dim=5, code_dim=4)
+    pictures = generator(torch.randn(2, 3), torch.randn(2, 5), torch.randn(2, 4))
+    sides = [side for side in (16, 32, 64) if side <= size]
+    assert [each.shape for each in pictures] == [(2, 3, side, side) for side in sides]
+
+
+@pytest.mark.parametrize("network", ["timm/test_efficientnet", "test_convnext", "test_vit"])
+def test_other_families_of_backbone_train(network):
+    [losses] = take_steps(rehearsal("turbo", {"BACKBONE.NETWORK": network}), 1)
+    assert all(value.isfinite() for value in losses.values())
+
+
+def test_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_path):
+    for shade in range(4):
+        Image.new("RGB", (40, 40), (60 * shade, 0, 90)).save(tmp_path / f"{shade}.png")
+    run = tiny_run(tmp_path / "run", "turbo", {"DATA_DIR": str(tmp_path)})
+    assert not any("contrastive" in tag for row in metrics(run) for tag in row)
+    model = ganstack.load(run)
+    assert model.takes == "nothing"
+    assert model.generate(None)[0].size == (32, 32)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"TRAIN.BATCH_SIZE": 3}, "even number"),
+        ({"BACKBONE.NETWORK": "resnet81"}, "no timm model 'resnet81'"),
+        ({"BACKBONE.NETWORK": "test_vit", "BACKBONE.STRIDE": 32}, "no stage with a stride of 32"),
+    ],
+)
+def test_a_wrong_setting_is_named(mistake, message):
+    with pytest.raises(GanstackError, match=message):
+        rehearsal("turbo", mistake)
