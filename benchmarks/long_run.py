@@ -33,6 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("preset")
     parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="where to keep the run")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     flags = parser.parse_args()
     take_step, lines = loop.take_step, []
@@ -50,7 +51,7 @@ def main() -> None:
         patch.object(loop, "take_step", watched),
         redirect_stdout(StringIO()),
     ):
-        ganstack.train(flags.preset, output_dir=run, seed=1, overrides=settings)
+        ganstack.train(flags.preset, output_dir=flags.keep or run, seed=1, overrides=settings)
     print("\n".join(lines))
 
 

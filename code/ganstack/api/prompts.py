@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from ganstack.data.tables import clean_captions
-from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.engine.sampler import TAKES_NO_TEXT, Prompt, Sampler
 from ganstack.errors import GanstackError, suggestion
 
 MAX_PICTURES = 1_000_000
@@ -56,11 +56,7 @@ def make_prompts(
         return [Prompt(label, row, fixed) for label, row in zip(labels, rows, strict=True)]
     texts = _texts(given)
     if sampler.takes == "embedding":
-        raise GanstackError(
-            "This model cannot take text: it was trained on precomputed embeddings, and does not "
-            "have the encoder that made them. Give it such embeddings, as a file with "
-            "--embeddings or as an array in Python."
-        )
+        raise GanstackError(TAKES_NO_TEXT)
     if sampler.takes == "text" and not texts:
         raise GanstackError('This model draws from text. Give it a prompt, such as "a red bird".')
     return [Prompt(text, None, fixed) for text in texts or [""]]

@@ -20,6 +20,12 @@ from ganstack.errors import GanstackError
 Rows = list[tuple[str, list[Image]]]
 """Captioned rows for a sheet."""
 
+TAKES_NO_TEXT = (
+    "This model cannot take text: it was trained on precomputed embeddings, and does not have the "
+    "encoder that made them. Give it such embeddings, as a file with --embeddings or as an array "
+    "in Python."
+)
+
 _STARTS = 64
 
 

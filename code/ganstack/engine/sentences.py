@@ -14,7 +14,7 @@ from ganstack.config import Config
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.engine.context import Context
-from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.engine.sampler import TAKES_NO_TEXT, Prompt, Sampler
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
@@ -156,10 +156,7 @@ class SentenceSampler(Sampler):
         elif self.takes == "text":
             rows = self.encoder.encode([prompt.text for prompt in prompts])
         else:
-            raise GanstackError(
-                "This model cannot take text: it was trained on precomputed embeddings, whose "
-                "encoder it does not have. Give it a file of such embeddings with --embeddings."
-            )
+            raise GanstackError(TAKES_NO_TEXT)
         if rows.shape[1] != self.cfg.TEXT.DIMENSION:
             raise GanstackError(
                 f"The embeddings have {rows.shape[1]} values each, but the model takes "
