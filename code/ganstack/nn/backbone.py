@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ganstack.errors import GanstackError, suggestion
+from ganstack.nn.frozen import specialise
 
 DEFAULT = "timm/resnet18.a1_in1k"
 
@@ -51,9 +52,11 @@ class Backbone(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
 
-    def compute_in(self, dtype: torch.dtype) -> None:
-        """Its maps then have that type too."""
-        self.model.to(dtype)
+    def settle(self, device: torch.device, dtype: torch.dtype) -> None:
+        """For weights that are final. Its maps then have that type too."""
+        if device.type == "cpu" and dtype == torch.float32:
+            specialise(self.model)
+        self.to(device).model.to(dtype)
         self._dtype = dtype
 
     def forward(self, images: Tensor) -> list[Tensor]:

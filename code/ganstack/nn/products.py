@@ -66,12 +66,18 @@ def by_winograd(x: Tensor, weight: Tensor, window: Window) -> Tensor:
     It needs 1/4 of the multiplications for 3 x 3. A 4 x 4 kernel with stride 2 is a 2 x 2 one
     over the input's four phases, and needs 25/64.
     """
-    height, width = x.shape[2:]
+    return by_prepared_winograd(x, winograd_matrices(weight, window), window)
+
+
+def winograd_matrices(weight: Tensor, window: Window) -> Tensor:
     outputs, inputs = weight.shape[:2]
     taps = weight.transpose(0, 1).reshape(inputs * outputs, -1)
-    matrices = (_winograd_kernel(window, x.dtype) @ taps.T).view(
-        -1, window.stride**2 * inputs, outputs
-    )
+    matrices = _winograd_kernel(window, weight.dtype) @ taps.T
+    return matrices.view(-1, window.stride**2 * inputs, outputs)
+
+
+def by_prepared_winograd(x: Tensor, matrices: Tensor, window: Window) -> Tensor:
+    height, width = x.shape[2:]
 
     def convolve(part: Tensor) -> Tensor:
         shape = (window, height, width, len(part), x.dtype)

@@ -53,7 +53,7 @@ class TurboTrainer(Trainer):
         self.backbone = Backbone(
             own.NETWORK, own.STAGES, cfg.IMSIZE, pretrained=own.PRETRAINED, stride=own.STRIDE
         )
-        self.backbone.to(ctx.device).compute_in(frozen_type(cfg.TRAIN.PRECISION, ctx.device))
+        self.backbone.settle(ctx.device, frozen_type(cfg.TRAIN.PRECISION, ctx.device))
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View(cfg.IMSIZE), needs_captions=captioned)
