@@ -86,11 +86,13 @@ def test_a_step_has_the_losses_that_the_cpu_finds(precision, tolerance):
     torch.testing.assert_close(take_steps(there, 5), take_steps(here, 5), **options)
 
 
-def test_a_long_run_compiles_by_itself(tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize("graphs", [True, False])
+def test_a_long_run_without_graphs_compiles_by_itself(graphs, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(acceleration, "WORTH_COMPILING", 0)
     caplog.set_level("INFO")
-    run = tiny_run(tmp_path, overrides=GPU | {"TRAIN.MAX_STEPS": 90, "TREE.BRANCH_NUM": 1})
-    assert "Compiling" in caplog.text
+    settings = {"TRAIN.MAX_STEPS": 90, "TREE.BRANCH_NUM": 1, "TRAIN.CUDA_GRAPHS": graphs}
+    run = tiny_run(tmp_path, overrides=GPU | settings)
+    assert ("Compiling" in caplog.text) is not graphs
     assert last_checkpoint(run)["optimisers"]["G"]["state"][0]["step"] == 90
 
 

@@ -14,7 +14,7 @@ from ganstack.nn.recompute import Block
 log = logging.getLogger(__name__)
 
 WORTH_COMPILING = 30 * 60
-"""Seconds of training that must be left. docs/performance.md has the costs behind it."""
+"""Seconds of training that must be left: a tenth saved then repays three minutes of compiling."""
 
 
 def check(cfg: Config) -> None:
@@ -32,21 +32,21 @@ def accelerate(trainer: Trainer) -> None:
         if ctx.device.type == "cuda":
             _lay_channels_last(module)
     alone = ctx.batches_per_step == 1 and not train.RECOMPUTE
-    if ctx.device.type == "cuda" and train.CUDA_GRAPHS and trainer.replayable and alone:
-        ctx.graphs = Graphs()
     if train.COMPILE is True:
         ctx.compiler.start(ctx.device)
+    # Graphs or compiling, never both: recording a compiled step has failed on a GPU.
+    wanted = train.CUDA_GRAPHS and not ctx.compiler.on
+    if ctx.device.type == "cuda" and wanted and trainer.replayable and alone:
+        ctx.graphs = Graphs()
 
 
 def reconsider(ctx: Context, seconds_left: float) -> None:
     """Once the pace of a run is known, compile it if that will repay the wait."""
     train = ctx.cfg.TRAIN
-    free = train.COMPILE == "auto" and not (train.DETERMINISTIC or train.RECOMPUTE)
+    barred = train.DETERMINISTIC or train.RECOMPUTE or ctx.graphs or ctx.compiler.on
+    free = train.COMPILE == "auto" and not barred
     if free and ctx.device.type == "cuda" and seconds_left > WORTH_COMPILING:
-        if not ctx.compiler.on:
-            ctx.compiler.start(ctx.device)
-        if ctx.graphs:
-            ctx.graphs.forget()
+        ctx.compiler.start(ctx.device)
 
 
 def describe(ctx: Context) -> str:

@@ -26,11 +26,6 @@ class _Recording:
 class Graphs:
     def __init__(self) -> None:
         self._stream = torch.cuda.Stream()
-        self.forget()
-
-    def forget(self) -> None:
-        """For when steps are about to change."""
-        torch.cuda.synchronize()  # Queued replays still use the graphs and their memory.
         self._recordings: dict[Hashable, _Recording] = {}
         self._rehearsed: Counter[Hashable] = Counter()
         self._pool = torch.cuda.graph_pool_handle()

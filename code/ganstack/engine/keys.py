@@ -18,7 +18,7 @@ COMPUTE = (
     Key(
         "TRAIN.COMPILE",
         "auto",
-        "Compile the networks. `auto`: for long runs on a GPU.",
+        "Compile the networks, in place of CUDA graphs. `auto`: long GPU runs without graphs.",
         switch=True,
     ),
     Key(
