@@ -4,20 +4,24 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.data.pictures import PictureOptions
+from ganstack.data.loader import stream
+from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
 from ganstack.data.record import Split
 from ganstack.data.sources import open_dataset
-from ganstack.data.splits import hold_out
+from ganstack.data.splits import MIN_TO_HOLD_OUT, hold_out
 from ganstack.engine.score_samples import samples_of
-from ganstack.metrics.features import cached_features, look
+from ganstack.errors import GanstackError
+from ganstack.metrics.features import cached_features
 from ganstack.metrics.kid import kid
 from ganstack.metrics.loading import load_network
-from ganstack.metrics.pictures import PictureSet, choose, stored
+from ganstack.metrics.pictures import CHUNK, PictureSet, choose, stored
 from ganstack.metrics.scorer import Scorer
 from ganstack.recipes.loading import load_trained
+from ganstack.sheets import to_levels
 
 FEATURES = "facebook/dinov2-small@112"
 MATCHER = "google/siglip-base-patch16-224"
@@ -27,13 +31,16 @@ _SEED = 0
 
 
 class Yardstick:
-    def __init__(
-        self, data: str, size: int, device: torch.device, features: str = FEATURES
-    ) -> None:
+    def __init__(self, data: str, size: int, device: torch.device) -> None:
         self._data, self._size, self._device = open_dataset(data), size, device
         self._train, test = hold_out(self._data, _SEED)
+        if not (test and test.has_captions):
+            raise GanstackError(
+                f"{data}: the measure needs captions, and a test split or {MIN_TO_HOLD_OUT} "
+                "pictures to hold some out of."
+            )
         self._test = self._some(test, _MOST_TEST)
-        self._features = load_network(features, device)
+        self._features = load_network(FEATURES, device)
         self._scorer = Scorer(self._photos(self._test), self._features, None, _SEED)
 
     def quality(self, model: Path) -> dict[str, float]:
@@ -42,7 +49,6 @@ class Yardstick:
         return {"kid": result["kid"], "spread": result["caption_diversity"]}
 
     def kid_of_training_photos(self) -> float:
-        """What a perfect model of the training split would score."""
         return kid(self._seen(self._some(self._train, _MOST_TEST)), self._seen(self._test))[0]
 
     def r_precision(self, model: Path) -> dict[str, float]:
@@ -50,13 +56,18 @@ class Yardstick:
         return {name: result[name] for name in ("r_precision", "r_precision_real")}
 
     def nearest_training_photo(self, model: Path) -> dict[str, list[float]]:
-        """The least distance, the 5th percentile and the median. A copy would lie near 0."""
-        train = self._seen(self._some(self._train, _MOST_TRAIN))
-        drawn = look(self._samples(model)[0], [self._features])[self._features]["features"]
-        shares = torch.tensor([0, 0.05, 0.5])
+        """The least distance, the 5th percentile and the median.
+
+        They are of the samples, the test photos, and what a model that copied would draw.
+        """
+        train = self._some(self._train, _MOST_TRAIN)
+        sets = {"nearest": self._samples(model)[0], "nearest_copy": self._copies(train)}
+        seen = {name: cached_features(pictures, self._features) for name, pictures in sets.items()}
+        seen["nearest_real"] = self._seen(self._test)
+        photos, shares = self._seen(train), torch.tensor([0, 0.05, 0.5])
         return {
-            name: torch.cdist(features, train).amin(1).quantile(shares).tolist()
-            for name, features in (("nearest", drawn), ("nearest_real", self._seen(self._test)))
+            name: torch.cdist(features, photos).amin(1).quantile(shares).tolist()
+            for name, features in seen.items()
         }
 
     @cached_property
@@ -66,7 +77,19 @@ class Yardstick:
         return Scorer(self._photos(part), None, load_network(MATCHER, self._device), _SEED)
 
     def _samples(self, model: Path) -> tuple[PictureSet, PictureSet | None]:
-        return samples_of(load_trained(model).to(self._device), self._test, SAMPLES, _SEED, {})
+        sets = samples_of(load_trained(model).to(self._device), self._test, SAMPLES, _SEED, {})
+        if (size := sets[0].size) != self._size:
+            raise GanstackError(f"{model} draws {size} px. Repeat the command with --size {size}.")
+        return sets
+
+    def _copies(self, split: Split) -> PictureSet:
+        """Photos cropped and mirrored as training sees them."""
+        some = self._some(split, SAMPLES)
+        _, [store] = prepare(some, [View(self._size)], PictureOptions(cache=False))
+        field = Pictures(store)
+        read = field.read(np.arange(len(some)), stream(_SEED, "copies"))
+        crops = field.finish({name: torch.from_numpy(array) for name, array in read.items()})[""]
+        return PictureSet(len(some), self._size, lambda: iter(to_levels(crops).split(CHUNK)), {})
 
     def _some(self, split: Split, most: int) -> Split:
         return choose(self._data, split, most, _SEED, skip_bad=True)

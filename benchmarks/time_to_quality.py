@@ -8,7 +8,6 @@ Repeat a command to go on where it stopped. The figures gather in quality.json i
 import argparse
 import json
 import sys
-from functools import cache
 from pathlib import Path
 
 import ganstack
@@ -21,6 +20,7 @@ from ganstack.files import atomic
 
 # The run's own scores would only cost time.
 _UNWATCHED = {"SCORE.FEATURES": "pixels", "SCORE.SAMPLES": 8}
+_ONLY_THE_CLOCK = {"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_EPOCH": 10**9}
 
 
 def parse() -> argparse.Namespace:
@@ -44,7 +44,7 @@ def train_until(minutes: float, run: RunFolder, flags: argparse.Namespace) -> in
     if run.config.exists():
         ganstack.train(resume=run.path, overrides=limit)
     else:
-        settings = _UNWATCHED | assignments(flags.set) | limit
+        settings = _UNWATCHED | assignments(flags.set) | _ONLY_THE_CLOCK | limit
         where = {"data_dir": flags.data, "output_dir": run.path}
         ganstack.train(flags.preset, seed=flags.seed, overrides=settings, **where)
     return max(run.models())
@@ -54,7 +54,9 @@ def main(flags: argparse.Namespace) -> None:
     keep_large_blocks()
     run, file = RunFolder(flags.run), flags.run / "quality.json"
     points = json.loads(file.read_text()) if file.exists() else {}
-    yardstick = cache(lambda: Yardstick(flags.data, flags.size, choose_device("", insist=False)))
+    if run.config.exists():
+        print(f"Going on with the run in {run.path}, under its own settings.")
+    yardstick = Yardstick(flags.data, flags.size, choose_device("", insist=False))
 
     def save() -> None:
         with atomic(file) as partial:
@@ -73,10 +75,10 @@ def main(flags: argparse.Namespace) -> None:
             (flags.copies, "nearest", Yardstick.nearest_training_photo),
         ):
             if minutes in wanted and key not in point:
-                point |= measure(yardstick(), run.model(point["step"]))
+                point |= measure(yardstick, run.model(point["step"]))
                 save()
         print(f"{name} minutes: {json.dumps(point)}", flush=True)
-    print(f"The training photos' own KID: {yardstick().kid_of_training_photos():.1f}")
+    print(f"The training photos' own KID: {yardstick.kid_of_training_photos():.1f}")
 
 
 if __name__ == "__main__":

@@ -90,6 +90,13 @@ def test_a_run_goes_on_with_another_number_of_devices(tmp_path):
     assert (tally["steps"], tally["pictures"]) == (6, 36)
 
 
+def test_a_run_that_is_past_its_lowered_limit_is_finished_on_fewer_devices(tmp_path):
+    run = tiny_run(tmp_path, overrides={"TRAIN.ACCUMULATE": 4})
+    fewer = {"TRAIN.ACCUMULATE": 1, "TRAIN.MAX_EPOCH": 1, "TRAIN.MAX_STEPS": 5}
+    ganstack.train(resume=run, overrides=fewer)
+    assert last_checkpoint(run)["tallies"]["train"]["steps"] == 2
+
+
 def test_a_signal_to_one_rank_saves_and_stops_both(tmp_path):
     flags = flags_for(tmp_path, overrides={"TRAIN.MAX_STEPS": 50})
     assert run_ranks(flags, tmp_path, killed=(1, 3), number=signal.SIGTERM) == [143, 143]
@@ -108,7 +115,8 @@ def test_a_frozen_rank_is_not_waited_for(tmp_path, monkeypatch):
     assert "Another process of this run has stopped" in (tmp_path / "0.txt").read_text()
 
 
-def test_the_command_starts_its_own_processes_and_so_does_torchrun(tmp_path):
+def test_the_command_starts_its_own_processes_and_so_does_torchrun(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "1")  # As a scheduler sets it for a job on one machine.
     own, launched = tmp_path / "own", tmp_path / "launched"
     own.mkdir(), launched.mkdir()
     ganstack.train(flags_for(own)[1], output_dir=own / "run", gpu="-1,-1")

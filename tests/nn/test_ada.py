@@ -12,9 +12,10 @@ from torch.autograd import gradcheck, gradgradcheck
 from ganstack.engine.contest import transform_names
 from ganstack.nn import ada, bilinear
 from ganstack.nn.augment import TRANSFORMS
+from ganstack.nn.dice import Dice
 
 NAMES = ["blit", "warp", "tint", "filter", "noise"]
-ALWAYS = torch.tensor(1.0)
+ALWAYS = Dice(torch.tensor(1.0))
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +26,7 @@ def seeded():
 @pytest.mark.parametrize("name", NAMES)
 def test_strength_zero_changes_nothing(name):
     images = torch.randn(4, 3, 16, 16)
-    assert torch.equal(TRANSFORMS[name](images, torch.tensor(0.0)), images)
+    assert torch.equal(TRANSFORMS[name](images, Dice(torch.tensor(0.0))), images)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def test_strength_zero_changes_nothing(name):
 )
 def test_each_part_applies_to_each_picture_by_itself(name, kept):
     images = torch.randn(1, 3, 16, 16).expand(1500, -1, -1, -1)
-    same = (TRANSFORMS[name](images, torch.tensor(0.3)) == images).flatten(1).all(1)
+    same = (TRANSFORMS[name](images, Dice(torch.tensor(0.3))) == images).flatten(1).all(1)
     assert same.float().mean() == pytest.approx(kept, abs=0.04)
 
 
@@ -99,7 +100,7 @@ def test_tint_keeps_grey_grey_and_turns_colours_rigidly():
 
 def test_the_filter_is_the_papers_sum_of_bands(monkeypatch):
     draws, gains = iter([1.0, -1.0, 0.5, 0.0]), np.ones(4)
-    monkeypatch.setattr(ada._Dice, "normal", lambda *_: torch.tensor([[[next(draws)]]]).double())
+    monkeypatch.setattr(ada._Amounts, "normal", lambda *_: torch.tensor([[[next(draws)]]]).double())
     for amplified in 1 + np.diag(np.exp2([1.0, -1.0, 0.5, 0.0]) - 1):
         gains *= amplified / np.sqrt(amplified**2 @ [10, 1, 1, 1] / 13)
     sym2 = np.array([1 + sqrt(3), 3 + sqrt(3), 3 - sqrt(3), 1 - sqrt(3)]) / 8

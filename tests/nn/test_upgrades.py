@@ -13,6 +13,7 @@ from ganstack.engine.contest import Contest, transform_names
 from ganstack.engine.keys import UPGRADES
 from ganstack.nn import penalties
 from ganstack.nn.augment import Augmenter, colour, cutout, translation
+from ganstack.nn.dice import Dice
 from ganstack.nn.objectives import OBJECTIVES
 from ganstack.nn.spectral import iterate_spectra, normalise_spectra
 from ganstack.recipes import MODULES, configure
@@ -27,7 +28,7 @@ from tests.support.runs import (
     upgrades_of,
 )
 
-ALWAYS, NEVER = torch.tensor(1.0), torch.tensor(0.0)
+ALWAYS, NEVER = Dice(torch.tensor(1.0)), Dice(torch.tensor(0.0))
 HAVE_NO_OFF = {"LOSS", "KIMG", "PENALTY_INTERVAL"}
 REAL, FAKE = np.array([2.0, 0.3, -1.5]), np.array([-3.0, 0.5, 0.1])
 
@@ -148,7 +149,7 @@ def test_colour_draws_brightness_saturation_and_contrast_from_their_ranges():
 def test_a_transform_fires_with_its_strength_and_has_second_derivatives(transform):
     images = 1 + torch.rand(1000, 3, 32, 32)
     assert torch.equal(transform(images, NEVER), images)
-    changed = (transform(images, torch.tensor(0.3)) != images).flatten(1).any(1)
+    changed = (transform(images, Dice(torch.tensor(0.3))) != images).flatten(1).any(1)
     assert changed.float().mean() == pytest.approx(0.3, abs=0.05)
 
     def fixed(x):
@@ -182,12 +183,14 @@ def test_every_upgrade_acts_in_every_adversarial_recipe(name):
     """A recipe that took a key and ignored it would give the same losses without it."""
 
     def losses(settings):
-        return take_steps(rehearsal(name, settings), 1)[0]
+        """Of the second step, since orthogonal weights start with a spectral norm of 1."""
+        first, second = take_steps(rehearsal(name, settings | {"TRAIN.DISCRIMINATOR_LR": 0.05}), 2)
+        return first | second
 
     off = {key.name: key.default for key in UPGRADES}
     plain = losses(off)
     for key in ("TRAIN.LOSS", "TRAIN.AUGMENT.POLICY", "TRAIN.SPECTRAL_NORM"):
-        assert losses(off | {key: EVERY_UPGRADE[key]})["D_loss"] != plain["D_loss"], key
+        assert not losses(off | {key: EVERY_UPGRADE[key]})["D_loss"].isclose(plain["D_loss"]), key
     tags = {tag.rpartition("/")[2] for tag in losses(EVERY_UPGRADE)}
     assert tags >= {"r1", "r2", "gp", "matching", "G_sameness", "strength"}
 

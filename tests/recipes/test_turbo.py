@@ -3,15 +3,19 @@ import math
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.nn.augment import Augmenter
+from ganstack.nn.augment import TRANSFORMS, Augmenter
+from ganstack.nn.backbone import Backbone
+from ganstack.nn.dice import Dice
+from ganstack.recipes.loading import load_trained
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
-from tests.support.runs import metrics, rehearsal, take_steps, tiny_run
+from tests.support.runs import ROOT, metrics, rehearsal, take_steps, tiny_run
 
 
 @pytest.fixture(autouse=True)
@@ -49,14 +53,31 @@ def test_a_calibrated_head_standardises_real_maps_and_survives_a_dead_channel():
     assert deviation.tolist() == pytest.approx([1, 1, 0], abs=0.06)
 
 
-@pytest.mark.parametrize("name", ["translation", "blit", "warp", "cutout"])
-def test_augmentation_cannot_make_equal_twins_differ(name):
-    pictures = torch.rand(8, 3, 16, 16).repeat(2, 1, 1, 1)
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_dice_that_are_thrown_again_treat_other_pictures_alike(name):
+    pictures, rows = torch.rand(8, 3, 16, 16), torch.tensor([0, 1, 2, 3] * 2)
     augment = Augmenter([name], 1.0)
-    first, second = augment(pictures, twins=True).chunk(2)
-    torch.testing.assert_close(first, second)
-    assert not torch.allclose(first, pictures[:8])
-    assert not torch.allclose(*augment(pictures).chunk(2))
+    first = augment(pictures, dice := Dice(augment.strength))
+    torch.testing.assert_close(augment(pictures[rows], dice.again(rows)), first[rows])
+    assert not torch.allclose(augment(pictures), first)
+
+
+def test_a_perfect_redrawing_costs_nothing_however_it_is_augmented():
+    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": ",".join(TRANSFORMS)})
+    with run.batches() as batches:
+        [batch] = own = next(batches)
+    run.ctx.networks["G"].register_forward_hook(
+        lambda _, given, drawn: [batch["real"][[0, 1, 0, 1]] + 0 * drawn[-1]]
+    )
+    assert float(run.step(own)["G_reconstruction"]) == pytest.approx(0, abs=1e-6)
+
+
+def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
+    trainer = rehearsal("turbo", {"TRAIN.LOSS": "relativistic"}).trainer
+    shapes, text = trainer.backbone.shapes, torch.randn(2, trainer.cfg.TEXT.DIMENSION).repeat(2, 1)
+    real = [torch.randn(4, channels, side, side) for channels, side in shapes]
+    losses, _ = trainer.discriminator_losses(real, [maps[[0, 1, 0, 1]] for maps in real], text)
+    assert losses["D/real"].item() == pytest.approx(len(shapes) * math.log(2) / 2)
 
 
 def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss():
@@ -78,12 +99,17 @@ def test_the_generator_draws_every_size_from_16_px(size):
 
 @pytest.mark.parametrize("network", ["timm/test_efficientnet", "test_convnext", "test_vit"])
 def test_other_families_of_backbone_train(network):
-    [losses] = take_steps(rehearsal("turbo", {"BACKBONE.NETWORK": network}), 1)
+    [losses] = take_steps(rehearsal("turbo", {"BACKBONE.NETWORK": network, "TRAIN.COEFF.R1": 1}), 1)
+    assert losses["D/r1"] > 0
     assert all(value.isfinite() for value in losses.values())
 
 
-def test_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_path):
-    for shade in range(4):
+def test_a_backbone_that_runs_out_of_pixels_sees_enlarged_pictures():
+    assert Backbone("inception_v3", 1, 16, pretrained=False, stride=8).shapes == [(288, 35)]
+
+
+def test_three_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_path):
+    for shade in range(3):
         Image.new("RGB", (40, 40), (60 * shade, 0, 90)).save(tmp_path / f"{shade}.png")
     run = tiny_run(tmp_path / "run", "turbo", {"DATA_DIR": str(tmp_path)})
     assert not any("contrastive" in tag for row in metrics(run) for tag in row)
@@ -91,11 +117,15 @@ def test_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_path):
     assert model.takes == "nothing"
     assert model.generate(None)[0].size == (32, 32)
 
+    tuned = tiny_run(tmp_path / "tuned", "turbo", {"TRAIN.NET_G": run})
+    assert ganstack.load(tuned).takes == "nothing"
+
 
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
         ({"TRAIN.BATCH_SIZE": 3}, "even number"),
+        ({"BACKBONE.NETWORK": "mobilenetv3_small_050", "TRAIN.COEFF.R1": 1}, "R1 needs second"),
         ({"BACKBONE.NETWORK": "resnet81"}, "no timm model 'resnet81'"),
         ({"BACKBONE.NETWORK": "test_vit", "BACKBONE.STRIDE": 32}, "no stage with a stride of 32"),
     ],
@@ -103,3 +133,11 @@ def test_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_path):
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
         rehearsal("turbo", mistake)
+
+
+def test_a_stored_model_of_version_1_still_draws_what_it_did():
+    formats = ROOT / "tests" / "formats"
+    stored = load_file(formats / "turbo_v1_outputs.safetensors")
+    picture = load_trained(formats / "turbo_v1.safetensors")(stored)
+    assert picture.std() > 0.01
+    torch.testing.assert_close(picture, stored["picture"], atol=2e-4, rtol=0)

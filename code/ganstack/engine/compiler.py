@@ -23,7 +23,7 @@ class Compiler:
             cause = str(error).strip().partition("\n")[0].rstrip(".:")
             log.warning("This machine cannot compile, so training goes on without. %s.", cause)
             return
-        log.info("Compiling the networks. The next step takes minutes.")
+        log.info("Compiling the networks. The next step takes minutes. TRAIN.COMPILE turns it off.")
         self.on = True
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -69,7 +69,7 @@ def _meet(
     devices = [torch.device(name) for name in store.get("devices").decode().split()]
     device = use_device(devices[local % len(devices)])
     nccl = device.type == "cuda" and len(set(devices)) == len(devices) and dist.is_nccl_available()
-    with joined(store, rank, size, nccl=nccl) as team:
+    with joined(store, rank, size, nccl=nccl, child=_MEETING in os.environ) as team:
         yield team, device
 
 
@@ -94,10 +94,13 @@ def _helpers(size: int) -> Iterator[dist.Store]:
     threads = torch.get_num_threads()
     with ExitStack() as stack:
         meeting = str(Path(stack.enter_context(TemporaryDirectory())) / "store")
-        stack.enter_context(patch.dict(os.environ, dict.fromkeys(names, loopback) | os.environ))
+        place = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": str(size)}
+        own = dict.fromkeys(names, loopback) | os.environ | place
+        stack.enter_context(patch.dict(os.environ, own))
         torch.set_num_threads(share := max(1, threads // size))
         stack.callback(torch.set_num_threads, threads)
-        common = {**os.environ, _MEETING: meeting, "WORLD_SIZE": size, "OMP_NUM_THREADS": share}
+        common = {**os.environ, _MEETING: meeting, "OMP_NUM_THREADS": share}
+        common["PYTHONPATH"] = os.pathsep.join(sys.path)  # The same code, installed or not.
         helpers = [
             stack.enter_context(_helper(common | {"RANK": rank, "LOCAL_RANK": rank}))
             for rank in range(1, size)

@@ -29,7 +29,7 @@ _WARM, _MEASURED = 40, 80
 def shares_used(ctx: Context, phase: Phase) -> dict[str, float]:
     """How much of each of its limits a phase has used, by the key that sets the limit."""
     train, tally = ctx.cfg.TRAIN, ctx.tallies.get(phase.name, Tally())
-    shares = {phase.length_key: tally.steps / phase.length if phase.length else 1.0}
+    shares = {phase.length_key: tally.steps / phase.length if phase.length > 0 else 1.0}
     if train.MAX_STEPS:
         shares["TRAIN.MAX_STEPS"] = tally.steps / train.MAX_STEPS
     if train.MAX_MINUTES:

@@ -14,6 +14,7 @@ from ganstack.config import Config
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.engine.context import Context
+from ganstack.engine.fine_tuning import Start
 from ganstack.engine.sampler import TAKES_NO_TEXT, Prompt, Sampler
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
@@ -27,9 +28,11 @@ def is_precomputed(cfg: Config, split: Split) -> bool:
     return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
 
 
-def settle_condition(ctx: Context) -> None:
-    """Makes GAN.B_CONDITION true or false."""
+def settle_condition(ctx: Context, start: Start | None) -> None:
+    """Makes GAN.B_CONDITION true or false. A model that is fine-tuned stays what it was."""
     cfg = ctx.cfg
+    if cfg.GAN.B_CONDITION == "auto" and start and start.config:
+        cfg.GAN.B_CONDITION = start.config["GAN"]["B_CONDITION"]
     if cfg.GAN.B_CONDITION == "auto":
         cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
         if not cfg.GAN.B_CONDITION:

@@ -3,9 +3,8 @@
 import logging
 import os
 import threading
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -112,9 +111,15 @@ class _Processes(Team):
 
 
 @contextmanager
-def joined(store: dist.Store, rank: int, size: int, *, nccl: bool) -> Iterator[Team]:
-    """Words go by gloo, and so do tensors unless each process has a GPU of its own."""
-    with _watching(dist.PrefixStore("alive", store), rank, size):
+def joined(
+    store: dist.Store, rank: int, size: int, *, nccl: bool, child: bool = False
+) -> Iterator[Team]:
+    """Words go by gloo, and so do tensors unless each process has a GPU of its own.
+
+    A `child` was started by the leader, and waits for it through a Ctrl-Z.
+    """
+    parent = os.getppid() if child and rank == size - 1 else None
+    with _watching(dist.PrefixStore("alive", store), rank, size, parent):
         with _intact():
             options: dict[str, Any] = {"rank": rank, "world_size": size, "timeout": _PATIENCE}
             dist.init_process_group("gloo", store=dist.PrefixStore("team", store), **options)
@@ -142,29 +147,38 @@ def _intact() -> Iterator[None]:
 
 
 @contextmanager
-def _watching(store: dist.Store, rank: int, size: int) -> Iterator[None]:
-    """End this process if the next falls silent. A wait on a GPU or a lost machine never ends."""
-    done = threading.Event()
+def _watching(store: dist.Store, rank: int, size: int, parent: int | None) -> Iterator[None]:
+    """End this process if the next falls silent. A wait on a GPU or a lost machine never ends.
+
+    If the next is this one's `parent`, being there is enough.
+    """
+    done, beats = threading.Event(), 0
+
+    def listen() -> None:
+        """In a thread of its own, since a store on a lost machine never answers."""
+        nonlocal beats
+        while not done.wait(_BEAT):
+            with suppress(RuntimeError):
+                store.add(str(rank), 1)
+                beats = store.add(str((rank + 1) % size), 0)
 
     def watch() -> None:
-        beats, heard = 0, time.monotonic()
+        """It counts its own turns, so that time spent suspended is no silence."""
+        heard, silence = 0, 0.0
         while not done.wait(_BEAT):
-            try:
-                store.add(str(rank), 1)
-                now = store.add(str((rank + 1) % size), 0)
-            except RuntimeError:
-                now = beats
-            if now != beats:
-                beats, heard = now, time.monotonic()
-            elif time.monotonic() - heard > (SILENCE if beats else _TO_START):
+            silence = 0 if beats != heard or os.getppid() == parent else silence + _BEAT
+            heard = beats
+            if silence > (SILENCE if heard else _TO_START):
                 log.error(_LOST)
                 os._exit(1)
 
     store.add(str(rank), 1)
-    thread = threading.Thread(target=watch, daemon=True)
-    thread.start()
+    threads = [threading.Thread(target=job, daemon=True) for job in (listen, watch)]
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         done.set()
-        thread.join(_BEAT)
+        for thread in threads:
+            thread.join(_BEAT)

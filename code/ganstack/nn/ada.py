@@ -1,17 +1,18 @@
 """The transforms of adaptive discriminator augmentation (Karras et al., arXiv 2006.06676).
 
 They take square pictures in [-1, 1]. Each part of each applies to each picture with probability
-`strength`, and all have gradients of any order. Filters are matrices, which hold the mirrored
+`dice.strength`, and all have gradients of any order. Filters are matrices, which hold the mirrored
 borders too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import pi, sqrt
 
 import torch
 from torch import Tensor
 
 from ganstack.nn.bilinear import sample
+from ganstack.nn.dice import Dice
 
 _SYM6 = (
     *(0.015404109327027373, 0.0034907120842174702, -0.11799011114819057, -0.048311742585633),
@@ -23,36 +24,37 @@ _HALF_BAND = tuple(tap / 32 for tap in (-1, 0, 9, 16, 9, 0, -1))  # Sym2, there 
 _BAND_POWERS = (10, 1, 1, 1)
 
 
-class _Dice:
+class _Amounts:
     """N x 1 x 1 draws, which are 0 for the pictures that are not chosen."""
 
-    def __init__(self, images: Tensor, strength: Tensor) -> None:
-        self._like, self._strength = images[:, 0, :1, :1], strength
+    def __init__(self, images: Tensor, dice: Dice, chance: Tensor | None = None) -> None:
+        self._like, self._dice = images[:, 0, :1, :1], dice
+        self._chance = dice.strength if chance is None else chance
 
     def uniform(self, low: float, high: float) -> Tensor:
-        return self._chosen(low + (high - low) * torch.rand_like(self._like))
+        return self._chosen(low + (high - low) * self._dice.uniform(self._like))
 
     def normal(self, deviation: float) -> Tensor:
-        return self._chosen(deviation * torch.randn_like(self._like))
+        return self._chosen(deviation * self._dice.normal(self._like))
 
     def whole(self, count: int) -> Tensor:
         return self.uniform(0, count).long() % count
 
-    def shift(self, draws: Tensor) -> Tensor:
-        """`draws` are 2 x N x 1 x 1, and both of a picture's count or neither does."""
-        return self._chosen(draws)
+    def shift(self, draw: Callable[[Tensor], Tensor]) -> Tensor:
+        """2 x N x 1 x 1: both of a picture's draws count, or neither does."""
+        return self._chosen(torch.stack([draw(self._like), draw(self._like)]))
 
     def _chosen(self, values: Tensor) -> Tensor:
-        return values * (torch.rand_like(self._like) < self._strength)
+        return values * (self._dice.uniform(self._like) < self._chance)
 
 
-def blit(images: Tensor, strength: Tensor) -> Tensor:
+def blit(images: Tensor, dice: Dice) -> Tensor:
     """A flip, quarter turns, and a shift by whole pixels of up to an eighth of the side."""
-    dice, side = _Dice(images, strength), images.shape[-1]
-    flip, turns = dice.whole(2), dice.whole(4)
-    reach = torch.rand(2, len(images), 1, 1, device=images.device) - 0.5
+    amounts, side = _Amounts(images, dice), images.shape[-1]
+    flip, turns = amounts.whole(2), amounts.whole(4)
+    reach = amounts.shift(lambda like: dice.uniform(like) - 0.5)
     places = torch.arange(side, device=images.device)
-    down, across = _mirrored(places - dice.shift(reach * side / 4).round().long(), side)
+    down, across = _mirrored(places - (reach * side / 4).round().long(), side)
     rows, columns = down.mT, across
     rows = torch.where(turns >= 2, side - 1 - rows, rows)
     columns = torch.where((turns == 1) | (turns == 2), side - 1 - columns, columns)
@@ -63,12 +65,13 @@ def blit(images: Tensor, strength: Tensor) -> Tensor:
     return images.flatten(2).gather(2, source).reshape(images.shape)
 
 
-def warp(images: Tensor, strength: Tensor) -> Tensor:
+def warp(images: Tensor, dice: Dice) -> Tensor:
     """Scaling, a rotation, stretching, another rotation and a shift, as one affine map."""
-    dice, turning = _Dice(images, strength), _Dice(images, 1 - (1 - strength).sqrt())
-    scale, stretch = dice.normal(0.2), dice.normal(0.2)
+    amounts = _Amounts(images, dice)
+    turning = _Amounts(images, dice, 1 - (1 - dice.strength).sqrt())
+    scale, stretch = amounts.normal(0.2), amounts.normal(0.2)
     before, after = turning.uniform(-pi, pi), turning.uniform(-pi, pi)
-    shift = dice.shift(torch.randn(2, len(images), 1, 1, device=images.device) / 4)
+    shift = amounts.shift(dice.normal) / 4
 
     def undone(x: Tensor | float, y: Tensor | float) -> Tensor:
         u, v = _turned(x, y, after)
@@ -100,12 +103,12 @@ def resampled(images: Tensor, matrix: Tensor) -> Tensor:
     return down @ sample(up @ images @ up.T, source * side + (_SYM6_DELAY - 1)) @ down.T
 
 
-def tint(images: Tensor, strength: Tensor) -> Tensor:
+def tint(images: Tensor, dice: Dice) -> Tensor:
     """Brightness, contrast, a flip of the luma, a rotation of the hue, and saturation."""
-    dice = _Dice(images, strength)
-    brightness, contrast = dice.normal(0.2), dice.normal(0.5).exp2()
-    of_luma = contrast * (1 - 2 * dice.whole(2))
-    angle, of_chroma = dice.uniform(-pi, pi), contrast * dice.normal(1).exp2()
+    amounts = _Amounts(images, dice)
+    brightness, contrast = amounts.normal(0.2), amounts.normal(0.5).exp2()
+    of_luma = contrast * (1 - 2 * amounts.whole(2))
+    angle, of_chroma = amounts.uniform(-pi, pi), contrast * amounts.normal(1).exp2()
     same = torch.eye(3, device=images.device, dtype=images.dtype)
     crossed = (same.roll(1, 0) - same.roll(-1, 0)) / sqrt(3)
     kept, turned = of_chroma * angle.cos(), of_chroma * angle.sin()
@@ -113,9 +116,9 @@ def tint(images: Tensor, strength: Tensor) -> Tensor:
     return (matrix @ images.flatten(2) + of_luma * brightness).reshape(images.shape)
 
 
-def filter_bands(images: Tensor, strength: Tensor) -> Tensor:
+def filter_bands(images: Tensor, dice: Dice) -> Tensor:
     """Amplifies each of four octaves, keeping the power that a photograph is expected to have."""
-    dice, side, total = _Dice(images, strength), images.shape[-1], sum(_BAND_POWERS)
+    amounts, side, total = _Amounts(images, dice), images.shape[-1], sum(_BAND_POWERS)
     places = torch.arange(side, device=images.device)
     lows = [torch.eye(side, device=images.device, dtype=images.dtype)]
     for level in range(len(_BAND_POWERS) - 1):
@@ -125,7 +128,7 @@ def filter_bands(images: Tensor, strength: Tensor) -> Tensor:
         low = _taps_at(_HALF_BAND, offsets >> level, images) * (offsets % (1 << level) == 0)
         lows.insert(0, low @ _mirror_matrix(wide, side, images) @ lows[0])
 
-    gains = torch.stack([dice.normal(1).exp2() for _ in _BAND_POWERS])
+    gains = torch.stack([amounts.normal(1).exp2() for _ in _BAND_POWERS])
     matrix, below, growth = lows[-1], torch.zeros_like(lows[0]), torch.ones_like(gains[0])
     for gain, low, power in zip(gains, lows, _BAND_POWERS, strict=True):
         matrix, below = matrix + (gain - 1) * (low - below), low
@@ -134,8 +137,8 @@ def filter_bands(images: Tensor, strength: Tensor) -> Tensor:
     return matrix @ images @ matrix.mT
 
 
-def noise(images: Tensor, strength: Tensor) -> Tensor:
-    return images + _Dice(images, strength).normal(0.1)[:, None] * torch.randn_like(images)
+def noise(images: Tensor, dice: Dice) -> Tensor:
+    return images + _Amounts(images, dice).normal(0.1)[:, None] * dice.normal(images)
 
 
 def _turned(x: Tensor | float, y: Tensor | float, angle: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """Differentiable augmentation of all that a discriminator sees (Zhao et al., arXiv 2006.10738).
 
-Pictures are in [-1, 1]. Each transform changes each picture with probability `strength`.
+Pictures are in [-1, 1]. Each transform changes each picture with probability `dice.strength`.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,42 +9,43 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.nn import ada
+from ganstack.nn.dice import Dice
 
-Transform = Callable[[Tensor, Tensor], Tensor]
+Transform = Callable[[Tensor, Dice], Tensor]
 
 
-def chance(images: Tensor, strength: Tensor) -> Tensor:
+def chance(images: Tensor, dice: Dice) -> Tensor:
     """N x 1 x 1 x 1: whether each picture is chosen."""
-    return _uniform(images) < strength
+    return _uniform(images, dice) < dice.strength
 
 
-def colour(images: Tensor, strength: Tensor) -> Tensor:
+def colour(images: Tensor, dice: Dice) -> Tensor:
     """Brightness, saturation and contrast."""
-    x = images + (_uniform(images) - 0.5)
-    x = x.mean(1, keepdim=True).lerp(x, 2 * _uniform(images))
-    x = x.mean((1, 2, 3), keepdim=True).lerp(x, 0.5 + _uniform(images))
-    return torch.where(chance(images, strength), x, images)
+    x = images + (_uniform(images, dice) - 0.5)
+    x = x.mean(1, keepdim=True).lerp(x, 2 * _uniform(images, dice))
+    x = x.mean((1, 2, 3), keepdim=True).lerp(x, 0.5 + _uniform(images, dice))
+    return torch.where(chance(images, dice), x, images)
 
 
-def translation(images: Tensor, strength: Tensor) -> Tensor:
+def translation(images: Tensor, dice: Dice) -> Tensor:
     """By up to an eighth of the side, with zeros behind."""
-    chosen = chance(images, strength)
+    chosen = chance(images, dice)
     for axis in (2, 3):
         side = images.shape[axis]
         reach = round(side / 8)
-        shift = torch.randint(-reach, reach + 1, chosen.shape, device=images.device)
+        shift = (_uniform(images, dice) * (2 * reach + 1)).long() - reach
         source = _places(images, axis) - shift * chosen
         inside = source.clamp(0, side - 1)
         images = images.gather(axis, inside.expand_as(images)) * (source == inside)
     return images
 
 
-def cutout(images: Tensor, strength: Tensor) -> Tensor:
+def cutout(images: Tensor, dice: Dice) -> Tensor:
     """Zeroes a square of half the side, whose centre may be anywhere."""
-    hidden = chance(images, strength)
+    hidden = chance(images, dice)
     for axis in (2, 3):
         side = images.shape[axis]
-        offset = _places(images, axis) + 0.5 - side * _uniform(images)
+        offset = _places(images, axis) + 0.5 - side * _uniform(images, dice)
         hidden = hidden & (offset.abs() < side / 4)
     return images * ~hidden
 
@@ -61,8 +62,6 @@ TRANSFORMS: dict[str, Transform] = {
 }
 """In the order in which they apply. ADA's cutout is the same as DiffAugment's."""
 
-_BLIND_TO_CHANNELS = (translation, ada.blit, ada.warp, cutout)
-
 GROUPS = dict.fromkeys(["ada", "bgc"], ("blit", "warp", "tint"))
 """ADA's default, also under its paper's name."""
 
@@ -78,15 +77,11 @@ class Augmenter(nn.Module):
         self._target = target
         self.register_buffer("strength", torch.tensor(strength))
 
-    def forward(self, images: Tensor, twins: bool = False) -> Tensor:
-        """With `twins`, the batch's second half is moved and cut exactly as its first is."""
+    def forward(self, images: Tensor, dice: Dice | None = None) -> Tensor:
+        dice = dice or Dice(self.strength)
         with torch.autocast(images.device.type, enabled=False):
             for transform in self._transforms:
-                if twins and transform in _BLIND_TO_CHANNELS:
-                    joined = torch.cat(images.float().chunk(2), 1)
-                    images = torch.cat(transform(joined, self.strength).chunk(2, 1))
-                else:
-                    images = transform(images.float(), self.strength)
+                images = transform(images.float(), dice)
         return images
 
     def adapt(self, real_sign: Tensor, stride: float) -> None:
@@ -95,8 +90,8 @@ class Augmenter(nn.Module):
         self.strength.add_(stride * direction).clamp_(0, 1)
 
 
-def _uniform(images: Tensor) -> Tensor:
-    return torch.rand(len(images), 1, 1, 1, device=images.device)
+def _uniform(images: Tensor, dice: Dice) -> Tensor:
+    return dice.uniform(images[:, :1, :1, :1])
 
 
 def _places(images: Tensor, axis: int) -> Tensor:

@@ -45,6 +45,10 @@ class Backbone(nn.Module):
         self._dtype = torch.float32
 
         probe = torch.rand(2, 3, size, size, generator=torch.Generator().manual_seed(0))
+        try:
+            self(probe)
+        except RuntimeError:  # Convolutions without padding run out of pixels.
+            self._side = model.pretrained_cfg["input_size"][-1]
         self._fold_batch_norms(probe)
         self.shapes = [(each.shape[1], each.shape[2]) for each in self(probe)]
         """The channels and the side of each map."""

@@ -248,7 +248,7 @@ class condGANTrainer(GANTrainer):
 
 
 def make_trainer(cfg: Config, ctx: Context) -> Trainer:
-    settle_condition(ctx)
+    settle_condition(ctx, read_start(ctx, originals=True))
     return (condGANTrainer if cfg.GAN.B_CONDITION else GANTrainer)(cfg, ctx)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
@@ -19,7 +20,8 @@ from ganstack.engine.updates import adam
 from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
 from ganstack.nn.backbone import Backbone
-from ganstack.nn.penalties import sameness
+from ganstack.nn.dice import Dice
+from ganstack.nn.penalties import sameness, squared_gradient
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
 from ganstack.recipes.turbo.sampler import (
@@ -48,7 +50,7 @@ class TurboTrainer(Trainer):
                 "pairs. Choose an even number."
             )
         self.start = read_start(ctx)
-        settle_condition(ctx)
+        settle_condition(ctx, self.start)
         own = cfg.BACKBONE
         self.backbone = Backbone(
             own.NETWORK, own.STAGES, cfg.IMSIZE, pretrained=own.PRETRAINED, stride=own.STRIDE
@@ -57,6 +59,7 @@ class TurboTrainer(Trainer):
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View(cfg.IMSIZE), needs_captions=captioned)
+        cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
         self.inputs: dict[str, Field] = {k: normal(*v) for k, v in noise_shapes(cfg).items()}
         self.sentences = None
         if cfg.GAN.B_CONDITION:
@@ -84,6 +87,8 @@ class TurboTrainer(Trainer):
         ctx.optimise("D", self.D.parameters(), cfg.TRAIN.DISCRIMINATOR_LR, method)
         self.contest = Contest(ctx)
         self.contest.constrain(self.D)
+        if self.contest.penalties:
+            self._try_second_derivative()
         self.average = ctx.average("G")
 
         # The fakes draw the first half of a batch's captions twice, for the diversity loss.
@@ -107,15 +112,18 @@ class TurboTrainer(Trainer):
 
     @network_pass
     def draw_and_look(self, batch: Batch) -> tuple[Tensor, Maps, Maps]:
-        of_real, inputs = self.look(self.contest.augment(batch["real"])), dict(batch)
+        augment = self.contest.augment
+        dice, inputs = Dice(augment.strength), dict(batch)
+        of_real = self.look(augment(batch["real"], dice))
         if self.sentences:
             inputs["embedding"] = batch["embedding"][self.drawn_rows]
         if self.encoder:
             described = self.encoder(of_real[-1], batch["z"])
             inputs["z"] = torch.cat([described[: self.half], batch["z"][self.half :]])
         fake = run_generator(self.G, inputs)[-1]
-        # Were the two samples of a caption shifted apart, they would pass for different pictures.
-        return fake, of_real, self.look(self.contest.augment(fake, twins=True))
+        # A caption's photo and its two fakes are augmented alike. Otherwise equal twins would pass
+        # for different, and the layout loss would teach the generator to paint the augmentation.
+        return fake, of_real, self.look(augment(fake, dice.again(self.drawn_rows)))
 
     @network_pass
     def discriminator_losses(
@@ -127,9 +135,10 @@ class TurboTrainer(Trainer):
             keys = head.keys(*text)
             on_real, on_fake = head(real, keys), head(fake, self._drawn(keys))
             rivals.append(on_real.logits.detach()[self.drawn_rows])
+            logits = on_real.logits[self.drawn_rows] if game.relativistic else on_real.logits
             own = {
-                "real": game.as_real(on_real.logits, on_fake.logits),
-                "fake": game.as_fake(on_fake.logits, on_real.logits),
+                "real": game.as_real(logits, on_fake.logits),
+                "fake": game.as_fake(on_fake.logits, logits),
             }
             if keys is not None:
                 own["contrastive"] = contrastive(on_real.content, keys, self.rows)
@@ -167,7 +176,7 @@ class TurboTrainer(Trainer):
         return [head.standardise(maps) for head, maps in zip(self.heads, seen, strict=True)]
 
     def judge(self, images: Tensor, *text: Tensor) -> list[Tensor]:
-        seen = zip(self.heads, self.look(images), strict=True)
+        seen = zip(self.heads, self._look_plainly(images), strict=True)
         return [head(maps, head.keys(*text)).logits for head, maps in seen]
 
     def trained(self) -> TurboSampler:
@@ -184,6 +193,25 @@ class TurboTrainer(Trainer):
                 self.sentences.unfold_from(self.G.get_submodule("text"))
             log.info("The generator starts from %s, and the discriminator afresh.", start.path)
         return 0
+
+    def _try_second_derivative(self) -> None:
+        size = self.cfg.IMSIZE
+        images = torch.zeros(2, 3, size, size, device=self.ctx.device)
+        try:
+            slopes = squared_gradient(lambda x: self._look_plainly(x)[-1].square(), images)
+            slopes.sum().backward()
+        except RuntimeError as error:
+            if "not implemented" not in str(error):
+                raise
+            raise GanstackError(
+                f"TRAIN.COEFF.{next(iter(self.contest.penalties))} needs second derivatives, which "
+                f"PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose another "
+                "BACKBONE.NETWORK."
+            ) from error
+
+    def _look_plainly(self, images: Tensor) -> Maps:
+        with sdpa_kernel(SDPBackend.MATH):  # Fused attention has no second derivative.
+            return self.look(images)
 
     def _drawn(self, keys: Tensor | None) -> Tensor | None:
         return None if keys is None else keys[self.drawn_rows]
