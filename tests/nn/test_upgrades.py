@@ -192,7 +192,8 @@ def test_every_upgrade_acts_in_every_adversarial_recipe(name):
     for key in ("TRAIN.LOSS", "TRAIN.AUGMENT.POLICY", "TRAIN.SPECTRAL_NORM"):
         assert not losses(off | {key: EVERY_UPGRADE[key]})["D_loss"].isclose(plain["D_loss"]), key
     tags = {tag.rpartition("/")[2] for tag in losses(EVERY_UPGRADE)}
-    assert tags >= {"r1", "r2", "gp", "matching", "G_sameness", "strength"}
+    assert tags >= {"r1", "r2", "gp", "matching", "strength"}
+    assert ("G_sameness" in tags) == (name != "inverter"), "only an encoder has no noise to ignore"
 
 
 def test_a_run_with_every_upgrade_resumes_exactly(tmp_path):
