@@ -11,7 +11,8 @@ from ganstack.nn.pointwise import GLU, BatchNorm
 from ganstack.nn.recompute import Block
 
 _FIRST_SIDE, _FIRST_DRAWN = 4, 16
-_CODE_DEVIATION, _CODE_NOISE = 0.5, 0.25
+# A stronger text code drowns the noise, and the pictures of one caption grow alike.
+_CODE_DEVIATION, _CODE_NOISE = 0.25, 0.25
 
 
 class Doubling(Block):
