@@ -4,7 +4,6 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from torch.nn import functional as F
 
 import ganstack
 from ganstack import GanstackError
@@ -14,7 +13,6 @@ from ganstack.nn.dice import Dice
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
-from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
 from tests.support.runs import ROOT, metrics, rehearsal, take_steps, tiny_run
 
 
@@ -29,19 +27,6 @@ def test_the_contrastive_loss_has_its_closed_form():
     right, wrong = (contrastive(content, keys, torch.tensor(own)) for own in ([0, 1, 2], [1, 2, 0]))
     assert float(right) == pytest.approx(math.log(1 + 2 * math.exp(-10)), abs=1e-6)
     assert float(wrong) == pytest.approx(math.log(math.exp(10) + 2))
-
-
-@pytest.mark.parametrize("side", [1, 2, 3, 4, 7, 8])
-def test_the_layout_error_compares_the_means_of_the_quarters(side):
-    fake, real = torch.randn(2, 3, 5, side, side)
-    expected = F.adaptive_avg_pool2d(fake - real, 2).square().mean()
-    torch.testing.assert_close(layout_error(fake, real), expected)
-
-
-def test_described_noise_is_standard_like_the_noise_that_sampling_draws():
-    described = LayoutEncoder(6, 4)(3 + 5 * torch.rand(20_000, 6, 4, 4), torch.randn(20_000, 4))
-    torch.testing.assert_close(described.mean(0), torch.zeros(4), rtol=0, atol=0.02)
-    torch.testing.assert_close(described.std(0), torch.ones(4), rtol=0, atol=0.02)
 
 
 def test_a_calibrated_head_standardises_real_maps_and_survives_a_dead_channel():
@@ -62,16 +47,6 @@ def test_dice_that_are_thrown_again_treat_other_pictures_alike(name):
     assert not torch.allclose(augment(pictures), first)
 
 
-def test_a_perfect_redrawing_costs_nothing_however_it_is_augmented():
-    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": ",".join(TRANSFORMS)})
-    with run.batches() as batches:
-        [batch] = own = next(batches)
-    run.ctx.networks["G"].register_forward_hook(
-        lambda _, given, drawn: [batch["real"][[0, 1, 0, 1]] + 0 * drawn[-1]]
-    )
-    assert float(run.step(own)["G_reconstruction"]) == pytest.approx(0, abs=1e-6)
-
-
 def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
     trainer = rehearsal("turbo", {"TRAIN.LOSS": "relativistic"}).trainer
     shapes, text = trainer.backbone.shapes, torch.randn(2, trainer.cfg.TEXT.DIMENSION).repeat(2, 1)
@@ -80,8 +55,9 @@ def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
     assert losses["D/real"].item() == pytest.approx(len(shapes) * math.log(2) / 2)
 
 
-def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss():
-    run = rehearsal("turbo", {"TRAIN.COEFF.DIVERSITY": 1.5})
+def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss_however_augmented():
+    policy = ",".join(TRANSFORMS)
+    run = rehearsal("turbo", {"TRAIN.COEFF.DIVERSITY": 1.5, "TRAIN.AUGMENT.POLICY": policy})
     run.ctx.networks["G"].register_forward_pre_hook(
         lambda _, given: (0 * given[0], given[1], 0 * given[2])
     )

@@ -30,6 +30,5 @@ KEYS = (
     Key("BACKBONE.PRETRAINED", True, "False leaves it random, which only serves to try a setup."),
     Key("TRAIN.NET_G", "", "A model or run to fine-tune, or to evaluate.", form="path"),
     Key("TRAIN.COEFF.CONTRASTIVE", 0.1, "Weight of matching each picture with its caption.", 0),
-    Key("TRAIN.COEFF.RECONSTRUCTION", 2.0, "Weight of redrawing what the backbone saw.", 0),
     Key("TEST.SAMPLE_NUM", 64, "Pictures that evaluation writes.", 1),
 )

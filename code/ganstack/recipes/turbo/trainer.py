@@ -23,7 +23,6 @@ from ganstack.nn.backbone import Backbone
 from ganstack.nn.dice import Dice
 from ganstack.nn.penalties import sameness, squared_gradient
 from ganstack.recipes.turbo.heads import Head, contrastive
-from ganstack.recipes.turbo.layout import LayoutEncoder, layout_error
 from ganstack.recipes.turbo.sampler import (
     TurboSampler,
     make_generator,
@@ -76,14 +75,8 @@ class TurboTrainer(Trainer):
         for head, maps in zip(self.heads, seen, strict=True):
             head.calibrate(maps)
 
-        self.encoder, drawing = None, [*self.G.parameters()]
-        if cfg.TRAIN.COEFF.RECONSTRUCTION:
-            channels, _ = self.backbone.shapes[-1]
-            self.encoder = ctx.network("E", LayoutEncoder(channels, cfg.GAN.Z_DIM))
-            drawing += self.encoder.parameters()
-
         method = partial(adam, betas=(0.0, 0.99))
-        ctx.optimise("G", drawing, cfg.TRAIN.GENERATOR_LR, method)
+        ctx.optimise("G", self.G.parameters(), cfg.TRAIN.GENERATOR_LR, method)
         ctx.optimise("D", self.D.parameters(), cfg.TRAIN.DISCRIMINATOR_LR, method)
         self.contest = Contest(ctx)
         self.contest.constrain(self.D)
@@ -117,12 +110,9 @@ class TurboTrainer(Trainer):
         of_real = self.look(augment(batch["real"], dice))
         if self.sentences:
             inputs["embedding"] = batch["embedding"][self.drawn_rows]
-        if self.encoder:
-            described = self.encoder(of_real[-1], batch["z"])
-            inputs["z"] = torch.cat([described[: self.half], batch["z"][self.half :]])
         fake = run_generator(self.G, inputs)[-1]
         # A caption's photo and its two fakes are augmented alike. Otherwise equal twins would pass
-        # for different, and the layout loss would teach the generator to paint the augmentation.
+        # for different.
         return fake, of_real, self.look(augment(fake, dice.again(self.drawn_rows)))
 
     @network_pass
@@ -161,13 +151,11 @@ class TurboTrainer(Trainer):
                 own["contrastive"] = contrastive(verdict.content, keys, self.drawn_rows)
             terms.append(own)
         sums = _summed(terms)
-        pairs, weights, penalties = [*zip(of_real, of_fake, strict=True)], self.cfg.TRAIN.COEFF, {}
-        if weights.DIVERSITY:
+        penalties = {}
+        if weight := self.cfg.TRAIN.COEFF.DIVERSITY:
+            pairs = zip(of_real, of_fake, strict=True)
             each = [sameness(fake[: self.half], fake[self.half :], real) for real, fake in pairs]
-            penalties["G_sameness"] = weights.DIVERSITY * torch.stack(each).sum()
-        if weights.RECONSTRUCTION:
-            each = [layout_error(fake[: self.half], real[: self.half]) for real, fake in pairs]
-            penalties["G_reconstruction"] = weights.RECONSTRUCTION * torch.stack(each).sum()
+            penalties["G_sameness"] = weight * torch.stack(each).sum()
         total = sums["fooling"] + self._weighted_contrast(sums) + sum(penalties.values())
         return {"G_loss": total, **under("G", sums), **penalties}
 
