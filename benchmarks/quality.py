@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,19 @@ MATCHER = "google/siglip-base-patch16-224"
 SAMPLES = 300
 _MOST_TEST, _MOST_TRAIN = 1000, 10_000
 _SEED = 0
+
+
+def grid_strength(pictures: Tensor) -> float:
+    """The power at periods of 2 and 4 pixels, over that of the frequencies nearby. Even is 1."""
+    power = torch.fft.fft2(pictures.float().mean(1)).abs().square().mean(0)
+    half, quarter = len(power) // 2, len(power) // 4
+    ratios = []
+    for first, second in product((0, quarter, half), repeat=2):
+        if first or second:
+            # On an axis only the axis compares: a picture's own edges put power all along it.
+            rows, columns = (slice(at - 3, at + 4) if at else 0 for at in (first, second))
+            ratios.append(power[first, second] / power[rows, columns].median())
+    return float(torch.stack(ratios).log().mean().exp())
 
 
 class Yardstick:
@@ -69,6 +83,10 @@ class Yardstick:
             name: torch.cdist(features, photos).amin(1).quantile(shares).tolist()
             for name, features in seen.items()
         }
+
+    def checkerboard(self, model: Path) -> dict[str, float]:
+        sets = {"grid": self._samples(model)[0], "grid_real": self._photos(self._test)}
+        return {name: grid_strength(torch.cat([*each.chunks()])) for name, each in sets.items()}
 
     @cached_property
     def _matching(self) -> Scorer:

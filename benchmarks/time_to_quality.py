@@ -71,6 +71,7 @@ def main(flags: argparse.Namespace) -> None:
         point = points[name]
         for wanted, key, measure in (
             (flags.minutes, "kid", Yardstick.quality),
+            (flags.minutes, "grid", Yardstick.checkerboard),
             (flags.match, "r_precision", Yardstick.r_precision),
             (flags.copies, "nearest", Yardstick.nearest_training_photo),
         ):
