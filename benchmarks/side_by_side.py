@@ -2,7 +2,7 @@
 
 python -m benchmarks.side_by_side runs/turbo runs/baseline --prompts prompts.txt --out pictures
 
-It needs matplotlib. Each run is labelled with its folder's name.
+Each run is labelled with its folder's name.
 """
 
 import argparse
