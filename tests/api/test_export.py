@@ -7,6 +7,9 @@ import pytest
 
 import ganstack
 from ganstack.api import onnx_graph
+from ganstack.engine.snapshots import model_file
+from ganstack.recipes import recipe_named
+from ganstack.recipes.loading import load_trained
 from tests.support.models import pixels
 from tests.support.runs import ROOT, tiny_run, write_stackgan_layout
 
@@ -22,6 +25,13 @@ def test_a_model_outlives_its_run_and_its_data(command, tmp_path):
     shutil.rmtree(tmp_path / "work")
     assert pixels(ganstack.load(copy).generate(RED, n=3, seed=1)) == expected
     assert str(tmp_path).encode() not in copy.read_bytes()
+
+
+def test_a_model_does_not_name_the_host_that_watched_it(run, tmp_path):
+    trained = load_trained(run)
+    trained.cfg.VISDOM_HOST = "lab-server"
+    model_file(recipe_named(trained.cfg.RECIPE), trained).write(tmp_path / "m.safetensors")
+    assert b"lab-server" not in (tmp_path / "m.safetensors").read_bytes()
 
 
 def test_an_original_file_becomes_a_model_that_needs_no_config(command, tmp_path):

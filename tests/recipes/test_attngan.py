@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import ganstack
 from ganstack.config import entries_of, find_config, presets, read_entries
 from ganstack.data.loader import stream
+from ganstack.engine import loop
 from ganstack.engine.sampler import Prompt
 from ganstack.engine.snapshots import model_file
 from ganstack.errors import GanstackError
@@ -139,6 +140,18 @@ def test_ctrl_c_in_pretraining_names_the_whole_run(run, tmp_path, monkeypatch, c
             tiny_run(tmp_path, "attngan", ONE_EPOCH)
     assert caplog.messages[-1].endswith(f"--resume {tmp_path}")
     assert_same_state(ganstack.train(resume=tmp_path), run)
+
+
+def test_running_out_of_memory_in_pretraining_names_its_batch(tmp_path, monkeypatch):
+    def exhaust(*args):
+        raise torch.OutOfMemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "take_step", exhaust)
+        with pytest.raises(GanstackError, match=r"Lower PRETRAIN\.BATCH_SIZE"):
+            tiny_run(tmp_path, "attngan", ONE_EPOCH)
+    ganstack.train(resume=tmp_path, overrides={"PRETRAIN.BATCH_SIZE": 3})
+    assert load_trained(tmp_path / "damsm").cfg.TRAIN.BATCH_SIZE == 3
 
 
 def test_net_e_takes_a_pth_file_and_its_sizes(run, tmp_path):

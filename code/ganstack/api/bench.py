@@ -11,12 +11,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from ganstack.api.configs import ConfigSource, read_source
-from ganstack.api.memory import LEANER_STEP, short_of_memory
 from ganstack.config import Config, entries_of
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
 from ganstack.engine.acceleration import describe
 from ganstack.engine.devices import choose_device, synchronise
+from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.engine.numerics import mixed, tuned_backends
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure
@@ -44,7 +44,7 @@ def bench(
     device = choose_device(config.GPU_ID if config.CUDA else "-1", insist=gpu is not None)
     pictures = _training_pictures(config)
 
-    with short_of_memory(LEANER_STEP, LEANER_STEP):
+    with short_of_memory_in_steps():
         rehearsal = Rehearsal(self_contained(entries), device)
         ctx = rehearsal.ctx
         with rehearsal.batches() as batches:

@@ -8,9 +8,9 @@ from typing import cast
 import torch
 from PIL.Image import Image
 
-from ganstack.api.memory import short_of_memory
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
+from ganstack.engine.memory import short_of_memory
 from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.sheets import to_picture

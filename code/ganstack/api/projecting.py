@@ -16,7 +16,6 @@ from torch import Tensor
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.gallery import side_by_side
-from ganstack.api.memory import short_of_memory
 from ganstack.api.model import read_model, require_sampler
 from ganstack.api.painter import Painter
 from ganstack.api.prompts import MAX_SEED, number, whole_number
@@ -24,6 +23,7 @@ from ganstack.api.targets import from_picture, picture_files, read_mask, read_sq
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.devices import choose_device
 from ganstack.engine.latent_file import LatentFile, fingerprint
+from ganstack.engine.memory import short_of_memory
 from ganstack.engine.projection import (
     DOMAIN_WEIGHT,
     PictureEncoder,

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.api.memory import short_of_memory
 from ganstack.api.path_length import measure_paths
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.record import Dataset, Split
@@ -19,6 +18,7 @@ from ganstack.data.sources import open_dataset
 from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
 from ganstack.engine.devices import choose_device
+from ganstack.engine.memory import short_of_memory
 from ganstack.engine.run_folder import RunFolder, weights_file
 from ganstack.engine.sampler import Sampler, prompts_from
 from ganstack.engine.score_samples import rows_to_draw, samples_of

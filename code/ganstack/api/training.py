@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ganstack.api.configs import ConfigSource, StrPath, read_source
-from ganstack.api.memory import LEANER_STEP, short_of_memory
 from ganstack.config import entries_of
 from ganstack.engine.launch import follows
+from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
 
@@ -42,7 +42,7 @@ def train(
         GanstackError: For bad input, with the cause and the remedy.
     """
     if follows():
-        with short_of_memory(LEANER_STEP, LEANER_STEP):
+        with short_of_memory_in_steps():
             return running.follow()
 
     changes = entries_of(overrides or {}, "--set")
@@ -58,7 +58,7 @@ def train(
         if cfg is None:
             raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
         config = configure(read_source(cfg) | changes)
-        with short_of_memory(LEANER_STEP, LEANER_STEP):
+        with short_of_memory_in_steps():
             return running.start(config, output, insist_on_gpu=gpu is not None)
 
     folder = Path(resume).expanduser()
@@ -66,5 +66,5 @@ def train(
         raise GanstackError("A run resumes in its own folder. Drop --output_dir, or copy it first.")
     if cfg is not None:
         log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
-    with short_of_memory(LEANER_STEP, LEANER_STEP):
+    with short_of_memory_in_steps():
         return running.resume(folder, changes, insist_on_gpu=gpu is not None)

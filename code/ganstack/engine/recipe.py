@@ -115,6 +115,8 @@ class Prerequisite:
     name: str
     recipe: "Recipe"
     cfg: Config
+    batch_key: str = "TRAIN.BATCH_SIZE"
+    """The outer run's key that sets this one's batch."""
 
 
 @dataclass(frozen=True)

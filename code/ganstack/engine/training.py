@@ -16,6 +16,7 @@ from ganstack.engine.context import Context, Tally
 from ganstack.engine.devices import seed_torch
 from ganstack.engine.keys import COMPUTE
 from ganstack.engine.loop import Loop, limits_reached
+from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.engine.numerics import choose_precision, tuned_backends
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
@@ -67,7 +68,7 @@ def train(
         if not team.announce(run.checkpoints()):
             for name in (key.name.removeprefix("TRAIN.") for key in COMPUTE):
                 first.cfg.TRAIN[name] = cfg.TRAIN[name]
-            with claim(resuming=resuming):
+            with claim(resuming=resuming), short_of_memory_in_steps(first.batch_key):
                 log.info("First comes %s, in %s.", first.name, inner.path)
                 begun = inner.config.exists()
                 train(first.recipe, first.cfg, inner, device, judges, resuming=begun, team=team)

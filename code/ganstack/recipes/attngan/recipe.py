@@ -16,7 +16,7 @@ def pretraining(cfg: Config) -> Prerequisite | None:
             "TRAIN.NET_G names a generator, which new encoders would not suit. "
             "Name those that it was trained with in TRAIN.NET_E."
         )
-    return Prerequisite("damsm", DAMSM, keys.pretraining_config(cfg))
+    return Prerequisite("damsm", DAMSM, keys.pretraining_config(cfg), "PRETRAIN.BATCH_SIZE")
 
 
 RECIPE = Recipe(

@@ -1,16 +1,11 @@
 """Running out of memory, as a message that names what to lower."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
 from ganstack.errors import GanstackError
-
-LEANER_STEP = (
-    "Lower TRAIN.BATCH_SIZE and raise TRAIN.ACCUMULATE to match, or turn on TRAIN.RECOMPUTE. "
-    "--set changes them, with --resume too."
-)
 
 
 @contextmanager
@@ -24,3 +19,11 @@ def short_of_memory(on_gpu: str, on_cpu: str) -> Iterator[None]:
         if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):
             raise
         raise GanstackError(f"Memory ran out. {on_cpu}") from error
+
+
+def short_of_memory_in_steps(batch_key: str = "TRAIN.BATCH_SIZE") -> AbstractContextManager[None]:
+    remedy = (
+        f"Lower {batch_key} and raise TRAIN.ACCUMULATE to match, or turn on TRAIN.RECOMPUTE. "
+        "--set changes them, with --resume too."
+    )
+    return short_of_memory(remedy, remedy)
