@@ -1,7 +1,9 @@
 """`ganstack.load` and `Model`."""
 
 import re
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -201,3 +203,18 @@ def test_the_manual_lists_the_whole_public_surface():
     members = {name for name in dir(ganstack.Model) if not name.startswith("_")}
     assert set(re.findall(r"^\| `model\.(\w+)", manual, re.M)) == members
     assert all(getattr(ganstack, name) is not None for name in ganstack.__all__)
+
+
+def test_threads_that_draw_together_keep_the_librarys_switches(model, monkeypatch):
+    forward, seen = StackGAN2Sampler.forward, set()
+
+    def slowly(*arguments):
+        time.sleep(0.01)
+        seen.add(torch.backends.cudnn.allow_tf32)
+        return forward(*arguments)
+
+    monkeypatch.setattr(StackGAN2Sampler, "forward", slowly)
+    with ThreadPoolExecutor(4) as pool:
+        [*pool.map(lambda n: model.generate(RED, n=n), range(1, 5))]
+    assert seen == {False}
+    assert torch.backends.cudnn.allow_tf32

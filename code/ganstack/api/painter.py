@@ -1,5 +1,6 @@
 """Drawing pictures one at a time, so that none depends on what else is asked for."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,9 @@ from ganstack.engine.memory import short_of_memory
 from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.sheets import to_picture
+
+# cuDNN's switches belong to the process, so two threads would restore each other's.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -101,5 +105,6 @@ class Painter:
             "Pictures are drawn one at a time, so stop other programs on it, or pass --gpu -1.",
             "Close other programs, or lower n if the pictures are kept.",
         )
-        with memory, torch.no_grad(), torch.autocast(self._device.type, enabled=False), exact:
+        full_precision = torch.autocast(self._device.type, enabled=False)
+        with _ONE_AT_A_TIME, memory, torch.no_grad(), full_precision, exact:
             yield
