@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 import ganstack
 from benchmarks.plain import stylegan2 as plain
 from ganstack import GanstackError
+from ganstack.engine.contest import REAL_SIGN, Contest
 from ganstack.engine.run_folder import RunFolder
 from ganstack.recipes.loading import load_trained
 from tests.support.runs import (
@@ -87,8 +88,10 @@ def test_styles_mix_at_a_uniform_cut_with_the_given_chance():
     assert (styles == styles[:, :1]).all(2).sum(1).tolist() == [1, 3, 5, 6]
 
 
-def test_lengths_count_pictures_and_resuming_restores_the_running_state(tmp_path):
+def test_lengths_count_pictures_and_resuming_restores_the_running_state(tmp_path, monkeypatch):
     lengths = {"TRAIN.MAX_STEPS": 0, "TRAIN.KIMG": 0.019, "TRAIN.SNAPSHOT_KIMG": 0.01}
+    # An untrained discriminator's signs are luck, and the strength has to leave 0.
+    monkeypatch.setattr(Contest, "watch", lambda *_: {REAL_SIGN: torch.ones(())})
     whole = tiny_run(tmp_path / "whole", "stylegan2", lengths)
     assert list(RunFolder(whole).models()) == [3, 5]
     parts = tiny_run(tmp_path / "parts", "stylegan2", lengths | {"TRAIN.KIMG": 0.008})

@@ -121,7 +121,7 @@ class InverterTrainer(Trainer):
         return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
 
     def judge(self, images: Tensor) -> list[Tensor]:
-        assert self.D
+        assert self.D is not None
         return [self.D(images)]
 
     @torch.no_grad()
