@@ -24,12 +24,12 @@ GAN:
 
 TRAIN:
   BATCH_SIZE: 16
-  KIMG: 32
+  KIMG: 56
   MAX_MINUTES: 14
   SNAPSHOT_KIMG: 8
-  GENERATOR_LR: 0.01
+  GENERATOR_LR: 0.02
   DISCRIMINATOR_LR: 0.01
-  STYLE_MIXING: 0.5
+  STYLE_MIXING: 0.2
   PATH_LENGTH_INTERVAL: 16
   EMA:
     RAMP: 0.04
@@ -37,6 +37,7 @@ TRAIN:
     R1: 0.1
     PATH_LENGTH: 0.5
     MISMATCH: 1.0
+    RECONSTRUCTION: 300  # Without it, so short a run draws one bird for each caption.
 
 SCORE:
   FEATURES: pixels
