@@ -20,6 +20,8 @@ from ganstack.nn.perceptual import Perceptual
 
 RATE = 0.2
 """Adam's, in units of a tensor's spread."""
+RATE_FROM_ENCODER = 0.1
+"""The full rate would overshoot a guess that is already close."""
 PERCEPTUAL_WEIGHT = 0.1
 NOISE_WEIGHT = 1e5
 DOMAIN_WEIGHT = 0.002
@@ -90,6 +92,7 @@ class Projector:
         optimiser = torch.optim.Adam([*offsets.values(), *maps.values()], betas=_BETAS)
         wanted = self._perceptual.features(targets) if self._perceptual else []
         rng = stream(self._seed, "jitter")
+        rate = RATE_FROM_ENCODER if self._encoder else RATE
 
         def latent(jitter: float = 0) -> Batch:
             moved = {
@@ -101,7 +104,7 @@ class Projector:
         for step in range(search.steps):
             yield _detached(latent())
             progress = (step + 0.5) / search.steps
-            optimiser.param_groups[0]["lr"] = RATE * rate_at(progress)
+            optimiser.param_groups[0]["lr"] = rate * rate_at(progress)
             # Jitter helps a search out of local minima, and would throw away an encoder's guess.
             trial = latent(0 if self._encoder else jitter_at(progress))
             optimiser.zero_grad()
