@@ -38,6 +38,7 @@ def tiny(*flags, **overrides):
 
 
 def test_a_run_leaves_the_originals_folders_and_tags(capsys):
+    """The run picks its seed, so all that follows must hold for any."""
     assert tiny(SEED=-1) == 0
     [run] = Path("output").iterdir()
     assert re.fullmatch(r"birds_3stages_\d{4}(_\d\d){5}", run.name)
@@ -51,7 +52,9 @@ def test_a_run_leaves_the_originals_folders_and_tags(capsys):
     events = EventAccumulator(str(run / "Log")).Reload()
     assert tags <= set(events.Tags()["scalars"])
     assert {"real_img", "fake_img0", "fake_img1", "samples"} <= set(events.Tags()["images"])
-    assert b"bird" in events.Tensors("samples_captions/text_summary")[0].tensor_proto.string_val[0]
+    [shown] = events.Tensors("samples_captions/text_summary")[0].tensor_proto.string_val
+    [unseen] = open_dataset("builtin:birds:12").splits["test"].records
+    assert shown.decode().strip() in unseen.captions
     for tag in tags:
         logged = [(row["step"], pytest.approx(row[tag])) for row in metrics(run) if tag in row]
         assert [(event.step, event.value) for event in events.Scalars(tag)] == logged
