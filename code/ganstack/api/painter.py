@@ -1,6 +1,5 @@
 """Drawing pictures one at a time, so that none depends on what else is asked for."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,12 +11,10 @@ from PIL.Image import Image
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.memory import short_of_memory
+from ganstack.engine.numerics import exactly
 from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.sheets import to_picture
-
-# cuDNN's switches belong to the process, so two threads would restore each other's.
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -99,12 +96,9 @@ class Painter:
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
-        # Left alone, cuDNN picks its kernels by timing them, and rounds products to 10 bits.
-        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
         memory = short_of_memory(
             "Pictures are drawn one at a time, so stop other programs on it, or pass --gpu -1.",
             "Close other programs, or lower n if the pictures are kept.",
         )
-        full_precision = torch.autocast(self._device.type, enabled=False)
-        with _ONE_AT_A_TIME, memory, torch.no_grad(), full_precision, exact:
+        with memory, exactly(self._device):
             yield

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ganstack.data.loader import stream
+from ganstack.engine.numerics import exactly
 from ganstack.engine.sampler import Prompt, require_finite
 from ganstack.metrics.path_length import STEP, path_length
 from ganstack.nn.perceptual import Perceptual
@@ -15,14 +16,12 @@ from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 _PAIRS_AT_ONCE = 8
 
 
-@torch.no_grad()
 def measure_paths(
     sampler: StyleGAN2Sampler, prompts: Sequence[Prompt], perceptual: Perceptual, seed: int
 ) -> float:
     """A pair for each prompt: a sample, and one a step towards another's style under its noise."""
     distances: list[Tensor] = []
-    # Products rounded to 10 bits would drown so small a step.
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with exactly(sampler.device):  # Rounding would drown so small a step.
         for first in counted(range(0, len(prompts), _PAIRS_AT_ONCE), "Measuring paths"):
             some, rng = prompts[first : first + _PAIRS_AT_ONCE], stream(seed, "paths", first)
             inputs = sampler.inputs(some, rng)

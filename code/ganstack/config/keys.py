@@ -39,7 +39,7 @@ class Key:
     high: float | None = None
     choices: tuple[Value, ...] = ()
     """For a switch, the words that it takes beside true and false; else all that it takes."""
-    form: Literal["", "path", "name or path", "devices"] = ""
+    form: Literal["", "path", "name or path", "host", "devices"] = ""
     switch: bool = False
     """Takes true and false, though its default is a word."""
 
@@ -128,9 +128,11 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def plain(keys: Iterable[Key], cfg: Config, *, keep_paths: bool) -> dict[str, Any]:
-    """Nested dicts to store. Paths become absolute, or are left out of what will be shared."""
+    """Nested dicts to store. Paths become absolute; what will be shared has no path or host."""
     values = flatten(cfg)
     for name, form in {key.name: key.form for key in keys}.items():
+        if form == "host" and not keep_paths:
+            del values[name]
         if form != "path" and not (form == "name or path" and os.access(values[name], os.F_OK)):
             continue
         if not keep_paths:

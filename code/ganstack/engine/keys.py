@@ -46,7 +46,12 @@ COMMON = (
     Key("WORKERS", 6, "Threads that read batches ahead. Results do not depend on it.", 0, 256),
     Key("SEED", -1, "Decides every random draw. -1 picks one and records it.", -1, 2**63 - 1),
     Key("VISDOM", False, "Show live windows on a visdom server."),
-    Key("VISDOM_HOST", "", "Its host, by default this machine. Setting it turns visdom on."),
+    Key(
+        "VISDOM_HOST",
+        "",
+        "Its host, by default this machine. Setting it turns visdom on.",
+        form="host",
+    ),
     Key("VISDOM_PORT", 0, "Its port; 0 means 8097. Setting it turns visdom on.", 0, 65535),
     Key("DATA.SKIP_BAD", False, "Leave out broken pictures and missing captions, and count them."),
     Key("DATA.CACHE", True, "Decode and shrink each picture once, into a cache on disk."),

@@ -1,12 +1,15 @@
 """The precision of a run, and the library's switches that trade exactness for speed."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
 _HALVES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+# cuDNN's switches belong to the process, so two threads would restore each other's.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def choose_precision(wanted: str, device: torch.device) -> str:
@@ -30,6 +33,18 @@ def mixed(precision: str, device: torch.device) -> AbstractContextManager[object
     """Weights change within a step, so their narrow copies must not be cached."""
     half = _HALVES.get(precision)
     return torch.autocast(device.type, half, enabled=half is not None, cache_enabled=False)
+
+
+@contextmanager
+def exactly(device: torch.device) -> Iterator[None]:
+    """For sampling. Left alone, cuDNN picks kernels by timing, and rounds products to 10 bits."""
+    with (
+        _ONE_AT_A_TIME,
+        torch.no_grad(),
+        torch.autocast(device.type, enabled=False),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+    ):
+        yield
 
 
 @contextmanager

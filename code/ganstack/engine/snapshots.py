@@ -17,7 +17,6 @@ _SHEET_SIDE = 8
 
 def model_file(recipe: Recipe, trained: Trained) -> ModelFile:
     config = plain(recipe.keys, trained.cfg, keep_paths=False)
-    config["VISDOM_HOST"] = ""  # Like a path, it is no business of those who get the model.
     return ModelFile(config, dict(trained.assets), trained.state_dict())
 
 

@@ -79,7 +79,7 @@ def make_app(
             return {"error": str(error)}, 400
         except RecursionError:
             return {"error": "The JSON is nested too deeply. Send one flat object."}, 400
-        with drawing:
+        with drawing:  # A pretrained encoder's tokeniser serves one thread at a time.
             return fulfil(order, painter)
 
     @app.errorhandler(GanstackError)
