@@ -4,23 +4,29 @@ python benchmarks/demo_scores.py RUN_OR_MODEL...
 """
 
 import argparse
+import re
 from itertools import permutations
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from torch.nn.functional import normalize
 
+import ganstack
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
 from ganstack.data.drawn_judge import bird_mask, body_colour
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
-from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.engine.sampler import Captioner, Prompt, Sampler
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import to_picture
+
+_COLOUR = f"({'|'.join(PLUMAGE)})"
+_OF_THE_BODY = re.compile(rf"\b{_COLOUR} (?:bird|body)\b|\b(?:is|mostly) {_COLOUR}\b")
 
 
 def held_out_sentences() -> list[tuple[str, str]]:
@@ -74,6 +80,20 @@ def first_among_ten(damsm: DAMSM) -> float:
     return float(np.mean(wins))
 
 
+def caption_scores(path: Path) -> str:
+    """On the test birds' whole pictures, as files. A caption is right if the first colour that it
+    gives to the body is the body's: a colour that it gives to the wings does not count."""
+    birds = drawn_birds(None).splits["test"].records
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, f"{record.row}.png") for record in birds]
+        for file, record in zip(files, birds, strict=True):
+            file.write_bytes(record.picture.read())
+        captions = ganstack.load(path).caption(files)
+    found = [match and (match[1] or match[2]) for match in map(_OF_THE_BODY.search, captions)]
+    right = np.mean([f == r.picture.bird.body for f, r in zip(found, birds, strict=True)])
+    return f"captions give the body's colour for {right:.1%} of {len(birds)} unseen pictures"
+
+
 def disentanglement(sampler: FineGANSampler, count: int = 300) -> str:
     """How well the masks fit the bird, and what another child of the same parent changes."""
     inputs = sampler.inputs([Prompt()] * count, stream(0, "layers"))
@@ -119,6 +139,8 @@ def main() -> None:
             f"held-out sentences, {colour_score(sampler, new):.1%} on {len(new)} new wordings; "
             f"overlap within a sentence {overlap:.2f}"
         )
+        if isinstance(sampler, Captioner):
+            print(f"{path}: {caption_scores(path)}")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def table(keys: Iterable[Key]) -> str:
     rows = ["| Key | Default | Takes | Meaning |", "|---|---|---|---|"]
     for key in keys:
         text = str(key.default).lower() if isinstance(key.default, bool) else key.default
+        text = list(text) if isinstance(text, tuple) else text
         default = "" if text == "" else f"`{text}`"
         rows.append(f"| `{key.name}` | {default} | {key.accepted} | {key.help} |")
     return "\n".join(rows)

@@ -57,6 +57,16 @@ def sheet(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:
     return page
 
 
+def in_columns(rows: Sequence[tuple[str, Sequence[Image.Image]]], columns: int) -> Image.Image:
+    """A long sheet, cut into parts that stand side by side."""
+    each = -(-len(rows) // columns)
+    parts = [sheet(rows[first : first + each]) for first in range(0, len(rows), each)]
+    page = Image.new("RGB", (parts[0].width * len(parts), parts[0].height), "white")
+    for number, part in enumerate(parts):
+        page.paste(part, (number * parts[0].width, 0))
+    return page
+
+
 def save_png(picture: Image.Image, path: Path, **metadata: str) -> None:
     info = PngInfo()
     for name, text in metadata.items():

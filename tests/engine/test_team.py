@@ -41,7 +41,7 @@ def assert_same_updates(first, second, **tolerance):
     """The moments hold every gradient so far. Running statistics are each process's own."""
     first, second = last_checkpoint(first), last_checkpoint(second)
     for name, optimiser in first["optimisers"].items():
-        assert optimiser["state"]
+        assert optimiser["state"] or optimiser["param_groups"][0]["momentum"] == 0  # Plain SGD.
         other = second["optimisers"][name]["state"]
         torch.testing.assert_close(optimiser["state"], other, **tolerance)
 

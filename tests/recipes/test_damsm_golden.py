@@ -9,6 +9,7 @@ from torch import nn
 from benchmarks.plain import damsm as plain
 from ganstack.data.sources import open_dataset
 from ganstack.engine.context import Context
+from ganstack.engine.image_encoders import Seen
 from ganstack.recipes.damsm.encoders import (
     IMAGE,
     as_original,
@@ -16,7 +17,6 @@ from ganstack.recipes.damsm.encoders import (
     read_image_encoder,
     read_text_encoder,
 )
-from ganstack.recipes.damsm.image import Seen
 from ganstack.recipes.damsm.losses import matching_losses, sentence_scores, word_scores
 from ganstack.recipes.damsm.model import encode_captions, gammas
 from ganstack.recipes.damsm.text import RNN_ENCODER, pad

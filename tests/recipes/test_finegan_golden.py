@@ -53,6 +53,7 @@ def batch(case):
 
 def check_painting(case, mode, painting):
     parts = painting.parts() | {
+        "background": as_scene(painting.background),
         "parent_mask": painting.parent.mask,
         "child_mask": painting.child.mask,
     }

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -15,9 +15,11 @@ from ganstack.config import Config, entries_of
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
 from ganstack.engine.acceleration import describe
+from ganstack.engine.context import Context
 from ganstack.engine.devices import choose_device, synchronise
 from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.engine.numerics import mixed, tuned_backends
+from ganstack.engine.recipe import Phase
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure
 from ganstack.recipes.rehearsal import Rehearsal, self_contained
@@ -32,7 +34,7 @@ _WARM_STEPS = {"cuda": 64}
 def bench(
     cfg: ConfigSource, overrides: Mapping[str, Any], gpu: str | None, seconds: float
 ) -> dict[str, Any]:
-    """What `ganstack bench --json` prints."""
+    """What `ganstack bench --json` prints. Of a model that grows, it shows the last size."""
     if not 0 < seconds <= 3600:
         raise GanstackError(f"--seconds is {seconds}, but takes a number above 0, up to 3600.")
     entries = read_source(cfg) | entries_of(overrides, "--set")
@@ -47,19 +49,18 @@ def bench(
     with short_of_memory_in_steps():
         rehearsal = Rehearsal(self_contained(entries), device)
         ctx = rehearsal.ctx
-        with rehearsal.batches() as batches:
+        phases = rehearsal.trainer.phases()
+        timed = [phase for phase in phases if phase.batch_size] or phases[:1]
+        paces = {}
+        for phase in timed:
+            rehearsal.phase = phase
+            rounds = _rounds(rehearsal, seconds / len(timed))
+            paces[phase.name] = each = median(rounds)
+        memory, mode = peak_bytes(device), describe(ctx)
+        operations = _operations(rehearsal)
 
-            def step() -> None:
-                rehearsal.step(next(batches))
-
-            for _ in range(_WARM_STEPS.get(device.type, 1)):
-                step()
-            rounds = [time_per_call(step, seconds / _ROUNDS, device) for _ in range(_ROUNDS)]
-            memory, mode = peak_bytes(device), describe(ctx)
-            operations = _operations(rehearsal, step)
-
-    each = median(rounds)
     return {
+        "phase": rehearsal.phase.name,
         "mode": mode,
         "pictures_per_step": ctx.pictures_per_step,
         "seconds_per_step": each,
@@ -69,8 +70,20 @@ def bench(
         "flops": operations / each,
         "matrix_product_flops": _matrix_product_speed(ctx.precision, device),
         "training_pictures": pictures,
-        "run_seconds": _run_seconds(rehearsal, pictures, each),
+        "run_seconds": _run_seconds(ctx, phases, pictures, paces),
     }
+
+
+def _rounds(rehearsal: Rehearsal, seconds: float) -> list[float]:
+    device = rehearsal.ctx.device
+    with rehearsal.batches() as batches:
+
+        def step() -> None:
+            rehearsal.step(next(batches))
+
+        for _ in range(_WARM_STEPS.get(device.type, 1)):
+            step()
+        return [time_per_call(step, seconds / _ROUNDS, device) for _ in range(_ROUNDS)]
 
 
 def time_per_call(job: Callable[[], object], seconds: float, device: torch.device) -> float:
@@ -98,13 +111,13 @@ def peak_bytes(device: torch.device) -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def _operations(rehearsal: Rehearsal, step: Callable[[], None]) -> int:
+def _operations(rehearsal: Rehearsal) -> int:
     """Of the products and convolutions that one step really runs. Graphs would hide them."""
     rehearsal.ctx.graphs, rehearsal.ctx.compiler.on = None, False
     counter = FlopCounterMode(display=False)
     counter.mod_tracker = _NoModules()  # type: ignore[assignment]
-    with counter:
-        step()
+    with rehearsal.batches() as batches, counter:
+        rehearsal.step(next(batches))
     return counter.get_total_flops()
 
 
@@ -138,15 +151,16 @@ def _training_pictures(cfg: Config) -> int | None:
     return len(hold_out(data, 0)[0]) if data else None
 
 
-def _run_seconds(rehearsal: Rehearsal, pictures: int | None, each: float) -> float | None:
+def _run_seconds(
+    ctx: Context, phases: Sequence[Phase], pictures: int | None, paces: Mapping[str, float]
+) -> float | None:
     """By the first limit that each phase meets. Epochs can be judged only with the data."""
-    ctx, total = rehearsal.ctx, 0.0
-    train = ctx.cfg.TRAIN
-    for phase in rehearsal.trainer.phases():
-        steps = phase.length
-        if phase.length_key == "TRAIN.MAX_EPOCH":
-            batches = (pictures or 0) // train.BATCH_SIZE or (1 if pictures else 0)
-            steps = train.MAX_EPOCH * batches // ctx.batches_per_step
+    train, total = ctx.cfg.TRAIN, 0.0
+    for phase in phases:
+        steps, each = phase.length, paces.get(phase.name) or paces[phases[0].name]
+        if phase.epochs:
+            batches = (pictures or 0) // (phase.batch_size or train.BATCH_SIZE) or bool(pictures)
+            steps = phase.epochs * batches // ctx.batches_per_step
         elif not steps:
             continue
         limits = [steps * each, train.MAX_STEPS * each, train.MAX_MINUTES * 60]

@@ -12,7 +12,7 @@ import numpy as np
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.model import read_model
 from ganstack.api.prompts import MAX_SEED, whole_number
-from ganstack.config import Config, entries_of
+from ganstack.config import entries_of
 from ganstack.data.pictures import PictureStore, View, prepare
 from ganstack.data.record import Dataset, Record, Split
 from ganstack.data.sources import open_dataset
@@ -24,7 +24,6 @@ from ganstack.files import atomic
 from ganstack.metrics.agreement import matched_accuracy, normalised_mutual_information
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.clustering import k_means, read, teach
-from ganstack.recipes.finegan.keys import picture_size
 from ganstack.recipes.finegan.sampler import FineGANSampler
 
 log = logging.getLogger(__name__)
@@ -105,7 +104,7 @@ def cluster(
 
     data = open_dataset(Path(pictures).expanduser())
     log.info("Data: %s", describe(data))
-    chosen, store = _usable(data, _choose(data, split), sampler.cfg, for_data)
+    chosen, store = _usable(data, _choose(data, split), sampler, for_data)
     if len(chosen) <= count:
         raise GanstackError(
             f"{data.location}: {count} clusters need more pictures than the {len(chosen)} here. "
@@ -142,12 +141,13 @@ def _choose(data: Dataset, name: str | None) -> Split:
 
 
 def _usable(
-    data: Dataset, split: Split, trained: Config, changes: Mapping[str, Any]
+    data: Dataset, split: Split, sampler: FineGANSampler, changes: Mapping[str, Any]
 ) -> tuple[Split, PictureStore]:
     """The pictures framed as in training: padded or cropped, and around their boxes."""
+    trained = sampler.cfg
     framing = {"DATA.PAD": trained.DATA.PAD, "DATA.BACKGROUND": trained.DATA.BACKGROUND}
     cfg = configure(entries_of({"RECIPE": trained.RECIPE, **framing, **changes}, "--set"))
-    view = View(picture_size(trained))
+    view = View(sampler.size)
     usable, [store] = prepare(split, [view], picture_options(cfg), problems=data.problems)
     return usable, store
 

@@ -1,7 +1,8 @@
 """Loading a trained model, and drawing with it from Python."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from PIL.Image import Image
 
+from ganstack.api.captioning import captions
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
 from ganstack.api.painter import Painter, Series, Shot
 from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
@@ -84,6 +86,19 @@ class Model:
         each = [self._painter.inputs(shot) for shot in shots]
         return {name: torch.cat([one[name] for one in each]).cpu().numpy() for name in each[0]}
 
+    def caption(self, pictures: StrPath | Iterable[StrPath], words: int | None = None) -> list[str]:
+        """What each picture shows: a sentence from `cycle`, or ranked words from `vhe`.
+
+        Args:
+            pictures: Files, or folders that stand for their pictures in order of name.
+            words: The most words in each. By default a whole sentence, or the best eight.
+
+        Raises:
+            GanstackError: For bad input, or a model of another recipe.
+        """
+        given = [pictures] if isinstance(pictures, str | PathLike) else pictures
+        return [text for _, text in captions(self._painter, given, words)]
+
     def __repr__(self) -> str:
         sampler = self._painter.sampler
         return f"<ganstack.Model: {sampler.cfg.RECIPE}, takes {self.takes}, on {sampler.device}>"
@@ -122,8 +137,11 @@ def load_painter(
     gpu: int | str | None,
     overrides: Mapping[str, Any] | None,
 ) -> Painter:
-    sampler = require_sampler(read_model(path, cfg, overrides), path)
-    return Painter(sampler, choose_device(gpu_ids(gpu), insist=True))
+    return painter_for(read_model(path, cfg, overrides), path, gpu)
+
+
+def painter_for(trained: Trained, path: StrPath, gpu: int | str | None) -> Painter:
+    return Painter(require_sampler(trained, path), choose_device(gpu_ids(gpu), insist=True))
 
 
 def read_model(

@@ -7,12 +7,13 @@ from typing import cast
 
 import torch
 from PIL.Image import Image
+from torch import Tensor
 
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.memory import short_of_memory
 from ganstack.engine.numerics import exactly
-from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.engine.sampler import Captioner, Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.sheets import to_picture
 
@@ -93,6 +94,11 @@ class Painter:
     def overview(self, prompt: Prompt, seed: int) -> Rows:
         with self._drawing():
             return self.sampler.overview(prompt, seed)
+
+    def caption(self, image: Tensor, most_words: int | None) -> str:
+        assert isinstance(self.sampler, Captioner)
+        with self._drawing():
+            return self.sampler.caption(image[None].to(self._device), most_words)[0]
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:

@@ -10,12 +10,14 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from ganstack.api.configs import StrPath
+from ganstack.config import Config
 from ganstack.data.decode import Encoded
-from ganstack.data.record import Problem
+from ganstack.data.record import Problem, Record
 from ganstack.data.scan import scan
 from ganstack.data.storage import Folder
 from ganstack.data.store import listed
 from ganstack.data.tree import Member, is_picture
+from ganstack.data.views import Renderer, View
 from ganstack.errors import GanstackError
 
 # Left, top, right and bottom, as shares of the square.
@@ -54,7 +56,15 @@ def read_square(path: Path, size: int, background: str) -> Tensor:
     return from_picture(square)
 
 
-def from_picture(picture: Image.Image) -> Tensor:
+def read_framed(path: Path, view: View, cfg: Config) -> Tensor:
+    """The picture as training would have framed it, with the crop in the middle."""
+    record = Record(path.name, Member(Folder(path.parent), path.name))
+    [(pixels, _)] = Renderer([view], cfg.DATA.PAD, cfg.DATA.BACKGROUND)(record)
+    top, left = ((side - view.size) // 2 for side in pixels.shape[:2])
+    return from_picture(pixels[top : top + view.size, left : left + view.size])
+
+
+def from_picture(picture: Image.Image | np.ndarray) -> Tensor:
     return torch.from_numpy(np.array(picture, np.float32)).permute(2, 0, 1) / 127.5 - 1
 
 

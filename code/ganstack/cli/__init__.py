@@ -10,6 +10,7 @@ from contextlib import suppress
 from ganstack import __version__
 from ganstack.cli import (
     bench,
+    caption,
     cluster,
     data,
     export,
@@ -24,6 +25,7 @@ from ganstack.errors import GanstackError
 
 _COMMANDS = (
     generate,
+    caption,
     project,
     serve,
     export,

@@ -41,8 +41,9 @@ def _table(figures: dict[str, Any]) -> str:
     if length is not None:
         whole = f"{timedelta(seconds=round(length))}, without snapshots or a prerequisite"
         whole = whole if figures["training_pictures"] else f"at most {whole}"
+    phase = "" if figures["phase"] == "train" else f" at {figures['phase']}"
     rows = {
-        "Step": f"{figures['pictures_per_step']} pictures; {figures['mode']}",
+        "Step": f"{figures['pictures_per_step']} pictures{phase}; {figures['mode']}",
         "Speed": f"{figures['images_per_second']:,.1f} images/s "
         f"({fastest:,.1f} to {slowest:,.1f} ms a step)",
         "Peak memory": "unknown" if memory is None else f"{memory / 1e9:.2f} GB",

@@ -14,7 +14,7 @@ from easydict import EasyDict
 from ganstack.errors import GanstackError, suggestion
 
 Config: TypeAlias = EasyDict
-Value = bool | int | float | str
+Value = bool | int | float | str | tuple[int, ...]
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
@@ -57,6 +57,9 @@ class Key:
             raise ValueError(text)
         if isinstance(self.default, str):
             return self._parse_text(text)
+        if isinstance(self.default, tuple):
+            items = re.split(r"\s*[,;]\s*|\s+", text.strip("[]() ,"))
+            return tuple(int(self._parse_number(item)) for item in items)
         return self._parse_number(text)
 
     @property
@@ -68,10 +71,13 @@ class Key:
         if self.choices:
             return _either(self.choices)
         if isinstance(self.default, str):
-            return {"": "text", "devices": "GPU ids such as 0 or 0,1, mps, or -1"}.get(
-                self.form, f"a {self.form}"
-            )
-        kind = "a whole number" if isinstance(self.default, int) else "a number"
+            return {
+                "": "text",
+                "host": "text",
+                "devices": "GPU ids such as 0 or 0,1, mps, or -1",
+            }.get(self.form, f"a {self.form}")
+        kinds = {int: "a whole number", float: "a number", tuple: "a list of whole numbers"}
+        kind = kinds[type(self.default)]
         if self.low is not None and self.high is not None:
             return f"{kind} from {self.low} to {self.high}"
         return kind if self.low is None else f"{kind}, {self.low} or more"
@@ -148,7 +154,7 @@ def _parse(key: Key, entry: Entry) -> Value:
         return key.parse(entry.text)
     except ValueError:
         hint = ""
-        if not isinstance(key.default, str) and re.fullmatch(
+        if isinstance(key.default, int | float) and re.fullmatch(
             r"\d+([,. ']\d{3})+|\d+,\d+", entry.text
         ):
             hint = " Write numbers with a decimal point and no thousands separator."

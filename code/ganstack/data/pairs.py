@@ -14,6 +14,13 @@ def class_ids(split: Split) -> np.ndarray:
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
+def classes(split: Split, masked: bool = True) -> Column:
+    """Class numbers, or else one for each picture. A lone class would excuse every answer."""
+    numbers = class_ids(split)
+    numbers = numbers if masked and numbers.any() else np.arange(len(numbers))
+    return Column(lambda indices, rng: numbers[indices])
+
+
 def other_rows(split: Split) -> Column:
     """For each row of a batch, another row: of another class where there is one."""
     classes = class_ids(split)
@@ -39,5 +46,19 @@ def other_records(split: Split) -> Partner:
         own = classes[indices]
         place = rng.integers(len(classes) - counts[own])
         return by_class[np.where(place < starts[own], place, place + counts[own])]
+
+    return choose
+
+
+def sibling_records(split: Split) -> Partner:
+    """For each record, another of its class, or itself if it is alone in it."""
+    classes = class_ids(split)
+    by_class, counts = np.argsort(classes, kind="stable"), np.bincount(classes)
+    starts, places = np.cumsum(counts) - counts, np.argsort(by_class)
+
+    def choose(indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        start, count = starts[classes[indices]], counts[classes[indices]]
+        onwards = 1 + rng.integers(np.maximum(count - 1, 1))
+        return by_class[start + (places[indices] - start + onwards) % count]
 
     return choose

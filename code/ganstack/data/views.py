@@ -27,6 +27,8 @@ class View:
     """Keep 0.75 of the box's longer side each way from its centre, where there is a box."""
     stretch: bool = False
     """Resize to a square, as the first StackGAN does."""
+    margin: int = 0
+    """Pixels of the original picture by which the rendered box grows on each side."""
 
     def __post_init__(self) -> None:
         if not 0 < self.size <= self.shorter_side:
@@ -96,6 +98,7 @@ class Renderer:
             canvas.paste(picture, (margin_x, margin_y))
             picture = canvas
         x, y, w, h = box or (np.nan,) * 4
+        x, y, w, h = x - view.margin, y - view.margin, w + 2 * view.margin, h + 2 * view.margin
         across, down = width / (right - left), height / (bottom - top)
         x, y = margin_x + (x - left) * across, margin_y + (y - top) * down
         return Rendered(np.asarray(picture), (x, y, x + w * across, y + h * down))

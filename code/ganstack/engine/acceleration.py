@@ -54,7 +54,7 @@ def describe(ctx: Context) -> str:
     parts += ["compiled"] if ctx.compiler.on else []
     parts += ["CUDA graphs"] if ctx.graphs else []
     if ctx.batches_per_step > 1:
-        parts.append(f"{ctx.batches_per_step} batches of {ctx.cfg.TRAIN.BATCH_SIZE} a step")
+        parts.append(f"{ctx.batches_per_step} batches of {ctx.batch_size} a step")
     return ", ".join(parts)
 
 

@@ -14,7 +14,10 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class Average(Generic[Network]):
-    def __init__(self, live: Network, decay: float, ramp: float) -> None:
+    def __init__(
+        self, live: Network, decay: Callable[[], float] = lambda: 0, ramp: float = 0
+    ) -> None:
+        """By default it is a plain copy."""
         self.network = deepcopy(live).requires_grad_(False)
         self._live, self._decay, self._ramp = live, decay, ramp
         self._means: list[Tensor] = list(self.network.parameters())
@@ -25,7 +28,7 @@ class Average(Generic[Network]):
 
     @torch.no_grad()
     def update(self, steps_done: int) -> None:
-        decay = self._decay
+        decay = self._decay()
         if self._ramp:
             decay = min(decay, 0.5 ** (1 / (self._ramp * steps_done)))
         torch._foreach_lerp_(self._means, self._weights, 1 - decay)

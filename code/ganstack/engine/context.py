@@ -28,6 +28,7 @@ from ganstack.engine.team import Team
 from ganstack.engine.updates import Method, Rate, Update, adam
 from ganstack.errors import GanstackError
 from ganstack.nn.recompute import recomputed
+from ganstack.nn.specified import Spec, Specified
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 _SPLIT_SEED = 0
 
 Json = TypeVar("Json")
+Built = TypeVar("Built", bound=Specified)
 
 
 @dataclass
@@ -80,6 +82,8 @@ class Context:
         self.split, self.scoring_split = hold_out(data, _SPLIT_SEED)
         self.memory = dict(memory or {})
         self.tallies: dict[str, Tally] = {}
+        self.phase_batch = 0
+        """The batch size of the phase under way, if it has one of its own."""
         self.networks: dict[str, nn.Module] = {}
         self.averages: dict[str, Average] = {}
         self.updates: dict[str, Update] = {}
@@ -103,38 +107,51 @@ class Context:
         return sum(tally.pictures for tally in self.tallies.values())
 
     @property
+    def batch_size(self) -> int:
+        return self.phase_batch or self.cfg.TRAIN.BATCH_SIZE
+
+    @property
     def batches_per_step(self) -> int:
         """Over all devices."""
         return self.team.size * self.cfg.TRAIN.ACCUMULATE
 
     @property
     def pictures_per_step(self) -> int:
-        return self.batches_per_step * self.cfg.TRAIN.BATCH_SIZE
+        return self.batches_per_step * self.batch_size
 
     @property
     def pictures_per_epoch(self) -> int:
         """An incomplete last batch is dropped."""
-        batch = self.cfg.TRAIN.BATCH_SIZE
-        return max(1, len(self.split) // batch) * batch
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return max(1, self.pictures_per_epoch // self.pictures_per_step)
+        return _in_whole_batches(len(self.split), self.batch_size)
 
     @property
     def epoch(self) -> int:
         """Whole epochs done."""
         return self.pictures_seen // self.pictures_per_epoch
 
+    @property
+    def epochs_begun(self) -> int:
+        """For a file's name: a stop within an epoch then overwrites no file of the one before."""
+        return self.epoch + (not self.epochs_just_ended())
+
+    def epoch_ended(self, interval: int) -> bool:
+        """Whether the latest step completed an epoch whose number `interval` divides."""
+        return any(done % interval == 0 for done in self.epochs_just_ended())
+
     def epochs_just_ended(self) -> range:
         """The numbers, from 1, of those that the latest step completed."""
         before = (self.pictures_seen - self.pictures_per_step) // self.pictures_per_epoch
         return range(before + 1, self.epoch + 1)
 
-    def steps_to_see(self, pictures: int, phase: str = "train") -> int:
+    def steps_to_see(self, pictures: int, phase: str = "train", batch_size: int = 0) -> int:
         """The length of a phase that ends once it has seen so many."""
         tally = self.tallies.get(phase, Tally())
-        return tally.steps - (tally.pictures - pictures) // self.pictures_per_step
+        per_step = self.batches_per_step * (batch_size or self.batch_size)
+        return tally.steps - (tally.pictures - pictures) // per_step
+
+    def steps_for_epochs(self, epochs: int, phase: str = "train", batch_size: int = 0) -> int:
+        pictures = epochs * _in_whole_batches(len(self.split), batch_size or self.batch_size)
+        return self.steps_to_see(pictures, phase, batch_size)
 
     def every(self, interval: int) -> bool:
         """For a step that now and then does more: true in a phase's steps 0, `interval`, ..."""
@@ -167,6 +184,17 @@ class Context:
             self.memory[name] = make()
         return self.memory[name]
 
+    def lasting_network(
+        self, name: str, build: Callable[[Spec], Built], first: Callable[[], Built]
+    ) -> Built:
+        """A network whose shape comes from a file or the data: `first()` in a new run.
+
+        A resumed run builds it from its `spec`, and so needs nothing but the checkpoint.
+        """
+        network = build(self.memory[name]) if name in self.memory else first()
+        self.memory[name] = network.spec
+        return self.network(name, network)
+
     def network(self, name: str, network: Network) -> Network:
         self.networks[name] = network.to(self.device)
         return network
@@ -174,9 +202,12 @@ class Context:
     def average(self, name: str) -> Average:
         """Follow a registered network with a moving average, which moves after every step."""
         settings = self.cfg.TRAIN.EMA
-        decay = settings.DECAY
-        if settings.HALF_LIFE:
-            decay = 0.5 ** (self.pictures_per_step / (1000 * settings.HALF_LIFE))
+
+        def decay() -> float:
+            if not settings.HALF_LIFE:
+                return settings.DECAY
+            return 0.5 ** (self.pictures_per_step / (1000 * settings.HALF_LIFE))
+
         self.averages[name] = Average(self.networks[name], decay, settings.RAMP)
         return self.averages[name]
 
@@ -186,8 +217,13 @@ class Context:
         parameters: Iterable[Parameter],
         rate: Rate,
         method: Method = adam,
+        *,
+        within: str = "",
     ) -> None:
-        """Declare the update `name`. Parameters that need no gradient are left out."""
+        """Declare the update `name`. Parameters that need no gradient are left out.
+
+        One that is `within` another has its own rate and optimiser, and steps with that one.
+        """
         self.updates[name] = Update(
             parameters,
             rate,
@@ -196,9 +232,11 @@ class Context:
             lockstep=self.lockstep,
             scaled=self.precision == "float16",
         )
+        if within:
+            self.updates[within].followers.append(self.updates[name])
         everything = {p for update in self.updates.values() for p in update.parameters}
         for other, update in self.updates.items():
-            self._frozen_during[other] = list(everything - set(update.parameters))
+            self._frozen_during[other] = list(everything - set(update.moved))
 
     def update(self, name: str) -> AbstractContextManager[Update]:
         """`with ctx.update("D0") as update: update.backward(loss)`."""
@@ -228,8 +266,12 @@ class Context:
 
     def loader(self, fields: Mapping[str, Field], purpose: str) -> Loader:
         """Batches of the training split. Each purpose has its own order and random numbers."""
-        size, batch_size = len(self.split), self.cfg.TRAIN.BATCH_SIZE
-        return Loader(fields, size, batch_size, self.cfg.SEED, self.device, purpose)
+        return Loader(fields, len(self.split), self.batch_size, self.cfg.SEED, self.device, purpose)
+
+    def preview_batch(self, fields: Mapping[str, Field], most: int) -> Batch:
+        """The same at every snapshot."""
+        batch = self.loader(fields, "preview").batch(0)
+        return {name: tensor[:most] for name, tensor in batch.items()}
 
     def settled(
         self,
@@ -248,6 +290,10 @@ class Context:
         if size < train.BATCH_SIZE:
             log.info("The batch is reduced from %d to the %d pictures.", train.BATCH_SIZE, size)
             train.BATCH_SIZE = size
+
+
+def _in_whole_batches(pictures: int, batch_size: int) -> int:
+    return max(1, pictures // batch_size) * batch_size
 
 
 def picture_options(cfg: Config) -> PictureOptions:

@@ -7,13 +7,12 @@ from typing import Any
 
 from torch import Tensor
 
+from ganstack.config import Config, value_of
 from ganstack.engine.context import Context
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
-from ganstack.engine.weights import ORIGINAL_SUFFIXES, Original, number_in_name
+from ganstack.engine.weights import Original, is_original, number_in_name
 from ganstack.errors import GanstackError
-
-_PREFIX = "generator."
 
 
 @dataclass(frozen=True)
@@ -21,10 +20,14 @@ class Start:
     path: Path
     state: Mapping[str, Tensor]
     """It takes embeddings as `encoder` gives them."""
-    encoder: Mapping[str, Any] | None
+    assets: Mapping[str, Any]
     config: Mapping[str, Any] = field(default_factory=dict)
     step: int = 0
     """A model starts a fresh count. An original's file continues the one in its name."""
+
+    @property
+    def encoder(self) -> Mapping[str, Any] | None:
+        return self.assets.get("encoder")
 
 
 def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
@@ -35,13 +38,16 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
     if not ctx.cfg.TRAIN.NET_G or ctx.memory:
         return None
     path = Path(ctx.cfg.TRAIN.NET_G)
-    if originals and path.suffix.lower() in ORIGINAL_SUFFIXES:
+    if originals and is_original(path):
         stored = Original.read(path)
-        return Start(path, stored.state, stored.notes.get("encoder"), {}, number_in_name(path) or 0)
-    model = ModelFile.read(path := weights_file(path))
-    if (recipe := model.config["RECIPE"]) != ctx.cfg.RECIPE:
-        raise GanstackError(
-            f"TRAIN.NET_G: {path} is a {recipe} model. Give a {ctx.cfg.RECIPE} one."
-        )
-    state = {k.removeprefix(_PREFIX): v for k, v in model.state.items() if k.startswith(_PREFIX)}
-    return Start(path, state, model.assets.get("encoder"), model.config)
+        return Start(path, stored.state, stored.notes, {}, number_in_name(path) or 0)
+    model = read_own_model(ctx.cfg, "TRAIN.NET_G")
+    return Start(weights_file(path), model.part("generator"), model.assets, model.config)
+
+
+def read_own_model(cfg: Config, key: str) -> ModelFile:
+    """The run or model that `key` names, which must be of this recipe."""
+    model = ModelFile.read(path := weights_file(Path(value_of(cfg, key))))
+    if (recipe := model.config["RECIPE"]) != cfg.RECIPE:
+        raise GanstackError(f"{key}: {path} is a {recipe} model. Give a {cfg.RECIPE} one.")
+    return model

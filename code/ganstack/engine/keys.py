@@ -131,10 +131,19 @@ SENTENCES = (
         "EMBEDDING_TYPE",
         "cnn-rnn",
         "Which pickle of precomputed embeddings `auto` looks for.",
-        choices=("cnn-rnn", "cnn-gru", "skip-thought"),
+        choices=("cnn-rnn", "cnn-gru", "skip-thought", "speech"),
     ),
 )
 
 
 def with_defaults(keys: Iterable[Key], defaults: Mapping[str, Any]) -> list[Key]:
     return [replace(key, default=defaults.get(key.name, key.default)) for key in keys]
+
+
+def ignoring(keys: Iterable[Key], *names: str) -> list[Key]:
+    """For a variant, whose configs may still carry keys of its parent that it has no use for."""
+    return [replace(key, help="Has no effect.") if key.name in names else key for key in keys]
+
+
+def without(keys: Iterable[Key], *names: str) -> list[Key]:
+    return [key for key in keys if key.name not in names]

@@ -14,7 +14,7 @@ from ganstack.engine.interrupts import deferred_interrupts
 from ganstack.engine.recipe import Losses, Phase
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.snapshots import Snapshots
-from ganstack.engine.step import take_step
+from ganstack.engine.step import enter, take_step
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Progress, Sink
 
@@ -43,7 +43,8 @@ def limits_reached(ctx: Context, phase: Phase) -> list[str]:
 
 def own_batches(ctx: Context, phase: Phase) -> Generator[Batch, None, None]:
     """The processes of a team take the batches of one sequence in turn."""
-    start = ctx.tallies.get(phase.name, Tally()).pictures // ctx.cfg.TRAIN.BATCH_SIZE
+    enter(ctx, phase)
+    start = ctx.tallies.get(phase.name, Tally()).pictures // ctx.batch_size
     loader = ctx.loader(phase.fields, phase.name)
     return loader.batches(start + ctx.team.rank, ctx.cfg.WORKERS, ctx.team.size)
 

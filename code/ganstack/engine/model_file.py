@@ -9,7 +9,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from ganstack.engine.weights import require_version
+from ganstack.engine.weights import require_version, state_under
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 
@@ -21,6 +21,10 @@ class ModelFile:
     config: dict[str, Any]
     assets: dict[str, Any]
     state: dict[str, Tensor]
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        """The weights of one of its networks."""
+        return state_under(self.state, name)
 
     def write(self, path: Path) -> None:
         header = {"version": VERSION, "config": self.config, "assets": self.assets}

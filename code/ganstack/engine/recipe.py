@@ -1,19 +1,19 @@
 """The contract between the engine and a recipe."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
+import torch
 from torch import Tensor
 
 from ganstack.config import Config, Entry, Key
 from ganstack.data.loader import Batch, Field
-from ganstack.engine.context import Context
+from ganstack.engine.context import Context, Tally
 from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import Original
 from ganstack.monitor.events import Preview
 
 Losses = dict[str, Tensor]
@@ -23,6 +23,10 @@ Losses = dict[str, Tensor]
 def under(group: str, terms: Losses) -> Losses:
     """The unweighted terms of a loss, which TensorBoard then shows together."""
     return {f"{group}/{name}": term for name, term in terms.items()}
+
+
+def total(terms: Iterable[Tensor]) -> Tensor:
+    return torch.stack([*terms]).sum()
 
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -42,6 +46,12 @@ def network_pass(method: Method) -> Method:
     return cast(Method, run)
 
 
+class Writable(Protocol):
+    """A file to be, such as a `weights.Original`."""
+
+    def write(self, path: Path) -> None: ...
+
+
 @dataclass(frozen=True)
 class Phase:
     """A stretch of training with one kind of step. TRAIN.MAX_STEPS and MAX_MINUTES bound each."""
@@ -57,6 +67,12 @@ class Phase:
     fields: Mapping[str, Field]
     begin: Callable[[], object] = lambda: None
     """Runs before its first step."""
+    prepare: Callable[[Tally], object] = lambda tally: None
+    """Runs before each step, outside any graph. It sets what follows the position: a fade, say."""
+    batch_size: int = 0
+    """In place of TRAIN.BATCH_SIZE."""
+    epochs: int = 0
+    """The length, if that is counted in epochs."""
 
 
 class Trainer(ABC):
@@ -82,7 +98,7 @@ class Trainer(ABC):
     def trained(self) -> Trained:
         """The model as of now, in evaluation mode, sharing nothing with the training state."""
 
-    def originals(self, trained: Any) -> dict[str, Original]:
+    def originals(self, trained: Any) -> Mapping[str, Writable]:
         """The files that the original writes into Model/ at a snapshot, by name."""
         return {}
 
@@ -102,9 +118,11 @@ class Trainer(ABC):
         return steps % self.cfg.TRAIN.SNAPSHOT_INTERVAL == 0
 
     def phases(self) -> list[Phase]:
-        length = self.ctx.steps_to_see(self.cfg.TRAIN.MAX_EPOCH * self.ctx.pictures_per_epoch)
+        """In order. A resumed run may leave out those that are behind it."""
+        epochs, key = self.cfg.TRAIN.MAX_EPOCH, "TRAIN.MAX_EPOCH"
+        length = self.ctx.steps_for_epochs(epochs)
         return [
-            Phase("train", self.step, length, "TRAIN.MAX_EPOCH", self.snapshot_due, self.fields)
+            Phase("train", self.step, length, key, self.snapshot_due, self.fields, epochs=epochs)
         ]
 
 

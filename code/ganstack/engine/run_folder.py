@@ -96,6 +96,11 @@ class RunFolder:
     def sheets(self) -> dict[int, Path]:
         return _by_step(self.images.glob("sheet_*.png"))
 
+    def panels(self) -> dict[str, Path]:
+        """By title. The report shows any preview that a trainer names `panel_<title>.png`."""
+        files = sorted(self.images.glob("panel_*.png"))
+        return {file.stem.removeprefix("panel_"): file for file in files}
+
     def checkpoints(self) -> list[Path]:
         return list(_by_step(self.weights.glob("checkpoint_*.pt")).values())
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
 from ganstack.data.record import Split
+from ganstack.data.views import View
 from ganstack.errors import GanstackError
 
 Rows = list[tuple[str, list[Image]]]
@@ -142,6 +143,18 @@ class Sampler(Trained):
         return require_finite(self(self.inputs(prompts, rng)))
 
 
+@runtime_checkable
+class Captioner(Protocol):
+    """A model that can also say what a picture shows."""
+
+    @property
+    def view(self) -> View:
+        """How it has learnt to see pictures."""
+
+    def caption(self, images: Tensor, most_words: int | None = None) -> list[str]:
+        """A line of text for each picture."""
+
+
 def require_finite(images: Tensor) -> Tensor:
     if not torch.isfinite(images).all():
         raise GanstackError(
@@ -149,6 +162,22 @@ def require_finite(images: Tensor) -> Tensor:
             "Use an earlier snapshot."
         )
     return images
+
+
+def embeddings_of(
+    sampler: Sampler, prompts: Sequence[Prompt], encode: Callable[[list[str]], np.ndarray]
+) -> np.ndarray:
+    """A row for each prompt: its own embedding, or else that of its text."""
+    given = [prompt.embedding for prompt in prompts if prompt.embedding is not None]
+    if not given and sampler.takes != "text":
+        raise GanstackError(TAKES_NO_TEXT)
+    rows = np.stack(given) if given else encode([prompt.text for prompt in prompts])
+    if rows.shape[1] != sampler.cfg.TEXT.DIMENSION:
+        raise GanstackError(
+            f"The embeddings have {rows.shape[1]} values each, but the model takes "
+            f"{sampler.cfg.TEXT.DIMENSION}. Use the encoder that it was trained with."
+        )
+    return rows
 
 
 def prompts_from(sampler: Sampler, split: Split, indices: Sequence[int], seed: int) -> list[Prompt]:

@@ -15,7 +15,7 @@ from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.engine.context import Context
 from ganstack.engine.fine_tuning import Start
-from ganstack.engine.sampler import TAKES_NO_TEXT, Prompt, Sampler
+from ganstack.engine.sampler import Prompt, Sampler, embeddings_of
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
@@ -153,18 +153,7 @@ class SentenceSampler(Sampler):
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
         if self.takes == "nothing":
             return {}
-        given = [prompt.embedding for prompt in prompts if prompt.embedding is not None]
-        if given:
-            rows = np.stack(given)
-        elif self.takes == "text":
-            rows = self.encoder.encode([prompt.text for prompt in prompts])
-        else:
-            raise GanstackError(TAKES_NO_TEXT)
-        if rows.shape[1] != self.cfg.TEXT.DIMENSION:
-            raise GanstackError(
-                f"The embeddings have {rows.shape[1]} values each, but the model takes "
-                f"{self.cfg.TEXT.DIMENSION}. Use the encoder that it was trained with."
-            )
+        rows = embeddings_of(self, prompts, lambda texts: self.encoder.encode(texts))
         return {"embedding": torch.from_numpy(rows).float()}
 
     def review(self, prompts: Sequence[Prompt]) -> list[str]:

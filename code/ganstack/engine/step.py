@@ -12,9 +12,16 @@ from ganstack.engine.numerics import mixed
 from ganstack.engine.recipe import Losses, Phase
 
 
+def enter(ctx: Context, phase: Phase) -> None:
+    """Make the context and the networks what they are at this phase's next step."""
+    ctx.phase_batch = phase.batch_size
+    phase.prepare(ctx.tallies.get(phase.name, Tally()))
+
+
 def take_step(ctx: Context, phase: Phase, *batches: Batch) -> Losses:
     """`batches` are this process's TRAIN.ACCUMULATE. The losses are their mean."""
     tally = ctx.tallies.setdefault(phase.name, Tally())
+    enter(ctx, phase)
     if tally.steps == 0:
         phase.begin()
     for update in ctx.updates.values():

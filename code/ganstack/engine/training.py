@@ -23,6 +23,7 @@ from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Sampler
 from ganstack.engine.scoring import RunScores
 from ganstack.engine.snapshots import Snapshots
+from ganstack.engine.step import enter
 from ganstack.engine.team import Team
 from ganstack.engine.watching import open_sinks, visdom_address
 from ganstack.errors import GanstackError
@@ -122,6 +123,8 @@ def _start(
     acceleration.accelerate(trainer)
     if checkpoint:
         checkpoint.restore(ctx)
+    enter(ctx, trainer.phases()[0])
+    if checkpoint:
         return trainer
     name, steps = trainer.phases()[0].name, trainer.load_originals()
     ctx.tallies[name] = Tally(steps, pictures=steps * ctx.pictures_per_step)

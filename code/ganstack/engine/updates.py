@@ -46,6 +46,8 @@ class Update:
         """How many updates in a row were not finite."""
         self.scale = torch.full((), _FIRST_SCALE, device=self._device) if scaled else None
         """What losses are multiplied by, so that small gradients survive in float16."""
+        self.followers: list[Update] = []
+        """They learn from this one's backward pass, and step or skip when it does."""
         self.is_open = False
         self._rate, self._rate_set = rate, -1.0
         self._team, self._lockstep = team or Team(), lockstep or Lockstep(torch.default_generator)
@@ -56,6 +58,14 @@ class Update:
                 group.update(capturable=True, lr=torch.zeros((), device=self._device))
         self.optimiser._warned_capturable_if_run_uncaptured = True
         self.set_rate()
+
+    @property
+    def moved(self) -> list[Parameter]:
+        return [p for update in (self, *self.followers) for p in update.parameters]
+
+    def restart(self) -> None:
+        """Forget the optimiser's moments."""
+        self.optimiser.state.clear()
 
     def set_rate(self) -> None:
         """The engine calls this before each step."""
@@ -75,7 +85,7 @@ class Update:
         shared = self._team.size > 1 and self._lockstep.is_last
         with (
             torch.autocast(self._device.type, enabled=False),
-            averaged(self.parameters, self._team) if shared else nullcontext(),
+            averaged(self.moved, self._team) if shared else nullcontext(),
         ):
             loss.backward(retain_graph=retain_graph)
 
@@ -117,7 +127,7 @@ class Update:
 
     @torch.no_grad()
     def _step(self) -> None:
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        gradients = [p.grad for p in self.moved if p.grad is not None]
         if self.scale is not None:
             torch._foreach_mul_(gradients, 1 / self.scale)
         loss = torch.stack(self._losses).sum()
@@ -126,7 +136,8 @@ class Update:
         bad = ~torch.isfinite(size + loss)
         for parameters, norm in self._clips.values():
             torch.nn.utils.clip_grad_norm_(parameters, norm)
-        self._step_unless(bad)
+        for update in (self, *self.followers):
+            update._step_unless(bad)
 
         if self.scale is not None:
             # An overflow is how the scale finds its level, and no fault until it has reached 1.
@@ -156,7 +167,8 @@ class Update:
     def _forget(self) -> None:
         self._losses.clear()
         self._clips.clear()
-        self.optimiser.zero_grad()
+        for update in (self, *self.followers):
+            update.optimiser.zero_grad()
 
 
 def _require_gradients(parameters: Sequence[Parameter], wanted: bool) -> None:

@@ -45,4 +45,4 @@ def compare_runs(folders: Sequence[Path], out: Path) -> None:
 
 
 def _files(run: RunFolder, name: str) -> RunFiles:
-    return RunFiles(name, run.config, run.metrics, run.sheets())
+    return RunFiles(name, run.config, run.metrics, run.sheets(), run.panels())

@@ -17,7 +17,6 @@ from ganstack.errors import GanstackError
 from ganstack.files import atomic
 
 NOTES_VERSION = 1
-ORIGINAL_SUFFIXES = (".pth", ".pt")
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")
 _COUNTER = "num_batches_tracked"
 
@@ -102,8 +101,18 @@ class Original:
         write_torch(stored, path, legacy=True)
 
 
+def is_original(path: Path) -> bool:
+    return path.suffix.lower() in (".pth", ".pt")
+
+
 def load_original(network: nn.Module, path: Path) -> None:
     load_state(network, Original.read(path).state, path)
+
+
+def state_under(state: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
+    """The part of a state dict that belongs to one submodule, under that module's own keys."""
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
 
 
 def number_in_name(path: Path) -> int | None:

@@ -25,6 +25,8 @@ class Preview:
     """Its name under Image/."""
     picture: Image
     captions: Sequence[str] = ()
+    captions_window: str = "captions"
+    """Where visdom shows those."""
 
 
 class Sink:

@@ -27,6 +27,8 @@ class RunFiles:
     config: Path
     metrics: Path
     sheets: Mapping[int, Path]
+    panels: Mapping[str, Path]
+    """A recipe's own pictures, by title."""
 
 
 class Report(Sink):
@@ -49,6 +51,11 @@ def write_report(runs: Sequence[RunFiles], path: Path) -> None:
     page = environment.get_template("report.html").render(
         names=[run.name for run in runs],
         frames=[_frames(run.sheets) for run in runs],
+        panels=[
+            (title, number, _inline(file, file.stat().st_mtime_ns))
+            for number, run in enumerate(runs)
+            for title, file in run.panels.items()
+        ],
         latest={
             tag: [own[tag][-1] if tag in own else None for own in scores] for tag in _tags(scores)
         },

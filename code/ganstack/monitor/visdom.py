@@ -32,9 +32,9 @@ _SECONDS_FOR_THE_LAST_SEND = 2.0
 
 # Windows by the tags that they show.
 _PLOTS = {
-    "G_loss": r"G_loss\d*",
-    "D_loss": r"D_loss\d*",
-    "KL_loss": r"KL_loss",
+    "G_loss": r"G_loss(\d*|/.*)",
+    "D_loss": r"D_loss(\d*|/.*)",
+    "KL_loss": r"KL_loss(/.*)?",
     "inception_score": r"Inception_mean(/.*)?",
     "r_precision": r"r_precision.*",
 }
@@ -78,8 +78,8 @@ class Visdom(Sink):
         for preview in previews:
             if window := _PICTURES.get(preview.tag):
                 self._windows[window] = partial(_image, preview.picture, step)
-            if window and preview.captions:
-                self._windows["captions"] = partial(_text, preview.captions)
+            if preview.captions:
+                self._windows[preview.captions_window] = partial(_text, preview.captions)
 
     def close(self) -> None:
         self._closing.set()

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import cross_entropy, softplus
 
 
 def as_real(logits: Tensor) -> Tensor:
@@ -19,3 +19,14 @@ def kl_to_normal(mu: Tensor, logvar: Tensor) -> Tensor:
     """KL(N(mu, exp(logvar)) || N(0, 1)), averaged over the batch and the dimensions."""
     mu, logvar = mu.float(), logvar.float()
     return -0.5 * torch.mean(1 + logvar - mu.square() - logvar.exp())
+
+
+def picking(scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+    """The cross-entropy of each row picking its own column, and of each column its own row.
+
+    Others of the same class are not counted as wrong answers.
+    """
+    right = torch.arange(len(classes), device=classes.device)
+    excused = (classes[:, None] == classes) & (right[:, None] != right)
+    scores = scores.masked_fill(excused, -torch.inf)
+    return cross_entropy(scores, right), cross_entropy(scores.T, right)

@@ -20,6 +20,10 @@ MODULES = {
     "turbo": "ganstack.recipes.turbo.recipe",
     "stylegan2": "ganstack.recipes.stylegan2.recipe",
     "inverter": "ganstack.recipes.inverter.recipe",
+    "finegan_progressive": "ganstack.recipes.finegan_progressive.recipe",
+    "vhe": "ganstack.recipes.vhe.recipe",
+    "s2igan": "ganstack.recipes.s2igan.recipe",
+    "cycle": "ganstack.recipes.cycle.recipe",
 }
 
 

@@ -7,7 +7,7 @@ from ganstack.config import Config, entries_of
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import ORIGINAL_SUFFIXES, load_state
+from ganstack.engine.weights import is_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 
@@ -15,7 +15,7 @@ from ganstack.recipes import configure, recipe_named
 def load_trained(path: Path, cfg: Config | None = None) -> Trained:
     """A run folder, a model file or, with its `cfg`, an original's file. It is on the CPU."""
     path = weights_file(path)
-    if path.suffix.lower() not in ORIGINAL_SUFFIXES:
+    if not is_original(path):
         stored = ModelFile.read(path)
         own = configure(entries_of(stored.config, str(path)))
         trained = recipe_named(own.RECIPE).trained(own, stored.assets)

@@ -18,7 +18,7 @@ from ganstack.engine.context import Context
 from ganstack.engine.devices import seed_torch
 from ganstack.engine.loop import own_batches
 from ganstack.engine.numerics import tuned_backends
-from ganstack.engine.recipe import Losses, Trainer
+from ganstack.engine.recipe import Losses, Recipe, Trainer
 from ganstack.engine.snapshots import model_file
 from ganstack.engine.step import take_step
 from ganstack.engine.training import check_before_training
@@ -36,7 +36,7 @@ def self_contained(entries: Mapping[str, Entry]) -> Config:
 class Rehearsal:
     def __init__(self, cfg: Config, device: torch.device) -> None:
         check_before_training(cfg)
-        self.trainer = _trainer(cfg, device)
+        self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, device)
         accelerate(self.trainer)
         self.ctx, self.phase = self.trainer.ctx, self.trainer.phases()[0]
 
@@ -51,23 +51,25 @@ class Rehearsal:
             return take_step(self.ctx, self.phase, *batches)
 
 
-def _trainer(cfg: Config, device: torch.device) -> Trainer:
+def _trainer(recipe: Recipe, cfg: Config, device: torch.device) -> Trainer:
     """A prerequisite stays untrained."""
-    recipe, earlier = recipe_named(cfg.RECIPE), None
+    earlier = None
     with TemporaryDirectory() as folder:
         if first := recipe.prerequisite(cfg):
             earlier = Path(folder) / "earlier.safetensors"
-            model_file(first.recipe, _trainer(first.cfg, device).trained()).write(earlier)
+            trained = _trainer(first.recipe, first.cfg, device).trained()
+            model_file(first.recipe, trained).write(earlier)
         seed_torch(cfg.SEED, device)
         return recipe.trainer(cfg, Context(cfg, _drawn_birds(cfg), device, earlier=earlier))
 
 
 def _drawn_birds(cfg: Config) -> Dataset:
-    """Enough for a few batches, with random embeddings of the preset's size beside the captions."""
+    """Enough for a few batches. Beside the captions are random embeddings of the preset's size,
+    which also pass for counts of words."""
     data = open_dataset(f"builtin:birds:{4 * cfg.TRAIN.BATCH_SIZE}")
     train = data.splits["train"]
     rows, size = 1 + max(r.row for r in train.records), cfg.get("TEXT", {}).get("DIMENSION", 1)
-    table = np.random.default_rng(0).standard_normal((rows, 1, size), np.float32)
+    table = np.random.default_rng(0).poisson(0.2, (rows, 1, size)).astype(np.float32)
     return replace(
         data, splits={**data.splits, "train": replace(train, embeddings=lambda _: table)}
     )

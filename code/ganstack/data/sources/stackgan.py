@@ -17,6 +17,8 @@ EMBEDDING_FILES = {
     "cnn-rnn": "char-CNN-RNN-embeddings.pickle",
     "cnn-gru": "char-CNN-GRU-embeddings.pickle",
     "skip-thought": "skip-thought-embeddings.pickle",
+    "speech": "speech-embeddings.pickle",
+    "bag-of-words": "char_textbows.pickle",
 }
 
 

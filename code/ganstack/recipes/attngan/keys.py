@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key, build, entries_of, flatten
+from ganstack.engine.inception_encoder import INCEPTION_SIZE
 from ganstack.engine.keys import ADVERSARIAL, UPGRADES
+from ganstack.engine.vision import INCEPTION
 from ganstack.recipes.damsm import keys as damsm
 
 KEYS = (
@@ -43,10 +45,10 @@ def sizes(cfg: Config) -> list[int]:
 
 def pretraining_config(cfg: Config) -> Config:
     shared = {key.name for key in damsm.KEYS}
-    inception = cfg.IMAGE.ENCODER.lower() == damsm.INCEPTION
+    inception = cfg.IMAGE.ENCODER.lower() == INCEPTION
     values = {name: value for name, value in flatten(cfg).items() if name in shared} | {
         "RECIPE": "damsm",
-        "TREE.BASE_SIZE": damsm.INCEPTION_SIZE if inception else sizes(cfg)[-1],
+        "TREE.BASE_SIZE": INCEPTION_SIZE if inception else sizes(cfg)[-1],
         "TREE.BRANCH_NUM": 1,
         "TRAIN.BATCH_SIZE": cfg.PRETRAIN.BATCH_SIZE,
         "TRAIN.MAX_EPOCH": cfg.PRETRAIN.MAX_EPOCH,

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, network_pass, under
 from ganstack.engine.sentences import require_captions
+from ganstack.engine.vision import build_image_encoder
 from ganstack.engine.weights import Original, load_original
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
@@ -28,8 +30,8 @@ from ganstack.recipes.attngan.sampler import (
 )
 from ganstack.recipes.damsm import encoders
 from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
-from ganstack.recipes.damsm.captions import Captions, classes
-from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original, register
+from ganstack.recipes.damsm.captions import Captions
+from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original
 from ganstack.recipes.damsm.epochs import EpochTrainer
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, gammas
@@ -188,14 +190,13 @@ class condGANTrainer(EpochTrainer):
     def _add_encoders(self, source: Path) -> None:
         """Both stay frozen. With LAMBDA 0 from the start, no image encoder is needed."""
         cfg, ctx = self.cfg, self.ctx
-        self.text_encoder = register(
-            ctx, TEXT, encoders.build_text_encoder, lambda: encoders.read_text_encoder(cfg, source)
+        self.text_encoder = ctx.lasting_network(
+            TEXT, encoders.build_text_encoder, lambda: encoders.read_text_encoder(cfg, source)
         )
         if cfg.TRAIN.SMOOTH.LAMBDA or IMAGE in ctx.memory:
-            self.image_encoder = register(
-                ctx,
+            self.image_encoder = ctx.lasting_network(
                 IMAGE,
-                encoders.build_image_encoder,
+                build_image_encoder,
                 lambda: encoders.read_image_encoder(cfg, source),
             )
         for encoder in ctx.networks.values():

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.data.loader import Arrays, Column, Field
-from ganstack.data.pairs import class_ids
+from ganstack.data.loader import Arrays, Field
 from ganstack.data.pickles import read_pickle
 from ganstack.data.record import Split
 from ganstack.errors import GanstackError
@@ -44,13 +43,6 @@ def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[in
     if len(tokens) <= length:
         return tokens
     return [tokens[place] for place in np.sort(rng.permutation(len(tokens))[:length])]
-
-
-def classes(split: Split, masked: bool) -> Column:
-    """Class numbers, or else one for each picture. A lone class would excuse every answer."""
-    numbers = class_ids(split)
-    numbers = numbers if masked and numbers.any() else np.arange(len(numbers))
-    return Column(lambda indices, rng: numbers[indices])
 
 
 def vocabulary_for(split: Split, location: Path) -> list[str]:

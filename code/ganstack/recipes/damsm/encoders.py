@@ -1,23 +1,20 @@
 """Where a pair of encoders comes from: the config, the original's two files, or a model."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from ganstack.config import Config
 from ganstack.engine.context import Context
+from ganstack.engine.image_encoders import ImageEncoder
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
-from ganstack.engine.weights import Original, load_state
+from ganstack.engine.vision import INCEPTION, build_image_encoder, pretrain
+from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
+from ganstack.nn.specified import Spec
 from ganstack.recipes.damsm.captions import PICKLE, read_vocabulary, vocabulary_for
-from ganstack.recipes.damsm.image import ImageEncoder, SmallEncoder, TimmEncoder
-from ganstack.recipes.damsm.inception import CNN_ENCODER
-from ganstack.recipes.damsm.keys import INCEPTION, largest_size, trains_rnn
+from ganstack.recipes.damsm.keys import largest_size, trains_rnn
 from ganstack.recipes.damsm.pretrained_text import PretrainedTokens
-from ganstack.recipes.damsm.text import RNN_ENCODER, Spec, TextEncoder
-
-Encoder = TypeVar("Encoder", TextEncoder, ImageEncoder)
+from ganstack.recipes.damsm.text import RNN_ENCODER, TextEncoder
 
 TEXT, IMAGE = "text_encoder", "image_encoder"
 """Their names in checkpoints, assets, notes and file names."""
@@ -25,21 +22,6 @@ TEXT, IMAGE = "text_encoder", "image_encoder"
 
 def build_text_encoder(spec: Spec) -> TextEncoder:
     return RNN_ENCODER(spec) if spec["kind"] == "rnn" else PretrainedTokens(spec)
-
-
-def build_image_encoder(spec: Spec) -> ImageEncoder:
-    kinds: dict[str, Callable[[Spec], ImageEncoder]]
-    kinds = {INCEPTION: CNN_ENCODER, "small": SmallEncoder}
-    return kinds.get(spec["backbone"].lower(), TimmEncoder)(spec)
-
-
-def register(
-    ctx: Context, name: str, build: Callable[[Spec], Encoder], first: Callable[[], Encoder]
-) -> Encoder:
-    """`first()` for a new run. A resumed one has all in its checkpoint, and needs no other file."""
-    encoder = build(ctx.memory[name]) if name in ctx.memory else first()
-    ctx.memory[name] = encoder.spec
-    return ctx.network(name, encoder)
 
 
 def new_text_encoder(ctx: Context) -> TextEncoder:
@@ -51,10 +33,7 @@ def new_text_encoder(ctx: Context) -> TextEncoder:
 
 
 def new_image_encoder(cfg: Config) -> ImageEncoder:
-    encoder = build_image_encoder(_image_spec(cfg, cfg.IMAGE.ENCODER))
-    if cfg.IMAGE.PRETRAINED:
-        encoder.load_pretrained(Path(cfg.IMAGE.WEIGHTS) if cfg.IMAGE.WEIGHTS else None)
-    return encoder
+    return pretrain(build_image_encoder(_image_spec(cfg, cfg.IMAGE.ENCODER)), cfg)
 
 
 def read_text_encoder(cfg: Config, path: Path) -> TextEncoder:
@@ -83,10 +62,6 @@ def as_original(name: str, encoder: TextEncoder | ImageEncoder) -> Original:
     return Original(encoder.state_dict(), {name: encoder.spec})
 
 
-def is_original(path: Path) -> bool:
-    return path.suffix.lower() in (".pth", ".pt")
-
-
 def _rnn_spec(cfg: Config, known: list[str]) -> Spec:
     dimension = cfg.TEXT.EMBEDDING_DIM
     return {"kind": "rnn", "cell": cfg.RNN_TYPE, "dimension": dimension, "words": known}
@@ -106,14 +81,13 @@ def _existing(path: Path) -> Path:
 
 
 def _part_of_model(path: Path, name: str) -> Original:
-    model, prefix = ModelFile.read(path), f"{name}."
+    model = ModelFile.read(path)
     if name not in model.assets:
         raise GanstackError(
             f"{path}: this {model.config.get('RECIPE')} model has no {name.replace('_', ' ')}. "
             "Point TRAIN.NET_E at a DAMSM run, such as the damsm folder inside an AttnGAN run."
         )
-    state = {k.removeprefix(prefix): v for k, v in model.state.items() if k.startswith(prefix)}
-    return Original(state, model.assets)
+    return Original(model.part(name), model.assets)
 
 
 def _partner(path: Path) -> Path:

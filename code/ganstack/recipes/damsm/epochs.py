@@ -20,4 +20,4 @@ class EpochTrainer(Trainer):
         """Where a run from netG_epoch_50.pth or text_encoder50.pth starts: 0 for other names."""
         numbered = re.search(r"(?:_|_encoder)(\d+)\.pth?$", path.name, re.IGNORECASE)
         epochs = int(numbered[1]) + 1 if numbered else 0
-        return self.ctx.steps_to_see(epochs * self.ctx.pictures_per_epoch)
+        return self.ctx.steps_for_epochs(epochs)

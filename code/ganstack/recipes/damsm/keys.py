@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
+from ganstack.engine.inception_encoder import INCEPTION_SIZE
 from ganstack.engine.keys import COMMON
+from ganstack.engine.vision import IMAGE_KEYS, check_image_keys
 from ganstack.errors import GanstackError
-
-INCEPTION = "inception_v3"
-INCEPTION_SIZE = 299
 
 FAMILY = (
     *COMMON,
@@ -16,9 +15,7 @@ FAMILY = (
     Key("TEXT.EMBEDDING_DIM", 256, "Size of word, sentence and picture features.", 2, 4096),
     Key("TEXT.WORDS_NUM", 18, "A longer caption in the data keeps this many, at random.", 1, 256),
     Key("TEXT.CAPTIONS_PER_IMAGE", 10, "Has no effect: every caption is used.", 1),
-    Key("IMAGE.ENCODER", INCEPTION, "`inception_v3`, a timm name, or `small` (no download)."),
-    Key("IMAGE.WEIGHTS", "", "A file of that backbone, in place of its download.", form="path"),
-    Key("IMAGE.PRETRAINED", True, "False leaves that backbone random, to try a setup offline."),
+    *IMAGE_KEYS,
     Key("TRAIN.SNAPSHOT_INTERVAL", 50, "Epochs between snapshots.", 1),
     Key("TRAIN.CLASS_MASK", True, "A caption of the picture's own class is no wrong answer."),
     Key("TRAIN.RNN_GRAD_CLIP", 0.25, "Bound on the norm of the text encoder's gradient.", 0),
@@ -63,8 +60,4 @@ def check(cfg: Config) -> None:
             f"TEXT.EMBEDDING_DIM is {cfg.TEXT.EMBEDDING_DIM}, but the two directions of the "
             f"{cfg.RNN_TYPE} give half each. Make it even."
         )
-    if cfg.IMAGE.WEIGHTS and (cfg.IMAGE.ENCODER.lower() == "small" or not cfg.IMAGE.PRETRAINED):
-        raise GanstackError(
-            "IMAGE.WEIGHTS names a file, but IMAGE.ENCODER `small` and IMAGE.PRETRAINED false "
-            "start from random weights. Drop one or the other."
-        )
+    check_image_keys(cfg)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
-from torch.nn.functional import cross_entropy
 
-from ganstack.recipes.damsm.image import Seen
+from ganstack.engine.image_encoders import Seen
+from ganstack.nn.losses import picking
 from ganstack.recipes.damsm.text import Text
 
 
@@ -44,15 +44,11 @@ def sentence_scores(seen: Seen, text: Text, gammas: Gammas) -> Tensor:
 
 def matching_losses(seen: Seen, text: Text, classes: Tensor, gammas: Gammas) -> dict[str, Tensor]:
     """Each picture must pick its caption (0) and each caption its picture (1), by words (w) and
-    by sentence (s). Others of the same class are not counted as wrong answers."""
-    right = torch.arange(len(classes), device=classes.device)
-    excused = (classes[:, None] == classes) & (right[:, None] != right)
+    by sentence (s)."""
     matrices = {"w": word_scores(seen, text, gammas)[0], "s": sentence_scores(seen, text, gammas)}
     terms = {}
     for kind, scores in matrices.items():
-        scores = scores.masked_fill(excused, -torch.inf)
-        terms[f"{kind}_loss0"] = cross_entropy(scores, right)
-        terms[f"{kind}_loss1"] = cross_entropy(scores.T, right)
+        terms[f"{kind}_loss0"], terms[f"{kind}_loss1"] = picking(scores, classes)
     return terms
 
 

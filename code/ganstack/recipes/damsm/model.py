@@ -10,17 +10,17 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch
+from ganstack.engine.image_encoders import ImageEncoder
 from ganstack.engine.sampler import Trained
+from ganstack.engine.vision import build_image_encoder
 from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
 from ganstack.recipes.damsm.encoders import (
     IMAGE,
     TEXT,
-    build_image_encoder,
     build_text_encoder,
     read_image_encoder,
     read_text_encoder,
 )
-from ganstack.recipes.damsm.image import ImageEncoder
 from ganstack.recipes.damsm.losses import Gammas, word_scores
 from ganstack.recipes.damsm.text import PROMPT_LENGTH, Text, TextEncoder
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.recipes.damsm.text import Spec, Text, TextEncoder
+from ganstack.nn.specified import Spec
+from ganstack.recipes.damsm.text import Text, TextEncoder
 from ganstack.text.pretrained import open_text_model
 
 

@@ -1,18 +1,17 @@
 """Text encoders that give a feature for each word, and one for the sentence."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganstack.nn.recurrent import Recurrent, both_ways
+from ganstack.nn.specified import Spec, Specified
 from ganstack.text.encoder import losses
 from ganstack.text.tokens import words
-
-Spec = Mapping[str, Any]
-"""JSON from which an encoder is built again, ready for its weights."""
 
 PROMPT_LENGTH = 64
 """The tokens that a trained model reads of a text, unless TEXT.WORDS_NUM is more."""
@@ -37,13 +36,12 @@ def pad(captions: Sequence[Sequence[int]], length: int) -> tuple[np.ndarray, np.
     return tokens, mask
 
 
-class TextEncoder(nn.Module, ABC):
+class TextEncoder(Specified, ABC):
     replayable = True
     """Whether it reads no value back, so that a step around it can be a CUDA graph."""
 
     def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        self.spec = spec
+        super().__init__(spec)
         self.dimension: int = spec["dimension"]
 
     @abstractmethod
@@ -83,7 +81,7 @@ class Vocabulary:
         )
 
 
-class RNN_ENCODER(TextEncoder):
+class RNN_ENCODER(TextEncoder, Recurrent):
     """A bidirectional LSTM or GRU over a vocabulary of its own."""
 
     def __init__(self, spec: Spec) -> None:
@@ -95,12 +93,6 @@ class RNN_ENCODER(TextEncoder):
         cell = {"LSTM": nn.LSTM, "GRU": nn.GRU}[spec["cell"]]
         self.rnn = cell(300, self.dimension // 2, batch_first=True, bidirectional=True)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """cuDNN wants a copy's weights in one block again. Doing that in `forward` would move
-        them from under a CUDA graph."""
-        super().__setstate__(state)
-        self.rnn.flatten_parameters()
-
     def tokenise(self, text: str) -> list[int]:
         return [number for word in words(text) if (number := self.vocabulary.number(word))]
 
@@ -111,15 +103,6 @@ class RNN_ENCODER(TextEncoder):
         return [word for word in words(text) if not self.vocabulary.number(word)]
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Text:
-        # Each direction must meet the padding last, so the backward one reads a copy whose words
-        # are moved to the end. Packing would do too, but it makes a GPU wait for the lengths.
-        (count, length), lengths = tokens.shape, mask.sum(1, keepdim=True).long()
-        rows = torch.arange(count, device=tokens.device)[:, None]
-        places = torch.arange(length, device=tokens.device)
-        embedded = self.drop(self.encoder(tokens))
-        states, _ = self.rnn(torch.cat([embedded, embedded[rows, (places + lengths) % length]]))
-        half = self.dimension // 2
-        ahead = states[:count, :, :half]
-        back = states[count:, :, half:][rows, (places - lengths) % length]
-        sentence = torch.cat([ahead[rows, lengths - 1][:, 0], back[:, 0]], 1)
+        ahead, back, last = both_ways(self.rnn, self.drop(self.encoder(tokens)), mask)
+        sentence = torch.cat([last, back[:, 0]], 1)
         return Text(torch.cat([ahead, back], 2).mT * mask[:, None], sentence, mask)

@@ -8,14 +8,15 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch
 from ganstack.data.pictures import View
 from ganstack.engine.context import Context
+from ganstack.engine.image_encoders import ImageEncoder
 from ganstack.engine.recipe import Losses, network_pass
 from ganstack.engine.sentences import require_captions
+from ganstack.engine.vision import build_image_encoder
 from ganstack.engine.weights import Original
 from ganstack.monitor.events import Preview
 from ganstack.recipes.damsm import encoders
-from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original, register
+from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original
 from ganstack.recipes.damsm.epochs import EpochTrainer
-from ganstack.recipes.damsm.image import ImageEncoder
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
@@ -31,8 +32,8 @@ class DAMSMTrainer(EpochTrainer):
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
         require_captions(ctx, ctx.split.has_captions)
-        self.text_encoder = register(ctx, TEXT, encoders.build_text_encoder, self._first_text)
-        self.image_encoder = register(ctx, IMAGE, encoders.build_image_encoder, self._first_image)
+        self.text_encoder = ctx.lasting_network(TEXT, encoders.build_text_encoder, self._first_text)
+        self.image_encoder = ctx.lasting_network(IMAGE, build_image_encoder, self._first_image)
         parameters = [*self.text_encoder.parameters(), *self.image_encoder.parameters()]
         ctx.optimise("encoders", parameters, self.rate)
 

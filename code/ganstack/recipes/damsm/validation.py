@@ -9,6 +9,7 @@ import torch
 
 from ganstack.config import Config
 from ganstack.data.loader import Field, Loader
+from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, PictureStore, View, prepare
 from ganstack.data.record import Split
 from ganstack.data.splits import evaluation_split
@@ -17,7 +18,7 @@ from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.progress import counted
-from ganstack.recipes.damsm.captions import Captions, classes
+from ganstack.recipes.damsm.captions import Captions
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas

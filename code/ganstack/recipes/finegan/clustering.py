@@ -13,8 +13,8 @@ from ganstack.data.pictures import PictureStore, centre_crops
 from ganstack.engine.devices import seed_torch
 from ganstack.engine.sampler import Prompt, require_finite
 from ganstack.progress import counted
-from ganstack.recipes.finegan.networks import CodeD
-from ganstack.recipes.finegan.sampler import FineGANSampler, make_classifiers
+from ganstack.recipes.finegan.networks import CodeHeads
+from ganstack.recipes.finegan.sampler import FineGANSampler
 
 _BATCH = 16
 _RATE = 1e-3
@@ -31,7 +31,7 @@ class Reading:
     """The likeliest parent and child."""
 
 
-def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeD]:
+def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeHeads]:
     """Parent and child classifiers that have learnt the codes of whole generated pictures.
 
     They start from D1 and D2 if the model has them, but those have only seen masked layers.
@@ -55,7 +55,9 @@ def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeD]:
 
 
 @torch.no_grad()
-def read(classifiers: Mapping[str, CodeD], store: PictureStore, device: torch.device) -> Reading:
+def read(
+    classifiers: Mapping[str, CodeHeads], store: PictureStore, device: torch.device
+) -> Reading:
     features: list[Tensor] = []
     codes: dict[str, list[Tensor]] = {name: [] for name in classifiers}
     for first in counted(range(0, len(store), _BATCH), "Reading the pictures"):
@@ -79,9 +81,6 @@ def k_means(features: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
 
 
-def _starting_classifiers(sampler: FineGANSampler, seed: int) -> dict[str, CodeD]:
+def _starting_classifiers(sampler: FineGANSampler, seed: int) -> dict[str, CodeHeads]:
     seed_torch(seed, sampler.device)
-    classifiers = make_classifiers(sampler.cfg)
-    for name, stored in sampler.classifiers.items():
-        classifiers[name].load_state_dict(stored.state_dict())
-    return {name: network.to(sampler.device) for name, network in classifiers.items()}
+    return {name: each.to(sampler.device) for name, each in sampler.new_classifiers().items()}

@@ -22,8 +22,8 @@ def evaluate(cfg: Config, sampler: FineGANSampler, weights: Path, out: Path | No
         codes[name] = cfg[key]
 
     folder = (out or Path(cfg.SAVE_DIR or "output")) / "images"
-    painting = sampler.paint(sampler.inputs([Prompt(codes=codes)], stream(cfg.SEED, "evaluate")))
-    require_finite(painting.stages()[-1])
-    for name, images in painting.parts().items():
+    parts = sampler.parts(sampler.inputs([Prompt(codes=codes)], stream(cfg.SEED, "evaluate")))
+    require_finite(parts["child_final"])
+    for name, images in parts.items():
         save_png(to_picture(images[0]), folder / f"{name}.png")
     return folder

@@ -1,6 +1,7 @@
 """The keys of FineGAN."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from ganstack.config import Config, Entry, Key
 from ganstack.engine.keys import ADVERSARIAL, COMMON, UPGRADES
@@ -56,6 +57,17 @@ def picture_size(cfg: Config) -> int:
 def code_counts(cfg: Config) -> dict[str, int]:
     children = cfg.FINE_GRAINED_CATEGORIES
     return {"background": children, "parent": cfg.SUPER_CATEGORIES, "child": children}
+
+
+def generator_shape(cfg: Config) -> dict[str, Any]:
+    return {
+        "width": cfg.GAN.GF_DIM,
+        "z_dim": cfg.GAN.Z_DIM,
+        "parents": cfg.SUPER_CATEGORIES,
+        "children": cfg.FINE_GRAINED_CATEGORIES,
+        "residuals": cfg.GAN.R_NUM,
+        "mask_contrast": cfg.GAN.MASK_CONTRAST,
+    }
 
 
 def check(cfg: Config) -> None:

@@ -1,12 +1,13 @@
 """FineGAN: a generator that paints in three layers, and a discriminator for each layer."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from ganstack.nn.blocks import RGB, JointSame, Keep, Logits, Mask, Res, Same, Stem, Trunk, leaky
+from ganstack.nn.blocks import RGB, JointSame, Keep, Logits, Mask, Res, Same, Stem, Trunk, Up, leaky
 
 # Kernel and stride of the patch discriminator's layers, by picture size. The original's is 128,
 # and at each size a cell sees about a quarter of the picture's width.
@@ -44,7 +45,7 @@ class Painting(NamedTuple):
         """The original's nine pictures, under its names and in its order, all in [-1, 1]."""
         _, parent_final, child_final = self.stages()
         return {
-            "background": as_scene(self.background),
+            "background": self.background,
             "parent_final": parent_final,
             "child_final": child_final,
             "parent_foreground": self.parent.foreground,
@@ -82,13 +83,13 @@ class SteepMask(Mask):
 
 
 class Refine(nn.Module):
-    """Reads a code, refines the map at the same size, and halves its width."""
+    """Reads a code, refines the map, and halves its width. It keeps the size, or `grows` it."""
 
-    def __init__(self, width: int, code_dim: int, residuals: int) -> None:
+    def __init__(self, width: int, code_dim: int, residuals: int, grows: bool = False) -> None:
         super().__init__()
         self.jointConv = JointSame(width, code_dim, width)
         self.residual = nn.Sequential(*(Res(width) for _ in range(residuals)))
-        self.samesample = Same(width, width // 2)
+        self.samesample = (Up if grows else Same)(width, width // 2)
 
     def forward(self, hidden: Tensor, code: Tensor) -> Tensor:
         return self.samesample(self.residual(self.jointConv(hidden, code)))
@@ -158,14 +159,16 @@ class PatchD(nn.Module):
         return self.uncond_logits1(features), self.uncond_logits2(features)
 
 
-class CodeD(Trunk):
-    """D1 and D2. One head tells a picture's code, and the other whether it is real."""
+class CodeHeads(nn.Module):
+    """On a trunk's 4 x 4 map: one head tells a picture's code, and the other whether it is real."""
 
-    def __init__(self, size: int, width: int, codes: int) -> None:
-        super().__init__(size, width)
-        self.jointConv = Keep(self.channels, self.channels)
-        self.logits = Logits(self.channels, codes)
-        self.uncond_logits = Logits(self.channels)
+    features: Callable[[Tensor], Tensor]
+    features_of: Callable[..., Sequence[Tensor]]
+
+    def add_heads(self, channels: int, codes: int) -> None:
+        self.jointConv = Keep(channels, channels)
+        self.logits = Logits(channels, codes)
+        self.uncond_logits = Logits(channels)
 
     def code_features(self, image: Tensor) -> Tensor:
         return self.jointConv(self.features(image))
@@ -175,3 +178,11 @@ class CodeD(Trunk):
 
     def realness(self, image: Tensor) -> Tensor:
         return self.uncond_logits(self.features(image))
+
+
+class CodeD(Trunk, CodeHeads):
+    """D1 and D2."""
+
+    def __init__(self, size: int, width: int, codes: int) -> None:
+        super().__init__(size, width)
+        self.add_heads(self.channels, codes)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,8 +16,8 @@ from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
 from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes.finegan.codes import as_one_hot, tied_to
-from ganstack.recipes.finegan.keys import code_counts, picture_size
-from ganstack.recipes.finegan.networks import G_NET, CodeD, Painting
+from ganstack.recipes.finegan.keys import code_counts, generator_shape, picture_size
+from ganstack.recipes.finegan.networks import G_NET, CodeD, CodeHeads, Painting, as_scene
 from ganstack.recipes.finegan.originals import (
     adopt_code_counts,
     discriminator_file,
@@ -31,56 +30,53 @@ log = logging.getLogger(__name__)
 _COLUMNS = 8
 
 
-def make_generator(cfg: Config) -> G_NET:
-    return G_NET(
-        width=cfg.GAN.GF_DIM,
-        z_dim=cfg.GAN.Z_DIM,
-        parents=cfg.SUPER_CATEGORIES,
-        children=cfg.FINE_GRAINED_CATEGORIES,
-        size=picture_size(cfg),
-        residuals=cfg.GAN.R_NUM,
-        mask_contrast=cfg.GAN.MASK_CONTRAST,
-    )
-
-
-def make_classifiers(cfg: Config) -> dict[str, CodeD]:
-    size, counts = picture_size(cfg), code_counts(cfg)
-    return {name: CodeD(size, cfg.GAN.DF_DIM, counts[name]) for name in ("parent", "child")}
-
-
 class FineGANSampler(Sampler):
     """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
 
     takes = "nothing"
 
     def __init__(
-        self,
-        cfg: Config,
-        assets: Mapping[str, Any],
-        generator: G_NET | None = None,
-        classifiers: Mapping[str, CodeD] | None = None,
+        self, cfg: Config, assets: Mapping[str, Any], generator: nn.Module | None = None
     ) -> None:
         super().__init__(cfg, assets)
         self.noise, self.codes = {"z": (cfg.GAN.Z_DIM,)}, code_counts(cfg)
-        self.generator = make_generator(cfg) if generator is None else generator
-        if classifiers is None and assets["classifiers"]:
-            classifiers = make_classifiers(cfg)
-        self.classifiers = nn.ModuleDict(classifiers)
+        self.generator = self.make_generator(cfg) if generator is None else generator
+        self.classifiers = nn.ModuleDict(
+            self.make_classifiers(cfg) if assets["classifiers"] else {}
+        )
 
-    @classmethod
-    def of(cls, cfg: Config, generator: G_NET, parent: CodeD, child: CodeD) -> Self:
-        """With copies of the classifiers."""
-        classifiers = deepcopy({"parent": parent, "child": child})
-        return cls(cfg, {"classifiers": True}, generator, classifiers).eval().requires_grad_(False)
+    @staticmethod
+    def make_generator(cfg: Config) -> nn.Module:
+        return G_NET(size=picture_size(cfg), **generator_shape(cfg))
+
+    @staticmethod
+    def make_classifiers(cfg: Config) -> dict[str, CodeHeads]:
+        size, counts = picture_size(cfg), code_counts(cfg)
+        return {name: CodeD(size, cfg.GAN.DF_DIM, counts[name]) for name in ("parent", "child")}
+
+    @property
+    def size(self) -> int:
+        return picture_size(self.cfg)
+
+    def new_classifiers(self) -> dict[str, CodeHeads]:
+        """Copies of its own, or else untrained ones."""
+        classifiers = self.make_classifiers(self.cfg)
+        for name, own in self.classifiers.items():
+            classifiers[name].load_state_dict(own.state_dict())
+        return classifiers
+
+    def adopt(self, classifiers: Mapping[str, nn.Module]) -> None:
+        self.assets = {**self.assets, "classifiers": bool(classifiers)}
+        self.classifiers = nn.ModuleDict(classifiers)
 
     @classmethod
     def from_original(cls, cfg: Config, path: Path) -> Self:
         original = Original.read(path)
         adopt_code_counts(cfg, original, path)
-        generator = make_generator(cfg)
-        load_state(generator, generator_state(original, generator, path), path)
-        classifiers = _original_classifiers(cfg, path)
-        return cls(cfg, {"classifiers": bool(classifiers)}, generator, classifiers)
+        sampler = cls(cfg, {"classifiers": False})
+        load_state(sampler.generator, generator_state(original, sampler.generator, path), path)
+        sampler.adopt(_original_classifiers(cfg, path))
+        return sampler
 
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
         drawn = rng.integers(self.codes["child"], size=len(prompts)).tolist()
@@ -93,6 +89,11 @@ class FineGANSampler(Sampler):
 
     def paint(self, inputs: Batch) -> Painting:
         return self.generator(inputs["z"], inputs["background"], inputs["parent"], inputs["child"])
+
+    def parts(self, inputs: Batch) -> dict[str, Tensor]:
+        """What the original writes, in which the background is as D0 sees it."""
+        parts = self.paint(inputs).parts()
+        return parts | {"background": as_scene(parts["background"])}
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return self.paint(inputs).stages()
@@ -146,13 +147,13 @@ def _spread(values: Sequence[int]) -> list[int]:
     return [values[column * len(values) // count] for column in range(count)]
 
 
-def _original_classifiers(cfg: Config, generator: Path) -> dict[str, CodeD]:
+def _original_classifiers(cfg: Config, generator: Path) -> dict[str, CodeHeads]:
     """D1 and D2 from TRAIN.NET_D, else from beside the generator if they are there and fit."""
     prefix = cfg.TRAIN.NET_D or str(generator.with_name("netD"))
     paths = [discriminator_file(prefix, number) for number in (1, 2)]
     if not cfg.TRAIN.NET_D and not all(path.exists() for path in paths):
         return {}
-    classifiers = make_classifiers(cfg)
+    classifiers = FineGANSampler.make_classifiers(cfg)
     try:
         for network, path in zip(classifiers.values(), paths, strict=True):
             load_original(network, path)

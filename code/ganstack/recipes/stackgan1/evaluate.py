@@ -7,19 +7,18 @@ from ganstack.config import Config
 from ganstack.data.embeddings import read_embeddings
 from ganstack.data.loader import stream
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.sampler import Prompt
+from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.engine.sentences import all_prompts
 from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.progress import counted
-from ganstack.recipes.stackgan1.sampler import StackGAN1Sampler
 from ganstack.sheets import save_png, to_picture
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(cfg: Config, sampler: StackGAN1Sampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:
     folder, batch_size = out or weights.with_suffix(""), cfg.TRAIN.BATCH_SIZE
     prompts = _prompts(cfg, sampler)
     for first in counted(range(0, len(prompts), batch_size), "Drawing"):
@@ -33,7 +32,7 @@ def evaluate(cfg: Config, sampler: StackGAN1Sampler, weights: Path, out: Path | 
     return folder
 
 
-def _prompts(cfg: Config, sampler: StackGAN1Sampler) -> list[Prompt]:
+def _prompts(cfg: Config, sampler: Sampler) -> list[Prompt]:
     """The original's captions file, which needs no pictures beside it, or else the test split."""
     file = Path(cfg.DATA_DIR, "test", "val_captions.t7")
     if not cfg.DATA_DIR or not file.exists():

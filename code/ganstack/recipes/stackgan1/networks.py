@@ -48,19 +48,33 @@ class _Generator(nn.Module):
         return self.img(hidden)
 
 
-class STAGE1_G(_Generator):
+class Sketcher(_Generator):
+    """Stage I from its code on. `conditioning` is only held, for a subclass to run."""
+
+    def __init__(
+        self, size: int, width: int, inputs: int, conditioning: Conditioning | None = None
+    ) -> None:
+        super().__init__()
+        widths = [(width << level) // 2 for level in reversed(range(_halvings(size) + 1))]
+        if conditioning:
+            self.ca_net = conditioning
+        self.fc = Project(inputs, widths[0], gated=False)
+        self._add_tail(widths)
+
+    def sketch(self, z: Tensor, code: Tensor) -> Tensor:
+        return self._tail(self.fc(torch.cat([z, code], 1)))
+
+
+class STAGE1_G(Sketcher):
     """Sketches shape and colour from noise and a sentence."""
 
     def __init__(self, *, size: int, width: int, z_dim: int, text_dim: int, code_dim: int) -> None:
-        super().__init__()
-        widths = [(width << level) // 2 for level in reversed(range(_halvings(size) + 1))]
-        self.ca_net = Conditioning(text_dim, code_dim, gated=False)
-        self.fc = Project(z_dim + code_dim, widths[0], gated=False)
-        self._add_tail(widths)
+        conditioning = Conditioning(text_dim, code_dim, gated=False)
+        super().__init__(size, width, z_dim + code_dim, conditioning)
 
     def forward(self, z: Tensor, embedding: Tensor, eps: Tensor) -> Drawn:
         code, mu, logvar = self.ca_net(embedding, eps)
-        return [self._tail(self.fc(torch.cat([z, code], 1)))], mu, logvar
+        return [self.sketch(z, code)], mu, logvar
 
 
 class STAGE2_G(_Generator):
@@ -96,7 +110,7 @@ class STAGE1_D(nn.Module):
 
     def __init__(self, size: int, width: int, code_dim: int) -> None:
         super().__init__()
-        widths = [width << level for level in range(_halvings(size))]
+        widths = encoder_widths(size, width)
         self.channels = min(widths[-1], 8 * width)
         self.encode_img = Encoder(widths)
         for before, after in pairwise(reversed(widths[3:])):  # Back down to 8 x `width`.
@@ -133,6 +147,11 @@ class STAGE2_D(STAGE1_D):
     def scores(self, features: Sequence[Tensor], codes: Sequence[Tensor]) -> list[Scores]:
         head, conditional = self.get_uncond_logits["outlogits"], super().scores(features, codes)
         return [s | {"uncond": head(x)} for s, x in zip(conditional, features, strict=True)]
+
+
+def encoder_widths(size: int, width: int) -> list[int]:
+    """Of the layers that take a picture down to 4 x 4."""
+    return [width << level for level in range(_halvings(size))]
 
 
 def _halvings(size: int) -> int:

@@ -1,18 +1,13 @@
 """Generators as users have them: an original's file, one of ours, or a run folder."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
-from ganstack.engine.weights import Original
+from ganstack.engine.weights import Original, state_under
 from ganstack.errors import GanstackError
-
-_EMBEDDED = "STAGE1_G."
 
 
 @dataclass(frozen=True)
@@ -45,10 +40,10 @@ def read_generator(path: Path, stage: int, size: int) -> Original:
     file = weights_file(path)
     if file.suffix.lower() == ".safetensors":
         model = ModelFile.read(file)
-        original = Original(_under("generator.", model.state), model.assets)
+        original = Original(model.part("generator"), model.assets)
     else:
         original = Original.read(file)
-    embedded = _under(_EMBEDDED, original.state)
+    embedded = state_under(original.state, "STAGE1_G")
     first = embedded or original.state
     if "fc.0.weight" not in first or "ca_net.fc.weight" not in first:
         raise GanstackError(
@@ -62,7 +57,3 @@ def read_generator(path: Path, stage: int, size: int) -> Original:
             f"STAGE {stage} at {size} px here. Name another file, or change STAGE and IMSIZE."
         )
     return original
-
-
-def _under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}

@@ -16,16 +16,16 @@ from ganstack.data.pictures import Pictures, View
 from ganstack.engine.average import Average
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer, network_pass, under
+from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.engine.redrawing import Redrawing
 from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
-from ganstack.engine.updates import adam
+from ganstack.engine.updates import Rate, adam
 from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.losses import kl_to_normal
-from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stackgan1.losses import balanced, mean, pooled
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
@@ -60,13 +60,9 @@ class GANTrainer(Trainer):
         kind = STAGE2_D if cfg.STAGE == 2 or cfg.GAN.UNCOND_HEAD else STAGE1_D
         self.netG = ctx.network("G", make_generator(cfg))
         self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
-        self.encoder = None
-        if cfg.TRAIN.COEFF.RECONSTRUCTION and cfg.STAGE == 1:  # Only Stage I reads the noise.
-            share = cfg.TRAIN.RECONSTRUCTED_SHARE
-            self.encoder = ctx.network(
-                "E", NoiseEncoder(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM, share)
-            )
-        self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.encoder)
+        z_dim = cfg.Z_DIM if cfg.STAGE == 1 else 0  # Stage II reads no noise.
+        self.redrawing = Redrawing(ctx, cfg.IMSIZE, cfg.GAN.DF_DIM, z_dim)
+        self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.redrawing.encoder)
         self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR, self.netD)
         ema = cfg.TRAIN.EMA
         self.average = ctx.average("G") if ema.DECAY or ema.HALF_LIFE else None
@@ -90,23 +86,20 @@ class GANTrainer(Trainer):
 
         with self.ctx.update("G") as update:
             terms = self.generator_losses(batch, fake, code)
-            adversarial = torch.stack([*terms.values()]).sum()
+            adversarial = total(terms.values())
             kl = kl_to_normal(mu, logvar)
             extras = self.contest.diversity(redraw, batch["z"], fake, real)
-            if weight := self.cfg.TRAIN.COEFF.RECONSTRUCTION:
-                if self.encoder and nats is not None:
-                    error = self.encoder.loss([fake], [real], nats)
-                else:  # What Stage II redraws is its sketch.
-                    error = mse_loss(avg_pool2d(fake, 4), sketches[0])
-                extras["G_reconstruction"] = weight * error
-            total = sum(extras.values(), adversarial + self.cfg.TRAIN.COEFF.KL * kl)
-            update.backward(total)
-        losses |= {**extras, "G_loss": adversarial, "KL_loss": kl, "G/total": total}
+            extras |= self.redrawing.losses([fake], [real], nats)
+            if sketches and (weight := self.cfg.TRAIN.COEFF.RECONSTRUCTION):
+                extras["G_reconstruction"] = weight * mse_loss(avg_pool2d(fake, 4), sketches[0])
+            loss = sum(extras.values(), adversarial + self.cfg.TRAIN.COEFF.KL * kl)
+            update.backward(loss)
+        losses |= {**extras, "G_loss": adversarial, "KL_loss": kl, "G/total": loss}
         return self.contest.adapt(losses | under("G", terms))
 
     @network_pass
     def draw(self, batch: Batch) -> tuple[list[Tensor], Tensor, Tensor, Tensor | None]:
-        z, nats = self.encoder(batch["real"], batch["z"]) if self.encoder else (batch["z"], None)
+        z, nats = self.redrawing.describe(batch["real"], batch["z"])
         return *run_generator(self.netG, {**batch, "z": z}), nats
 
     @network_pass
@@ -162,11 +155,10 @@ class GANTrainer(Trainer):
         return adam(parameters)
 
     def snapshot_due(self, steps: int) -> bool:
-        interval = self.cfg.TRAIN.SNAPSHOT_INTERVAL
-        return any(done % interval == 0 for done in self.ctx.epochs_just_ended())
+        return self.ctx.epoch_ended(self.cfg.TRAIN.SNAPSHOT_INTERVAL)
 
     def trained(self) -> StackGAN1Sampler:
-        average = self.average or Average(self.netG, decay=0, ramp=0)
+        average = self.average or Average(self.netG)
         generator = self.ctx.settled(average, self.inputs, run_generator)
         for layer in _text_layers(generator):
             self.sentences.fold_into(layer)
@@ -176,18 +168,17 @@ class GANTrainer(Trainer):
     def originals(self, trained: StackGAN1Sampler) -> dict[str, Original]:
         generator = Original(trained.generator.state_dict(), trained.assets)
         return {
-            f"netG_epoch_{self._epochs_begun}.pth": generator,
+            f"netG_epoch_{self.ctx.epochs_begun}.pth": generator,
             "netD_epoch_last.pth": Original(self.netD.state_dict()),
         }
 
     @torch.no_grad()
     def previews(self, trained: StackGAN1Sampler) -> list[Preview]:
-        batch = self.ctx.loader(self.fields, "preview").batch(0)
-        batch = {name: tensor[: self.cfg.VIS_COUNT] for name, tensor in batch.items()}
+        batch = self.ctx.preview_batch(self.fields, self.cfg.VIS_COUNT)
         stages = trained.stages(batch | {"embedding": self.sentences.raw(batch["embedding"])})
         fakes = [
             Preview(
-                f"{kind}_img", f"{kind}_samples_epoch_{self._epochs_begun:03d}.png", grid(images)
+                f"{kind}_img", f"{kind}_samples_epoch_{self.ctx.epochs_begun:03d}.png", grid(images)
             )
             for kind, images in zip(("fake", "lr_fake"), reversed(stages), strict=False)
         ]
@@ -206,15 +197,8 @@ class GANTrainer(Trainer):
         self.constrain_discriminator()
         return 0
 
-    @property
-    def _epochs_begun(self) -> int:
-        """Rounded up, so that a stop within an epoch overwrites no file of the one before."""
-        return self.ctx.epoch + (not self.ctx.epochs_just_ended())
-
     def _optimise(self, name: str, first_rate: float, *networks: nn.Module | None) -> None:
-        def rate() -> float:
-            return first_rate * 0.5 ** (self.ctx.epoch // self.cfg.TRAIN.LR_DECAY_EPOCH)
-
+        rate = decaying(self.ctx, first_rate, 0.5)
         together = nn.ModuleList(network for network in networks if network is not None)
         init_normal(together)
         self.ctx.optimise(name, together.parameters(), rate, self.optimiser)
@@ -249,6 +233,10 @@ class WGANTrainer(GANTrainer):
 
 def make_trainer(cfg: Config, ctx: Context) -> Trainer:
     return (WGANTrainer if cfg.TRAIN.WASSERSTEIN else GANTrainer)(cfg, ctx)
+
+
+def decaying(ctx: Context, first: float, factor: float) -> Rate:
+    return lambda: first * factor ** (ctx.epoch // ctx.cfg.TRAIN.LR_DECAY_EPOCH)
 
 
 def _text_layers(generator: nn.Module) -> list[nn.Module]:

@@ -4,19 +4,19 @@ from pathlib import Path
 
 from ganstack.config import Config
 from ganstack.data.loader import stream
+from ganstack.data.record import Split
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.sampler import Prompt, require_finite
+from ganstack.engine.sampler import Prompt, Sampler, require_finite
 from ganstack.engine.sentences import all_prompts
 from ganstack.engine.training import open_data
 from ganstack.engine.weights import number_in_name
 from ganstack.files import inside
 from ganstack.progress import counted
 from ganstack.recipes.stackgan2.keys import sizes
-from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.sheets import grid, save_png, to_picture
 
 
-def evaluate(cfg: Config, sampler: StackGAN2Sampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:
     step = number_in_name(weights)
     root = out or weights.with_name(
         f"iteration_{weights.stem}" if step is None else f"iteration{step}"
@@ -24,24 +24,30 @@ def evaluate(cfg: Config, sampler: StackGAN2Sampler, weights: Path, out: Path | 
     return (_from_noise if sampler.takes == "nothing" else _from_text)(cfg, sampler, root)
 
 
-def _from_text(cfg: Config, sampler: StackGAN2Sampler, root: Path) -> Path:
-    split, size = evaluation_split(open_data(cfg)), sizes(sampler.cfg)[-1]
+def _from_text(cfg: Config, sampler: Sampler, root: Path) -> Path:
+    split = evaluation_split(open_data(cfg))
     kind = "super" if cfg.TEST.B_EXAMPLE else "single_samples"
     folder = root / kind / ("valid" if split.name == "test" else split.name)
+    draw_captions(cfg, sampler, split, folder)
+    return folder
+
+
+def draw_captions(cfg: Config, sampler: Sampler, split: Split, folder: Path) -> None:
+    size = sizes(sampler.cfg)[-1]
     items = list(zip(split.records, all_prompts(sampler, split), strict=True))
     for record, prompts in counted(items, "Drawing"):
         inputs = sampler.inputs(prompts, stream(cfg.SEED, record.key))
-        inputs["z"] = inputs["z"][:1].expand_as(inputs["z"])  # The captions share one z.
+        if "z" in inputs:  # The captions share one.
+            inputs["z"] = inputs["z"][:1].expand_as(inputs["z"])
         images = require_finite(sampler(inputs))
         if cfg.TEST.B_EXAMPLE:
             save_png(grid(images, 10), inside(folder, f"{record.key}_{size}.png"))
             continue
         for j, image in enumerate(images):
             save_png(to_picture(image), inside(folder, f"{record.key}_{size}_sentence{j}.png"))
-    return folder
 
 
-def _from_noise(cfg: Config, sampler: StackGAN2Sampler, root: Path) -> Path:
+def _from_noise(cfg: Config, sampler: Sampler, root: Path) -> Path:
     # No data is read, but the original's path names the split that it would have opened.
     split = "test" if cfg.DATASET_NAME == "birds" else "train"
     folder = root / split / ("super" if cfg.TEST.B_EXAMPLE else "single")

@@ -57,7 +57,11 @@ def sizes(cfg: Config) -> list[int]:
 
 
 def check(cfg: Config) -> None:
-    if (least := 1 << (cfg.TREE.BRANCH_NUM - 1)) > cfg.GAN.GF_DIM:
+    check_width(cfg, cfg.TREE.BRANCH_NUM)
+
+
+def check_width(cfg: Config, stages: int) -> None:
+    if (least := 1 << (stages - 1)) > cfg.GAN.GF_DIM:
         raise GanstackError(
             f"GAN.GF_DIM is {cfg.GAN.GF_DIM}, but each stage halves it, so TREE.BRANCH_NUM "
             f"{cfg.TREE.BRANCH_NUM} needs at least {least}. Change one of the two."

@@ -17,16 +17,21 @@ from ganstack.nn.blocks import (
 
 
 class NextStage(nn.Module):
-    """Reads the code again, refines the map, then doubles its size and halves its width."""
+    """Reads the code again, refines the map, then doubles its size and halves its width.
 
-    def __init__(self, width: int, code_dim: int, residuals: int) -> None:
+    If `dense`, the doubling also reads the map as it came.
+    """
+
+    def __init__(self, width: int, code_dim: int, residuals: int, dense: bool = False) -> None:
         super().__init__()
+        self.dense = dense
         self.jointConv = JointSame(width, code_dim, width)
         self.residual = nn.Sequential(*(Res(width) for _ in range(residuals)))
-        self.upsample = Up(width, width // 2)
+        self.upsample = Up(2 * width if dense else width, width // 2)
 
     def forward(self, hidden: Tensor, code: Tensor) -> Tensor:
-        return self.upsample(self.residual(self.jointConv(hidden, code)))
+        refined = self.residual(self.jointConv(hidden, code))
+        return self.upsample(torch.cat([refined, hidden], 1) if self.dense else refined)
 
 
 class G_NET(nn.Module):
@@ -42,6 +47,7 @@ class G_NET(nn.Module):
         residuals: int = 2,
         text_dim: int | None = None,
         code_dim: int = 128,
+        dense: bool = False,
     ) -> None:
         super().__init__()
         self.stages = stages
@@ -54,9 +60,8 @@ class G_NET(nn.Module):
         self.img_net1 = RGB(width)
         for stage in range(2, stages + 1):
             blocks = residuals if stage <= 3 else 1
-            self.add_module(
-                f"h_net{stage}", NextStage(width, z_dim if text_dim is None else code_dim, blocks)
-            )
+            reads = z_dim if text_dim is None else code_dim
+            self.add_module(f"h_net{stage}", NextStage(width, reads, blocks, dense))
             width //= 2
             self.add_module(f"img_net{stage}", RGB(width))
 
@@ -72,14 +77,17 @@ class G_NET(nn.Module):
         if self.ca_net is not None:
             code, mu, logvar = self.ca_net(embedding, eps)
             z = torch.cat([code, z], 1)
-        hidden = self.h_net1(z)
+        return self.pictures(self.h_net1(z), code, last_only), mu, logvar
+
+    def pictures(self, hidden: Tensor, code: Tensor, last_only: bool = False) -> list[Tensor]:
+        """From the first stage's map on."""
         images = []
         for stage in range(1, self.stages + 1):
             if stage > 1:
                 hidden = getattr(self, f"h_net{stage}")(hidden, code)
             if stage == self.stages or not last_only:
                 images.append(getattr(self, f"img_net{stage}")(hidden))
-        return images, mu, logvar
+        return images
 
 
 class D_NET(Trunk):

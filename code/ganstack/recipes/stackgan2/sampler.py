@@ -1,6 +1,6 @@
 """A trained StackGAN++ generator."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from ganstack.recipes.stackgan2.networks import G_NET
 _TEXT_WEIGHT = "ca_net.fc.weight"
 
 
-def make_generator(cfg: Config) -> G_NET:
+def make_generator(cfg: Config, *, dense: bool = False) -> G_NET:
     return G_NET(
         width=cfg.GAN.GF_DIM,
         z_dim=cfg.GAN.Z_DIM,
@@ -24,6 +24,7 @@ def make_generator(cfg: Config) -> G_NET:
         residuals=cfg.GAN.R_NUM,
         text_dim=cfg.TEXT.DIMENSION if cfg.GAN.B_CONDITION else None,
         code_dim=cfg.GAN.EMBEDDING_DIM,
+        dense=dense,
     )
 
 
@@ -39,11 +40,13 @@ def run_generator(
 
 
 class StackGAN2Sampler(SentenceSampler):
+    make_generator: Callable[[Config], G_NET] = staticmethod(make_generator)
+
     def __init__(
         self, cfg: Config, assets: Mapping[str, Any], generator: G_NET | None = None
     ) -> None:
         super().__init__(cfg, assets)
-        self.generator = make_generator(cfg) if generator is None else generator
+        self.generator = self.make_generator(cfg) if generator is None else generator
         self.noise = noise_shapes(cfg)
         if not cfg.GAN.B_CONDITION:
             self.takes = "nothing"

@@ -15,10 +15,10 @@ from ganstack.data.pictures import Pictures, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, Phase, Trainer, network_pass, under
+from ganstack.engine.redrawing import Redrawing
 from ganstack.engine.updates import Update, adam
 from ganstack.nn.initialise import init_normal
 from ganstack.nn.penalties import PathLength
-from ganstack.nn.reconstruction import NoiseEncoder
 from ganstack.recipes.stylegan2.conditions import Conditions
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
@@ -49,17 +49,14 @@ class StyleGAN2Trainer(Trainer):
         self.contest.constrain(self.D)
         unscale_normalised(self.D)
 
-        self.encoder, drawing = None, list(self.G.parameters())
-        scales = [min(size, _ENCODED_SIZE)] if weights.RECONSTRUCTION else []
-        if weights.RECONSTRUCTION:
-            share = train.RECONSTRUCTED_SHARE
-            encoder = NoiseEncoder(scales[0], _ENCODER_WIDTH, cfg.GAN.Z_DIM, share)
-            self.encoder = ctx.network("E", encoder)
-            init_normal(encoder)
-            drawing += encoder.parameters()
+        encoded = min(size, _ENCODED_SIZE)
+        self.redrawing = Redrawing(ctx, encoded, _ENCODER_WIDTH, cfg.GAN.Z_DIM)
+        if self.redrawing.encoder:
+            init_normal(self.redrawing.encoder)
+        drawing = [*self.G.parameters(), *self.redrawing.parameters()]
 
         self.fields: dict[str, Field] = {
-            "real": Pictures(store, scales, flip=cfg.DATA.FLIP),
+            "real": Pictures(store, [encoded], flip=cfg.DATA.FLIP),
             "z": normal(2, cfg.GAN.Z_DIM),
             "cut": Column(self._cuts),
             **self.conditions.fields,
@@ -112,13 +109,10 @@ class StyleGAN2Trainer(Trainer):
 
     @network_pass
     def draw(self, batch: Batch, noise: list[Tensor]) -> tuple[Tensor, Losses]:
-        if self.encoder is None:
-            return self.G.synthesis(self.styles(batch), noise)[-1], {}
         first, second = batch["z"].unbind(1)
-        first, nats = self.encoder(batch["real.0"], first)
+        first, nats = self.redrawing.describe(batch["real.0"], first)
         fake = self.G.synthesis(self.styles(batch | {"z": torch.stack([first, second], 1)}), noise)
-        error = self.encoder.loss(fake[-1:], [batch["real"]], nats)
-        return fake[-1], {"G_reconstruction": self.cfg.TRAIN.COEFF.RECONSTRUCTION * error}
+        return fake[-1], self.redrawing.losses(fake[-1:], [batch["real"]], nats)
 
     def judge(self, images: Tensor, *condition: Tensor) -> list[Tensor]:
         return [self.D(images, *condition)]
@@ -161,7 +155,10 @@ class StyleGAN2Trainer(Trainer):
             limits["TRAIN.MAX_EPOCH"] = train.MAX_EPOCH * ctx.pictures_per_epoch
         key = min(limits, key=limits.__getitem__)
         length = ctx.steps_to_see(limits[key])
-        return [Phase("train", self.step, length, key, self.snapshot_due, self.fields)]
+        epochs = train.MAX_EPOCH if key == "TRAIN.MAX_EPOCH" else 0
+        return [
+            Phase("train", self.step, length, key, self.snapshot_due, self.fields, epochs=epochs)
+        ]
 
     def snapshot_due(self, steps: int) -> bool:
         if not (kimg := self.cfg.TRAIN.SNAPSHOT_KIMG):
@@ -193,8 +190,8 @@ class StyleGAN2Trainer(Trainer):
 
     def _cuts(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         mixes = rng.random(len(indices)) < self.cfg.TRAIN.STYLE_MIXING
-        if self.encoder:  # A picture that redraws a real one needs all its styles for that.
-            mixes[: ceil(self.encoder.share * len(indices))] = False
+        if encoder := self.redrawing.encoder:  # Redrawing a picture takes all its styles.
+            mixes[: ceil(encoder.share * len(indices))] = False
         return np.where(mixes, rng.integers(1, self.G.slots, len(indices)), self.G.slots)
 
     def _noise(self, like: Tensor) -> list[Tensor]:

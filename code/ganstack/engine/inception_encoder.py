@@ -1,4 +1,4 @@
-"""The original's image encoder: a frozen Inception-v3, under torchvision's keys."""
+"""The originals' image encoder: a frozen Inception-v3, under torchvision's keys."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganstack.engine.image_encoders import OFFLINE, ImageEncoder, read_weights
 from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
-from ganstack.recipes.damsm.image import OFFLINE, ImageEncoder, read_weights
-from ganstack.recipes.damsm.keys import INCEPTION_SIZE
-from ganstack.recipes.damsm.text import Spec
+from ganstack.nn.specified import Spec
+
+INCEPTION_SIZE = 299
 
 
 class FrozenUnit(nn.Module):

@@ -1,4 +1,4 @@
-"""Image encoders: a backbone, and two layers that map its features beside the text's."""
+"""Image encoders: a backbone and, for DAMSM, two layers that map it beside the text's features."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError, suggestion
 from ganstack.nn.blocks import Down, Encoder, Keep
-from ganstack.recipes.damsm.text import Spec
+from ganstack.nn.specified import Spec, Specified
 
 OFFLINE = (
     "Name a file of its weights with IMAGE.WEIGHTS, or use IMAGE.ENCODER=small, which needs no "
@@ -29,14 +29,13 @@ class Seen(NamedTuple):
     """B x E."""
 
 
-class ImageEncoder(nn.Module, ABC):
-    """Takes pictures in [-1, 1], of any size."""
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        self.spec = spec
+class ImageEncoder(Specified, ABC):
+    """Takes pictures in [-1, 1], of any size. Without a `dimension` it gives only `features`."""
 
     def add_heads(self, region_width: int, whole_width: int) -> None:
+        self.width = whole_width
+        if "dimension" not in self.spec:
+            return
         self.emb_features = nn.Conv2d(region_width, self.spec["dimension"], 1, bias=False)
         self.emb_cnn_code = nn.Linear(whole_width, self.spec["dimension"])
         for head in (self.emb_features, self.emb_cnn_code):
@@ -48,6 +47,10 @@ class ImageEncoder(nn.Module, ABC):
 
     def load_pretrained(self, file: Path | None) -> None:
         """Fill the backbone from `file`, or else from its download."""
+
+    def features(self, images: Tensor) -> Tensor:
+        """B x `width`."""
+        return self.maps(images)[1].mean((2, 3))
 
     def forward(self, images: Tensor) -> Seen:
         regions, last = self.maps(images)

@@ -1,0 +1,41 @@
+# Narrow text and image autoencoders, on birds that the package draws itself.
+RECIPE: cycle
+CONFIG_NAME: demo_cycle
+DATASET_NAME: drawn_birds
+DATA_DIR: builtin:birds
+WORKERS: 0
+IMSIZE: 32
+Z_DIM: 8
+
+DATA:
+  FLIP: false
+
+TEXT:
+  WORDS_NUM: 18
+
+GAN:
+  GF_DIM: 32
+  DF_DIM: 16
+  CONDITION_DIM: 48
+  LATENT_DF_DIM: 64
+
+TRAIN:
+  BATCH_SIZE: 16
+  MAX_STEPS: 2000
+  MAX_MINUTES: 8.5
+  SNAPSHOT_INTERVAL: 3
+  LR_DECAY_EPOCH: 3
+  GENERATOR_LR: 2e-3
+  DISCRIMINATOR_LR: 1e-3
+  TEXT_LR: 2e-3
+  IMAGE_OPTIMISER: adam
+  EMA:
+    DECAY: 0.999
+    RAMP: 0.02
+  COEFF:
+    KL: 0.2
+    RECONSTRUCTION: 300
+    REALTXT: 1
+
+SCORE:
+  FEATURES: pixels

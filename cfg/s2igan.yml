@@ -1,0 +1,23 @@
+# S2IGAN's generator on CUB at 256 px: StackGAN++ with the relation classifier.
+RECIPE: s2igan
+CONFIG_NAME: s2igan
+DATASET_NAME: birds
+DATA_DIR: data/birds
+WORKERS: 4
+
+TREE:
+  BRANCH_NUM: 3
+
+TRAIN:
+  BATCH_SIZE: 24
+  MAX_EPOCH: 600
+  SAVE_EPOCH: 50
+  SNAPSHOT_EPOCH: 5
+  COEFF:
+    UNCOND_LOSS: 1.0
+    MD_LOSS: 1.0
+    CONTENTCONSIST_LOSS: 0
+    SEMANTICONSIST_LOSS: 0
+
+SPEECH:
+  DIMENSION: 1024

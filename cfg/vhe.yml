@@ -1,0 +1,23 @@
+# VHE-StackGAN++ on CUB at 256 px, with one layer of topics.
+RECIPE: vhe
+CONFIG_NAME: vhe
+DATASET_NAME: birds
+DATA_DIR: data/birds
+WORKERS: 4
+
+TREE:
+  BASE_SIZE: 64
+  BRANCH_NUM: 3
+
+TEXT:
+  DIMENSION: 1000
+  Theta1_DIMENSION: 256
+
+TRAIN:
+  BATCH_SIZE: 8
+  MAX_EPOCH: 600
+  GENERATOR_LR: 2e-5
+  DISCRIMINATOR_LR: 2e-5
+  COEFF:
+    KL_theta1_LOSS: 0.001
+    UNCOND_LOSS: 0

@@ -1,0 +1,28 @@
+# VHE-raster-scan-GAN on CUB: three layers of topics draw nine pictures, from 16 to 256 px.
+RECIPE: vhe
+CONFIG_NAME: vhe_raster
+DATASET_NAME: birds
+DATA_DIR: data/birds
+WORKERS: 4
+
+TREE:
+  BASE_SIZE: 16
+  BRANCH_NUM: 5
+
+TEXT:
+  DIMENSION: 1000
+  DIMENSION_THETA1: 256
+  DIMENSION_THETA2: 128
+  DIMENSION_THETA3: 64
+
+TRAIN:
+  BATCH_SIZE: 8
+  MAX_EPOCH: 300
+  GENERATOR_LR: 2e-4
+  DISCRIMINATOR_LR: 2e-4
+  ENCODER_LR: 1e-4
+  COEFF:
+    KL_theta1_LOSS: 0.01
+    KL_theta2_LOSS: 0.01
+    KL_theta3_LOSS: 0.01
+    UNCOND_LOSS: 1

@@ -1,0 +1,33 @@
+"""Saying what pictures show, with a model that has learnt both ways."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ganstack.api.configs import StrPath
+from ganstack.api.painter import Painter
+from ganstack.api.prompts import whole_number
+from ganstack.api.targets import picture_files, read_framed
+from ganstack.engine.sampler import Captioner, Trained
+from ganstack.errors import GanstackError
+
+MAX_WORDS = 1000
+
+
+def captions(
+    painter: Painter, pictures: Iterable[StrPath], words: int | None
+) -> Iterator[tuple[Path, str]]:
+    """Every picture is checked before the first is captioned."""
+    view = require_captioner(painter.sampler).view
+    if words is not None:
+        whole_number("The number of words", words, 1, MAX_WORDS)
+    for file in picture_files(pictures):
+        yield file, painter.caption(read_framed(file, view, painter.sampler.cfg), words)
+
+
+def require_captioner(trained: Trained) -> Captioner:
+    if not isinstance(trained, Captioner):
+        raise GanstackError(
+            f"A {trained.cfg.RECIPE} model cannot caption pictures. Train one of the recipes that "
+            "can: cycle writes sentences, and vhe ranks words. Try --cfg demo_cycle."
+        )
+    return trained

@@ -1,0 +1,1 @@
+"""Two autoencoders, of text and of pictures, that share a code: one model draws and captions."""

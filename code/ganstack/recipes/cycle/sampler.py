@@ -1,0 +1,101 @@
+"""The four trained networks, and their files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.data.views import View
+from ganstack.engine.fine_tuning import read_own_model
+from ganstack.engine.sampler import Prompt, Sampler, require_finite
+from ganstack.engine.weights import Original, is_original, load_state
+from ganstack.errors import GanstackError
+from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
+from ganstack.recipes.stackgan1.networks import Sketcher
+
+FILE_KEYS = {
+    "img_gen": "NET_G",
+    "img_enc": "IMAGE_ENCODER",
+    "txt_enc": "ENCODER",
+    "txt_gen": "DECODER",
+}
+"""Each network's name, here and in its file's, and the key that names such a file."""
+
+Stored = dict[str, tuple[Path, Original]]
+
+
+class CycleSampler(Sampler):
+    """Its asset `words` is the spec of the vocabulary."""
+
+    takes = "text"
+
+    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+        super().__init__(cfg, assets)
+        size, code = cfg.IMSIZE, cfg.GAN.CONDITION_DIM
+        self.img_gen = Sketcher(size, cfg.GAN.GF_DIM, cfg.Z_DIM + code)
+        self.img_enc = ImageEncoder(size, cfg.GAN.DF_DIM, code)
+        self.txt_enc = TextEncoder(assets["words"], code)
+        self.txt_gen = TextDecoder(assets["words"], code)
+        self.noise = {"z": (cfg.Z_DIM,), "eps": (code,)}
+        self.view = View(size, stretch=True)
+
+    @classmethod
+    def from_original(cls, cfg: Config, path: Path) -> Self:
+        """The other three files lie beside the generator's, unless their keys name them."""
+        cfg.NET_G = str(path)
+        for name, key in FILE_KEYS.items():
+            cfg[key] = cfg[key] or str(path.with_name(path.name.replace("img_gen", name)))
+        stored = read_stored(cfg)
+        sampler = cls(cfg, {"words": words_of(stored)})
+        sampler.load(stored)
+        return sampler
+
+    def load(self, stored: Stored) -> None:
+        for name, (path, original) in stored.items():
+            load_state(self.get_submodule(name), original.state, path)
+
+    @torch.no_grad()
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        tokens = self.txt_enc.vocabulary.encode([prompt.text for prompt in prompts])
+        text = self.txt_enc(torch.from_numpy(tokens).to(self.device))
+        return {"mu": text.mu, "logvar": text.logvar}
+
+    def stages(self, inputs: Batch) -> list[Tensor]:
+        code = inputs["mu"] + inputs["eps"] * (inputs["logvar"] / 2).exp()
+        return [self.img_gen.sketch(inputs["z"], code)]
+
+    def review(self, prompts: Sequence[Prompt]) -> list[str]:
+        return self.txt_enc.vocabulary.review([prompt.text for prompt in prompts])
+
+    def caption(self, images: Tensor, most_words: int | None = None) -> list[str]:
+        require_finite((seen := self.img_enc(images)).code)
+        return self.txt_gen.write(seen, most_words)
+
+
+def read_stored(cfg: Config) -> Stored:
+    """What the keys name. A run or a model in NET_G has all four networks."""
+    stored: Stored = {}
+    if cfg.NET_G and not is_original(path := Path(cfg.NET_G)):
+        model = read_own_model(cfg, "NET_G")
+        stored = {name: (path, Original(model.part(name), model.assets)) for name in FILE_KEYS}
+    for name, key in FILE_KEYS.items():
+        if cfg[key] and not (key == "NET_G" and stored):
+            stored[name] = Path(cfg[key]), Original.read(Path(cfg[key]))
+    return stored
+
+
+def words_of(stored: Stored) -> Any:
+    """The vocabulary that the stored text networks share. None if there is neither."""
+    files = [stored[name] for name in ("txt_enc", "txt_gen") if name in stored]
+    for path, original in files:
+        if "words" not in original.notes or original.notes != files[0][1].notes:
+            raise GanstackError(
+                f"{path}: it has no vocabulary, or not that of the other text network. "
+                "Give ENCODER and DECODER the txt_enc and txt_gen files of one ganstack run."
+            )
+    return files[0][1].notes["words"] if files else None

@@ -1,0 +1,85 @@
+"""The words that the model reads and writes, and their vectors."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganstack.engine.context import Context
+from ganstack.errors import GanstackError
+from ganstack.nn.specified import Spec
+from ganstack.text.encoder import losses
+from ganstack.text.tokens import words
+from ganstack.text.vectors import read_vectors
+
+log = logging.getLogger(__name__)
+
+MAX_VOCABULARY = 50_000
+MARKS = 4
+_LEARNT_SIZE = 300
+
+
+class Vocabulary:
+    """The marks for start, end, padding and an unknown word are numbered after the words."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.words, self.length = spec["words"], spec["length"]
+        self._numbers = {word: number for number, word in enumerate(self.words)}
+        self.start, self.end, self.pad, self.unknown = (len(self.words) + n for n in range(MARKS))
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        tokens = np.full((len(texts), self.length + 2), self.pad)
+        for row, text in zip(tokens, texts, strict=True):
+            own = [self._numbers.get(word, self.unknown) for word in words(text)[: self.length]]
+            row[: len(own) + 2] = self.start, *own, self.end
+        return tokens
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        until_end = takewhile(lambda token: token != self.end, tokens)
+        return " ".join(self.words[token] for token in until_end if token < self.start)
+
+    def review(self, texts: Sequence[str]) -> list[str]:
+        sentences = [words(text) for text in texts]
+        unknown = (word for own in sentences for word in own if word not in self._numbers)
+        return losses(
+            unknown, sum(len(own) > self.length for own in sentences), f"{self.length} words"
+        )
+
+
+def choose_words(ctx: Context) -> tuple[Spec, Tensor | None]:
+    """The spec of a new vocabulary, and its vectors if they come from a file."""
+    captions = (text for record in ctx.split.records for text in record.captions)
+    counts = Counter(word for text in captions for word in words(text))
+    if not counts:
+        raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
+    known = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY]
+    spec = {"words": known, "length": ctx.cfg.TEXT.WORDS_NUM, "size": _LEARNT_SIZE, "frozen": False}
+    if (file := _vector_file(ctx)) is None:
+        log.info("Text: %d words, whose vectors are learnt.", len(known))
+        return spec, None
+    log.info("Reading the word vectors in %s.", file)
+    if not (vectors := read_vectors(file, set(known))):
+        raise GanstackError(
+            f"{file} has none of the words in the captions, such as {known[0]!r}. "
+            "Give vectors of their language, or learn some with --set TEXT.VECTORS=learn."
+        )
+    log.info("Text: it has %d of the %d words in use.", len(vectors), len(known))
+    known = [word for word in known if word in vectors]
+    table = torch.from_numpy(np.stack([vectors[word] for word in known]))
+    size = table.shape[1]
+    return spec | {"words": known, "size": size, "frozen": True}, torch.cat(
+        [table, torch.eye(MARKS, size)]
+    )
+
+
+def _vector_file(ctx: Context) -> Path | None:
+    named = ctx.cfg.TEXT.VECTORS
+    if named.lower() == "auto":
+        beside = ctx.data.location / f"{ctx.cfg.DATASET_NAME}.en.vec"
+        return beside if beside.is_file() else None
+    return None if named.lower() in ("learn", "learned", "learnt") else Path(named).expanduser()

@@ -1,0 +1,1 @@
+"""FineGAN, grown from small pictures to large as in Karras et al., 2018."""

@@ -1,0 +1,118 @@
+"""The matching layer: training one first, or reading one that is given."""
+
+from copy import deepcopy
+from pathlib import Path
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.data.pairs import classes
+from ganstack.data.pictures import Pictures, View
+from ganstack.engine.context import Context
+from ganstack.engine.fine_tuning import read_start
+from ganstack.engine.model_file import ModelFile
+from ganstack.engine.recipe import Losses, Trainer, network_pass
+from ganstack.engine.run_folder import weights_file
+from ganstack.engine.sampler import Trained
+from ganstack.engine.sentences import Sentences, needs_captions
+from ganstack.engine.vision import pretrain
+from ganstack.engine.weights import Original, is_original, load_state
+from ganstack.errors import GanstackError
+from ganstack.recipes.s2igan.networks import Matcher, consistency
+from ganstack.recipes.stackgan2.keys import sizes
+
+MATCHER = "matcher"
+
+
+class MatchingLayer(Trained):
+    def __init__(self, cfg: Config, matcher: Matcher) -> None:
+        super().__init__(cfg, {MATCHER: matcher.spec})
+        self.matcher = matcher
+
+
+class MatchingTrainer(Trainer):
+    """Each real picture must pick its own embedding from the batch, and the other way round."""
+
+    replayable = True
+
+    def __init__(self, cfg: Config, ctx: Context) -> None:
+        super().__init__(cfg, ctx)
+        require_classes(ctx)
+        start = read_start(ctx, originals=True)
+        [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=needs_captions(ctx))
+        self.fields = {
+            "real": Pictures(store, flip=cfg.DATA.FLIP),
+            "embedding": Sentences(ctx, start.encoder if start else None),
+            "classes": classes(ctx.split),
+        }
+        self.matcher = ctx.lasting_network(MATCHER, Matcher, lambda: _new_matcher(cfg))
+        ctx.optimise(MATCHER, self.matcher.parameters(), cfg.TRAIN.ENCODER_LR)
+
+    def step(self, batch: Batch) -> Losses:
+        with self.ctx.update(MATCHER) as update:
+            losses = self.losses(batch)
+            update.backward(losses["matching_loss"])
+        return losses
+
+    @network_pass
+    def losses(self, batch: Batch) -> Losses:
+        pair, gamma = (
+            (batch["embedding"], self.matcher(batch["real"])),
+            self.cfg.TRAIN.SMOOTH.GAMMA3,
+        )
+        return {"matching_loss": consistency(*pair, batch["classes"], gamma)}
+
+    def snapshot_due(self, steps: int) -> bool:
+        return snapshot_due(self.ctx, steps)
+
+    def trained(self) -> MatchingLayer:
+        return MatchingLayer(self.cfg, deepcopy(self.matcher)).eval()
+
+
+def snapshot_due(ctx: Context, steps: int) -> bool:
+    train = ctx.cfg.TRAIN
+    by_steps = bool(train.SNAPSHOT_INTERVAL) and steps % train.SNAPSHOT_INTERVAL == 0
+    return by_steps or ctx.epoch_ended(train.SNAPSHOT_EPOCH) or ctx.epoch_ended(train.SAVE_EPOCH)
+
+
+def require_classes(ctx: Context) -> None:
+    labels = [record.label for record in ctx.split.records if record.label is not None]
+    if ctx.cfg.TRAIN.COEFF.MD_LOSS and not 1 < len(set(labels)) < len(labels):
+        raise GanstackError(
+            f"{ctx.data.location}: the relation losses (TRAIN.COEFF.MD_LOSS) need two classes or "
+            "more, with several pictures in each, and this data has none such. Put each class "
+            "in a folder of its own, or set that key to 0. TRAIN.COEFF.CONTENTCONSIST_LOSS and "
+            "TRAIN.COEFF.SEMANTICONSIST_LOSS work without classes."
+        )
+
+
+def read_matcher(cfg: Config, path: Path) -> Matcher:
+    """One that a run has trained, or the original's lone linear layer on the IMAGE encoder."""
+    if is_original(path := weights_file(path)):
+        matcher, stored = _new_matcher(cfg), Original.read(path).state
+        state = {key.rpartition(".")[2]: value for key, value in stored.items()}
+        if len(state) != len(stored) or state.keys() != {"weight", "bias"}:
+            raise GanstackError(
+                f"{path}: expected one linear layer, as in best_image_model.pth. "
+                "Leave TRAIN.NET_E empty to train one."
+            )
+        load_state(matcher.layer, state, path)
+        return matcher
+    model = ModelFile.read(path)
+    if MATCHER not in model.assets:
+        raise GanstackError(
+            f"{path} is no matching layer. Give TRAIN.NET_E the folder `matching` inside an "
+            "s2igan run, or leave it empty to train one."
+        )
+    if (dimension := model.assets[MATCHER]["dimension"]) != cfg.TEXT.DIMENSION:
+        raise GanstackError(
+            f"{path} matches embeddings of {dimension} values, but these have "
+            f"{cfg.TEXT.DIMENSION}. Leave TRAIN.NET_E empty to train a layer for them."
+        )
+    load_state(matcher := Matcher(model.assets[MATCHER]), model.part(MATCHER), path)
+    return matcher
+
+
+def _new_matcher(cfg: Config) -> Matcher:
+    spec = {"backbone": cfg.IMAGE.ENCODER, "size": sizes(cfg)[-1], "dimension": cfg.TEXT.DIMENSION}
+    pretrain((matcher := Matcher(spec)).backbone, cfg)
+    return matcher

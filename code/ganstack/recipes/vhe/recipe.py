@@ -1,0 +1,25 @@
+from ganstack.engine.recipe import Recipe
+from ganstack.recipes.stackgan2.evaluate import evaluate
+from ganstack.recipes.vhe import keys
+from ganstack.recipes.vhe.sampler import VHESampler
+from ganstack.recipes.vhe.trainer import VHETrainer
+
+RECIPE = Recipe(
+    keys=keys.KEYS,
+    claims=keys.claims,
+    check=keys.check,
+    trainer=VHETrainer,
+    trained=VHESampler,
+    evaluate=evaluate,
+    tiny={
+        "TREE": {"BASE_SIZE": 16, "BRANCH_NUM": 3},
+        "GAN": {"GF_DIM": 2, "DF_DIM": 1, "Z_DIM": 2, "R_NUM": 0},
+        "TEXT": {
+            "ENCODER": "words",
+            "DIMENSION_THETA1": 5,
+            "DIMENSION_THETA2": 4,
+            "DIMENSION_THETA3": 3,
+        },
+        "TRAIN": {"INCEPTION": False, "COEFF": {"UNCOND_LOSS": 1}, "EMA": {"BATCHES": 2}},
+    },
+)

@@ -1,0 +1,76 @@
+"""The files under the original's names. Ours hold the topics too, in the encoder's file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ganstack.config import Config
+from ganstack.engine.context import Context
+from ganstack.engine.fine_tuning import read_own_model
+from ganstack.engine.recipe import Writable
+from ganstack.engine.sampler import Trained
+from ganstack.engine.weights import Original, is_original
+from ganstack.errors import GanstackError
+from ganstack.files import atomic
+from ganstack.recipes.vhe.keys import topic_counts
+
+
+@dataclass(frozen=True)
+class _Count:
+    steps: int
+
+    def write(self, path: Path) -> None:
+        with atomic(path) as partial, partial.open("wb") as file:
+            np.save(file, self.steps)
+
+
+def originals(ctx: Context, trained: Trained) -> dict[str, Writable]:
+    encoder = Original(trained.get_submodule("encoder").state_dict(), trained.assets)
+    generators = [
+        Original(each.state_dict()) for each in trained.get_submodule("generator").children()
+    ]
+    if len(generators) == 1:
+        when = f"{ctx.epochs_begun}_{ctx.step}"
+        return {f"netIMG_{when}.pth": encoder, f"netG_{when}.pth": generators[0]}
+    files = {f"netG{j}.pth": generator for j, generator in enumerate(generators)}
+    return {**files, "netEn.pth": encoder, "count.npy": _Count(ctx.step)}
+
+
+def read_start(cfg: Config) -> Original | None:
+    """What TRAIN.NET_G names, as the state and the assets of a sampler."""
+    if not cfg.TRAIN.NET_G:
+        if cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN:
+            return _read_encoder(Path(cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN))
+        return None
+    if is_original(path := Path(cfg.TRAIN.NET_G)):
+        return read_originals(cfg, path)
+    model = read_own_model(cfg, "TRAIN.NET_G")
+    return Original(model.state, model.assets)
+
+
+def read_originals(cfg: Config, path: Path) -> Original:
+    """`path` is a generator's file. The others lie beside it, unless a key names the encoder's."""
+    files, beside = [path], path.with_name(path.name.replace("netG", "netIMG"))
+    if len(topic_counts(cfg)) > 1:
+        files, beside = (
+            [path.with_name(f"netG{j}.pth") for j in range(3)],
+            path.with_name("netEn.pth"),
+        )
+    generators = {
+        f"generator.{j}.{key}": value
+        for j, file in enumerate(files)
+        for key, value in Original.read(file).state.items()
+    }
+    encoder = _read_encoder(Path(cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN or beside))
+    return Original({**encoder.state, **generators}, encoder.notes)
+
+
+def _read_encoder(path: Path) -> Original:
+    stored = Original.read(path)
+    if "totals" not in stored.notes:
+        raise GanstackError(
+            f"{path}: it holds no topics, and an encoder means nothing without those that it "
+            "learnt with. Give the netIMG or netEn file of a ganstack run, or train afresh."
+        )
+    return Original({f"encoder.{key}": value for key, value in stored.state.items()}, stored.notes)
