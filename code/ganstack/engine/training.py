@@ -72,7 +72,11 @@ def train(
             with claim(resuming=resuming), short_of_memory_in_steps(first.batch_key):
                 log.info("First comes %s, in %s.", first.name, inner.path)
                 begun = inner.config.exists()
-                train(first.recipe, first.cfg, inner, device, judges, resuming=begun, team=team)
+                try:
+                    train(first.recipe, first.cfg, inner, device, judges, resuming=begun, team=team)
+                finally:  # If it was refused, the same command must work once that is mended.
+                    if team.leads and not resuming and not inner.config.exists():
+                        run.config.unlink()
         earlier, resuming = inner, True
 
     with ExitStack() as stack:

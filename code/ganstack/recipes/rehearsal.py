@@ -36,7 +36,7 @@ def self_contained(entries: Mapping[str, Entry]) -> Config:
 class Rehearsal:
     def __init__(self, cfg: Config, device: torch.device) -> None:
         check_before_training(cfg)
-        self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, device)
+        self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, _drawn_birds(cfg), device)
         accelerate(self.trainer)
         self.ctx, self.phase = self.trainer.ctx, self.trainer.phases()[0]
 
@@ -51,16 +51,16 @@ class Rehearsal:
             return take_step(self.ctx, self.phase, *batches)
 
 
-def _trainer(recipe: Recipe, cfg: Config, device: torch.device) -> Trainer:
+def _trainer(recipe: Recipe, cfg: Config, data: Dataset, device: torch.device) -> Trainer:
     """A prerequisite stays untrained."""
     earlier = None
     with TemporaryDirectory() as folder:
         if first := recipe.prerequisite(cfg):
             earlier = Path(folder) / "earlier.safetensors"
-            trained = _trainer(first.recipe, first.cfg, device).trained()
+            trained = _trainer(first.recipe, first.cfg, data, device).trained()
             model_file(first.recipe, trained).write(earlier)
         seed_torch(cfg.SEED, device)
-        return recipe.trainer(cfg, Context(cfg, _drawn_birds(cfg), device, earlier=earlier))
+        return recipe.trainer(cfg, Context(cfg, data, device, earlier=earlier))
 
 
 def _drawn_birds(cfg: Config) -> Dataset:
