@@ -92,8 +92,10 @@ class Visdom(Sink):
                 self._windows[window] = partial(self._plot, window)
 
     def _plot(self, window: str) -> Message:
-        traces = []
-        for tag, points in self._curves.copy().items():
+        traces, curves = [], self._curves.copy()
+        if any(tag.startswith(f"{window}/") for tag in curves):
+            curves.pop(window, None)  # Its series begin with their total.
+        for tag, points in curves.items():
             if re.fullmatch(_PLOTS[window], tag, re.IGNORECASE):
                 steps, values = zip(*thinned(points[:]), strict=True)
                 mode = "lines" if len(steps) > 20 else "lines+markers"

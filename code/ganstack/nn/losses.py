@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, softplus
+from torch.nn.functional import cross_entropy, normalize, softplus
 
 
 def as_real(logits: Tensor) -> Tensor:
@@ -30,3 +30,9 @@ def picking(scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
     excused = (classes[:, None] == classes) & (right[:, None] != right)
     scores = scores.masked_fill(excused, -torch.inf)
     return cross_entropy(scores, right), cross_entropy(scores.T, right)
+
+
+def consistency(a: Tensor, b: Tensor, classes: Tensor, gamma: float) -> Tensor:
+    """Low if each row of `a` is nearer to its own row of `b` than to those of other classes."""
+    by_rows, by_columns = picking(gamma * (normalize(a) @ normalize(b).T).float(), classes)
+    return by_rows + by_columns

@@ -40,7 +40,9 @@ KEYS = (
         choices=("sgd", "adam"),
     ),
     Key("TRAIN.COEFF.AUTOIMG", 1.0, "Weight of redrawing a picture from its own code.", 0),
-    Key("TRAIN.COEFF.CYCLIMG", 1.0, "Weight of a picture and its caption's sharing a code.", 0),
+    Key(
+        "TRAIN.COEFF.CYCLIMG", 1.0, "Weight of one code for a picture, its caption and its fake.", 0
+    ),
     Key("TRAIN.COEFF.REALTXT", 0.0, "Weight of decoding the caption from the real picture too.", 0),
 )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity, normalize, smooth_l1_loss
+from torch.nn.functional import normalize, smooth_l1_loss
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, normal
@@ -22,7 +22,7 @@ from ganstack.engine.updates import Method, adam
 from ganstack.engine.weights import Original, load_original
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal
-from ganstack.nn.losses import as_fake, as_real
+from ganstack.nn.losses import as_fake, as_real, consistency
 from ganstack.recipes.cycle.networks import Encoded, LatentD
 from ganstack.recipes.cycle.sampler import FILE_KEYS, CycleSampler, read_stored, words_of
 from ganstack.recipes.cycle.words import choose_words
@@ -32,6 +32,7 @@ from ganstack.sheets import grid
 
 _IMAGE_OPTIMISERS: dict[str, Method] = {"sgd": partial(torch.optim.SGD, fused=True), "adam": adam}
 _DECAY = 0.75
+_SHARPNESS = 10
 
 
 class CycleTrainer(Trainer):
@@ -74,14 +75,10 @@ class CycleTrainer(Trainer):
         self.contest.constrain(self.netD)
 
     def step(self, batch: Batch) -> Losses:
-        model, weights, real, tokens = (
-            self.model,
-            self.cfg.TRAIN.COEFF,
-            batch["real"],
-            batch["tokens"],
-        )
+        model, weights = self.model, self.cfg.TRAIN.COEFF
+        real, tokens = batch["real"], batch["tokens"]
         text = model.txt_enc(tokens, batch["eps"][:, 0])
-        fake, of_real, of_fake, terms = self.draw(batch, text.code)
+        fake, of_real, of_fake, terms = self.draw(batch, text)
         sentence = text.state.detach()
 
         with self.ctx.update("D") as update:
@@ -100,27 +97,28 @@ class CycleTrainer(Trainer):
             redraw = partial(model.img_gen.sketch, code=text.code)
             sameness = self.contest.diversity(redraw, batch["z"][:, 0], fake, real)
             kls = {"img": of_real.kl(), "txt": text.kl(), "fakeimg": of_fake.kl()}
-            loss, kl = total([*terms.values(), *sameness.values()]), total(kls.values())
-            update.backward(loss + weights.KL * kl)
+            losses |= plot("G_loss", "errG", terms | sameness) | plot("KL_loss", "kl", kls)
+            update.backward(losses["G_loss"] + weights.KL * losses["KL_loss"])
 
-        losses |= {"G_loss": loss, "KL_loss": kl, **under("G_loss", terms), **under("KL_loss", kls)}
         losses["r_precision"] = r_precision(of_fake.mu.detach(), text.mu.detach(), tokens)
-        return self.contest.adapt(losses | sameness)
+        return self.contest.adapt(losses)
 
     @network_pass
-    def draw(self, batch: Batch, code: Tensor) -> tuple[Tensor, Encoded, Encoded, Losses]:
+    def draw(self, batch: Batch, text: Encoded) -> tuple[Tensor, Encoded, Encoded, Losses]:
         """A picture for each caption, what the image encoder makes of both, and their losses."""
         model, weights, real = self.model, self.cfg.TRAIN.COEFF, batch["real"]
         z, nats = self.redrawing.describe(real, batch["z"][:, 0])
-        fake = model.img_gen.sketch(z, code)
+        fake = model.img_gen.sketch(z, text.code)
         of_real, of_fake = (
             model.img_enc(x, batch["eps"][:, n]) for n, x in enumerate((real, fake), 1)
         )
         again = model.img_gen.sketch(batch["z"][:, 1], of_real.code)
+        # Cosines alone would be happiest with one code for everything, so they compete.
+        groups = same_captions(batch["tokens"])
+        legs = (consistency(each.mu, text.mu, groups, _SHARPNESS) for each in (of_real, of_fake))
         terms = {
             "autoimg": weights.AUTOIMG * smooth_l1_loss(again.float(), real),
-            "cyclimg": weights.CYCLIMG
-            * (1 - cosine_similarity(of_real.mu, of_fake.mu).float().mean()),
+            "cyclimg": weights.CYCLIMG * total(legs) / 4,
         }
         for loss in self.redrawing.losses([fake], [real], nats).values():
             terms["reconstruction"] = loss
@@ -143,8 +141,7 @@ class CycleTrainer(Trainer):
             "cond": real["cond"] + (wrong + faked["cond"]) / 2,
             "latent": as_real(self.latentD(image)) + as_fake(self.latentD(text)),
         }
-        watched = self.contest.watch(on_real["uncond"])
-        return {"D_loss": total(terms.values()), **under("D_loss", terms), **watched}
+        return plot("D_loss", "errD", terms) | self.contest.watch(on_real["uncond"])
 
     @network_pass
     def fooling(self, fake: Tensor, real: Tensor, text: Tensor, image: Tensor) -> Losses:
@@ -221,6 +218,17 @@ class CycleTrainer(Trainer):
     def _tokens(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         each = (self.ctx.split.records[index].captions for index in indices)
         return self.model.txt_enc.vocabulary.encode([own[rng.integers(len(own))] for own in each])
+
+
+def plot(tag: str, first_series: str, terms: Losses) -> Losses:
+    """The sum of `terms` as `tag`, and the series of the original's plot of that name."""
+    loss = total(terms.values())
+    return {tag: loss, **under(tag, {first_series: loss, **terms})}
+
+
+def same_captions(tokens: Tensor) -> Tensor:
+    """A number for each row, which it shares with the rows that have its very words."""
+    return (tokens[:, None] == tokens).all(2).float().argmax(1)
 
 
 def r_precision(pictures: Tensor, texts: Tensor, tokens: Tensor) -> Tensor:

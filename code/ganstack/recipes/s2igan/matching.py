@@ -17,7 +17,8 @@ from ganstack.engine.sentences import Sentences, needs_captions
 from ganstack.engine.vision import pretrain
 from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
-from ganstack.recipes.s2igan.networks import Matcher, consistency
+from ganstack.nn.losses import consistency
+from ganstack.recipes.s2igan.networks import Matcher
 from ganstack.recipes.stackgan2.keys import sizes
 
 MATCHER = "matcher"

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from ganstack.engine.vision import build_image_encoder
-from ganstack.nn.losses import picking
 from ganstack.nn.specified import Spec, Specified
 
 IDENTICAL, SAME_CLASS, OTHER_CLASS = range(3)
@@ -35,9 +34,3 @@ class RelationClassifier(nn.Sequential):
         """All pairs share one batch, or its statistics would be those of a single relation."""
         pairs = torch.cat([torch.cat([anchor, other], 1) for other in others])
         return self(pairs).float().chunk(len(others))
-
-
-def consistency(a: Tensor, b: Tensor, classes: Tensor, gamma: float) -> Tensor:
-    """Low if each row of `a` is nearer to its own row of `b` than to those of other classes."""
-    by_rows, by_columns = picking(gamma * (normalize(a) @ normalize(b).T).float(), classes)
-    return by_rows + by_columns

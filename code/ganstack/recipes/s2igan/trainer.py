@@ -13,6 +13,7 @@ from ganstack.data.pictures import Pictures
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, network_pass, total, under
 from ganstack.engine.weights import Original, load_original
+from ganstack.nn.losses import consistency
 from ganstack.recipes.s2igan import matching
 from ganstack.recipes.s2igan.keys import is_supervised
 from ganstack.recipes.s2igan.matching import MATCHER, read_matcher, require_classes
@@ -22,7 +23,6 @@ from ganstack.recipes.s2igan.networks import (
     SAME_CLASS,
     Matcher,
     RelationClassifier,
-    consistency,
 )
 from ganstack.recipes.s2igan.sampler import S2IGANSampler
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
