@@ -1,6 +1,7 @@
 """report.html, in a real browser."""
 
 import pytest
+from PIL import Image
 
 from ganstack.cli import main
 from ganstack.monitor.curves import thinned
@@ -63,3 +64,11 @@ def test_a_long_curve_keeps_its_end_and_its_mean():
     points = thinned([(step, step % 2) for step in range(1, 4001)])
     assert len(points) == 400
     assert points[-1] == (4000, 0.5)
+
+
+def test_a_topic_models_report_shows_its_topics(page, tmp_path):  # noqa: F811
+    run = tiny_run(tmp_path, "vhe")
+    page.goto((run / "report.html").as_uri())
+    shown = page.get_by_alt_text("The topics")
+    with Image.open(run / "Image" / "panel_topics.png") as sheet:
+        assert shown.evaluate("picture => picture.naturalWidth") == sheet.width

@@ -101,6 +101,16 @@ def test_training_outlives_its_server_and_the_windows_come_back(server, tmp_path
     assert shown.tobytes() == Image.open(run / "Image" / "real_samples.png").tobytes()
 
 
+def test_the_cycle_shows_its_series_and_both_kinds_of_caption(server, tmp_path):
+    run = tiny_run(tmp_path / "cycle", "cycle", {"VISDOM_PORT": server.port})
+    windows = server.wait_for(run.name, WINDOWS | {"real_captions", "genr_captions", "r_precision"})
+    series = [trace["name"].removeprefix("KL_loss/") for trace in windows["KL_loss"]["data"]]
+    assert series == ["kl", "img", "txt", "fakeimg"]
+    given, written = (windows[f"{kind}_captions"].split("<br>") for kind in ("real", "genr"))
+    assert len(given) == len(written) == 4
+    assert all(written) and given != written
+
+
 def test_scores_have_windows_and_captions_stay_text(server):
     history = {"Inception_mean": [(5, 1.5)]}
     sink = visdom.Visdom(visdom.server_address("127.0.0.1", server.port), "a/b_c", history)
