@@ -13,7 +13,7 @@ TREE:
   BRANCH_NUM: 3
 
 TEXT:
-  Theta1_DIMENSION: 24
+  Theta1_DIMENSION: 32
   WORD_PAIRS: true  # Single words cannot tell a red bird with blue wings from the reverse.
 
 IMAGE:
@@ -28,12 +28,13 @@ GAN:
 
 TRAIN:
   BATCH_SIZE: 16
-  MAX_STEPS: 1600
+  MAX_STEPS: 2000
   MAX_MINUTES: 8.5
   SNAPSHOT_INTERVAL: 400
   GENERATOR_LR: 3e-3
   DISCRIMINATOR_LR: 1e-3
-  ENCODER_LR: 1e-3
+  ENCODER_LR: 3e-3
+  JOINT: false  # Or the reconstruction loss fills the topics with what no caption says.
   EMA:
     RAMP: 0.04
   COEFF:

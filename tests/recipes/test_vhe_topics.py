@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import special, stats
 
-from ganstack.recipes.vhe.inference import infer
+from ganstack.recipes.vhe.inference import fit_gammas, infer
 from ganstack.recipes.vhe.networks import Weibull
 from ganstack.recipes.vhe.topics import TopicLayer, Topics, log_likelihood, split, tables
 
@@ -74,7 +74,13 @@ def test_given_true_weights_the_sampler_finds_the_planted_topics():
 def test_words_are_traced_to_their_topic_in_every_layer(layers):
     bags = np.repeat(np.eye(3, dtype=np.int64), 4, 1).repeat(50, 0) * 5
     phis = [phi.double().numpy() for phi in planted(layers)]
-    thetas = infer(bags, phis, np.random.default_rng(0))
+    thetas = infer(bags, phis, np.array([[0.5] * 3, [3] * 3]), np.random.default_rng(0))
     assert all((theta.argmax(1) == np.arange(3).repeat(50)).all() for theta in thetas)
-    if layers == 1:  # The posterior is then Gamma(0.01 + 20, 2).
-        assert thetas[0].max(1).mean() == pytest.approx(10.005, abs=0.2)
+    if layers == 1:  # The posterior is then Gamma(0.5 + 20, 3 + 1).
+        assert thetas[0].max(1).mean() == pytest.approx(20.5 / 4, abs=0.05)
+
+
+def test_a_gamma_is_found_from_its_draws_and_a_dead_topic_stays_finite():
+    draws = stats.gamma([0.3, 8], scale=[5, 0.25]).rvs((100_000, 2), random_state=0)
+    np.testing.assert_allclose(fit_gammas(draws), [[0.3, 8], [0.2, 4]], rtol=0.05)
+    assert np.isfinite(fit_gammas(np.zeros((4, 1)))).all()

@@ -9,30 +9,43 @@ import numpy as np
 
 from ganstack.recipes.vhe.topics import TINY, TOP_SHAPE
 
-_BURN_IN, _KEPT = 30, 10
+_BURN_IN, _KEPT = 50, 50
+
+
+def fit_gammas(thetas: np.ndarray) -> np.ndarray:
+    """A row of shapes and one of rates, which have the mean and the variance of each column."""
+    means = thetas.mean(0).clip(TINY)
+    shapes = (means**2 / thetas.var(0).clip(TINY**2)).clip(TOP_SHAPE, 1 / TOP_SHAPE)
+    return np.stack([shapes, shapes / means])
 
 
 def infer(
-    bags: np.ndarray, phis: Sequence[np.ndarray], rng: np.random.Generator
+    bags: np.ndarray, phis: Sequence[np.ndarray], prior: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """The mean of each layer's theta over the last sweeps, for whole counts."""
+    """The mean of each layer's theta over the last sweeps, for whole counts.
+
+    `prior` holds the shapes and the rates of the top layer's gammas.
+    """
     thetas = [np.ones((len(bags), phi.shape[1])) for phi in phis]
     means = [np.zeros_like(theta) for theta in thetas]
-    # What the layers below add to each gamma's rate of 1.
+    # What the layers below add to each gamma's rate.
     exposures = [1.0]
     while len(exposures) < len(phis):
         exposures.append(np.log1p(exposures[-1]))
+    rates = [*[1.0] * (len(phis) - 1), prior[1]]
 
-    def shape(layer: int) -> np.ndarray | float:
-        return TOP_SHAPE if layer + 1 == len(phis) else thetas[layer + 1] @ phis[layer + 1].T + TINY
+    def shape(layer: int) -> np.ndarray:
+        return prior[0] if layer + 1 == len(phis) else thetas[layer + 1] @ phis[layer + 1].T + TINY
 
     for sweep in range(_BURN_IN + _KEPT):
         counts = [_by_topic(bags, phis[0], thetas[0], rng)]
         for layer in range(1, len(phis)):
-            opened = _tables(counts[-1], np.asarray(shape(layer - 1)), rng)
+            opened = _tables(counts[-1], shape(layer - 1), rng)
             counts.append(_by_topic(opened, phis[layer], thetas[layer], rng))
         for layer in reversed(range(len(phis))):
-            thetas[layer] = rng.gamma(shape(layer) + counts[layer]) / (1 + exposures[layer])
+            thetas[layer] = rng.gamma(shape(layer) + counts[layer]) / (
+                rates[layer] + exposures[layer]
+            )
             means[layer] += (sweep >= _BURN_IN) * thetas[layer] / _KEPT
     return means
 

@@ -44,7 +44,8 @@ def run_generator(generator: TopicGenerator, inputs: Batch) -> list[Tensor]:
 
 
 class VHESampler(Sampler):
-    """Its assets are the `encoder`'s spec, and the usual sum of each layer's theta: `totals`."""
+    """Its assets are the `encoder`'s spec, and what the generator is used to: the `totals` of
+    each layer's theta, and a `prior` that fits the top layer's."""
 
     def __init__(
         self,
@@ -80,7 +81,8 @@ class VHESampler(Sampler):
         bags = _scaled(bags.clip(0), self.usual.sum())
         whole = (bags + rng.random(bags.shape)).astype(np.int64)
         phis = [phi.cpu().double().numpy() for phi in self.encoder.topics.phis]
-        thetas = map(_scaled, infer(whole, phis, rng), self.assets["totals"])
+        inferred = infer(whole, phis, np.array(self.assets["prior"]), rng)
+        thetas = map(_scaled, inferred, self.assets["totals"])
         return as_inputs([torch.from_numpy(theta).float() for theta in thetas])
 
     def stages(self, inputs: Batch) -> list[Tensor]:

@@ -21,6 +21,7 @@ from ganstack.monitor.events import Preview
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.recipes.vhe import stored
 from ganstack.recipes.vhe.bags import Bags
+from ganstack.recipes.vhe.inference import fit_gammas
 from ganstack.recipes.vhe.keys import sizes, stages, topic_counts
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator, Weibull
 from ganstack.recipes.vhe.sampler import VHESampler, as_inputs, make_generator, run_generator
@@ -109,15 +110,20 @@ class VHETrainer(StackTrainer):
         return run_generator(self.netG, batch | {"z": z})[-1]
 
     def trained(self) -> VHESampler:
-        encoder, totals = deepcopy(self.encoder).eval(), []
+        encoder, seen = deepcopy(self.encoder).eval(), []
 
         def run(generator: TopicGenerator, batch: Batch) -> None:
             thetas = self.read(encoder(batch["real"]), batch)
-            totals.append([float(theta.sum(1).mean()) for theta in thetas])
+            seen.append([theta.cpu().double().numpy() for theta in thetas])
             run_generator(generator, batch | as_inputs(thetas))
 
         generator = self.ctx.settled(self.average, self.fields, run)
-        assets = {"encoder": encoder.spec, "totals": np.mean(totals, 0).tolist()}
+        layers = [np.concatenate(layer) for layer in zip(*seen, strict=True)]
+        assets = {
+            "encoder": encoder.spec,
+            "totals": [float(layer.sum(1).mean()) for layer in layers],
+            "prior": fit_gammas(layers[-1]).tolist(),
+        }
         return VHESampler(self.cfg, assets, encoder, generator).eval()
 
     def originals(self, trained: VHESampler) -> Mapping[str, Writable]:
