@@ -67,6 +67,14 @@ def in_columns(rows: Sequence[tuple[str, Sequence[Image.Image]]], columns: int) 
     return page
 
 
+def save_gif(frames: Sequence[Image.Image], milliseconds: list[int], path: Path) -> None:
+    """An endless loop."""
+    with atomic(path) as partial:
+        frames[0].save(
+            partial, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0
+        )
+
+
 def save_png(picture: Image.Image, path: Path, **metadata: str) -> None:
     info = PngInfo()
     for name, text in metadata.items():

@@ -105,14 +105,14 @@ def test_class_mask(masked, expected):
 
 
 def test_the_datas_vocabulary_is_used_unless_it_is_stale(tmp_path, caplog):
-    split = open_dataset(write_stackgan_layout(tmp_path)).splits["train"]
+    ctx = Context(configure({}), open_dataset(write_stackgan_layout(tmp_path)), torch.device("cpu"))
     complete = ["1", "take", "spare", "red", "0", "green", "blue", "bird", "a"]
     write_vocabulary(tmp_path, complete)
-    assert vocabulary_for(split, tmp_path) == ["<end>", *complete]
+    assert vocabulary_for(ctx) == ["<end>", *complete]
 
     write_vocabulary(tmp_path, complete[:-2])
     with caplog.at_level(logging.WARNING):
-        assert sorted(vocabulary_for(split, tmp_path)) == sorted({"<end>", *complete} - {"spare"})
+        assert sorted(vocabulary_for(ctx)) == sorted({"<end>", *complete} - {"spare"})
     assert "knows only 60%" in caplog.text
 
 

@@ -11,10 +11,9 @@ from PIL import Image, ImageDraw
 from ganstack.api.painter import Painter, Series, Shot
 from ganstack.engine.sampler import Prompt, Rows
 from ganstack.errors import GanstackError
-from ganstack.files import atomic
 from ganstack.progress import counted
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
-from ganstack.sheets import font, save_png, sheet
+from ganstack.sheets import font, save_gif, save_png, sheet
 
 _NUMBERED = re.compile(r"([0-9]+)_(.*_)?seed[0-9]+_", re.IGNORECASE)
 _SLUG_BYTES = 60
@@ -77,15 +76,7 @@ class Gallery:
             for step in counted(range(_FRAMES + 1), "Animating")
         ]
         path = self._path(0, "", "animation.gif")
-        with atomic(path) as partial:
-            frames[0].save(
-                partial,
-                "GIF",
-                save_all=True,
-                append_images=frames[1:] + frames[-2:0:-1],
-                duration=([_PAUSE_MS] + [_FRAME_MS] * (_FRAMES - 1)) * 2,
-                loop=0,
-            )
+        save_gif(frames + frames[-2:0:-1], ([_PAUSE_MS] + [_FRAME_MS] * (_FRAMES - 1)) * 2, path)
         return path
 
     def mix_styles(self) -> Path:

@@ -33,12 +33,11 @@ from ganstack.engine.projection import (
     rows_of,
 )
 from ganstack.errors import GanstackError
-from ganstack.files import atomic
 from ganstack.nn import backbone
 from ganstack.nn.perceptual import Perceptual
 from ganstack.progress import counted
 from ganstack.recipes.loading import load_trained
-from ganstack.sheets import save_png, to_picture
+from ganstack.sheets import save_gif, save_png, to_picture
 
 log = logging.getLogger(__name__)
 
@@ -299,8 +298,4 @@ def _searching() -> Iterator[None]:
 
 
 def _save_gif(frames: Sequence[Image], path: Path) -> None:
-    times = [_FRAME_MS] * (len(frames) - 1) + [_PAUSE_MS]
-    with atomic(path) as partial:
-        frames[0].save(
-            partial, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0
-        )
+    save_gif(frames, [_FRAME_MS] * (len(frames) - 1) + [_PAUSE_MS], path)

@@ -48,6 +48,11 @@ def normal(*shape: int) -> Column:
     return Column(lambda indices, rng: rng.standard_normal((len(indices), *shape), np.float32))
 
 
+def normals(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Field]:
+    """The fields for a sampler's `noise`."""
+    return {name: normal(*shape) for name, shape in shapes.items()}
+
+
 class Loader:
     """Shuffles `size` records each epoch and drops the incomplete last batch.
 

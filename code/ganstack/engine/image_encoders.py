@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError, suggestion
-from ganstack.nn.blocks import Down, Encoder, Keep
+from ganstack.nn.blocks import Down, Encoder, Keep, halvings
 from ganstack.nn.specified import Spec, Specified
 
 OFFLINE = (
@@ -62,8 +62,7 @@ class SmallEncoder(ImageEncoder):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        halvings = (spec["size"] // 8).bit_length() - 1
-        widths = [min(24 << level, 192) for level in range(halvings)]
+        widths = [min(24 << level, 192) for level in range(halvings(spec["size"]) - 1)]
         self.early = nn.Sequential(Encoder(widths), Keep(widths[-1], widths[-1]))
         self.late = Down(widths[-1], 2 * widths[-1])
         self.add_heads(widths[-1], 2 * widths[-1])

@@ -1,7 +1,8 @@
 """Sentence embeddings as a generator's condition, in training and in sampling."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
 from ganstack.text.standardise import Standardiser
+from ganstack.text.tokens import words
 
 log = logging.getLogger(__name__)
 
@@ -191,3 +193,11 @@ def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
             "encoder with TEXT.ENCODER."
         )
     return [[Prompt(embedding=row) for row in table[record.row]] for record in split.records]
+
+
+def count_terms(ctx: Context, terms_in: Callable[[str], list[str]] = words) -> Counter[str]:
+    """Over the training captions, for a recipe that has a vocabulary of its own."""
+    captions = (text for record in ctx.split.records for text in record.captions)
+    if not (counts := Counter(term for text in captions for term in terms_in(text))):
+        raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
+    return counts

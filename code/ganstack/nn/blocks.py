@@ -80,6 +80,16 @@ class Up(Block, nn.Sequential):
         super().__init__(nn.Identity(), UpConv(inputs, wide), BatchNorm(wide), activation(gated))
 
 
+def halvings(size: int) -> int:
+    """From `size` down to 4 x 4, where every generator starts and every discriminator ends."""
+    return (size // 4).bit_length() - 1
+
+
+def stem_widths(size: int, width: int) -> list[int]:
+    """For a `Stem` that ends at `size` with `width` channels, and halves them as it doubles."""
+    return [width << level for level in range(halvings(size), -1, -1)]
+
+
 class Stem(nn.Sequential):
     """A vector to a map: `fc` gives `widths[0]` x 4 x 4, and each `upsample<i>` the next width."""
 

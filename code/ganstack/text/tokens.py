@@ -1,6 +1,7 @@
-"""Splitting a caption into words."""
+"""Splitting a caption into words, and ranking them."""
 
 import unicodedata
+from collections import Counter
 
 import regex
 
@@ -16,3 +17,8 @@ def words(text: str) -> list[str]:
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def commonest(counts: Counter[str], most: int) -> list[str]:
+    """Ties go by spelling, so the order of the data cannot matter."""
+    return sorted(counts, key=lambda term: (-counts[term], term))[:most]

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ganstack.text.encoder import Lookup, SentenceEncoder, losses
-from ganstack.text.tokens import words
+from ganstack.text.tokens import commonest, words
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class WordEncoder(SentenceEncoder):
             tokens = words(caption)[:MAX_WORDS]
             singles.update(tokens)
             pairs.update(_pairs(tokens))
-        return cls([*_commonest(singles, _KNOWN_WORDS), *_commonest(pairs, _KNOWN_PAIRS)])
+        return cls([*commonest(singles, _KNOWN_WORDS), *commonest(pairs, _KNOWN_PAIRS)])
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         rows = np.zeros((len(texts), self.dimension), np.float32)
@@ -67,7 +67,3 @@ class WordEncoder(SentenceEncoder):
 def _pairs(tokens: Sequence[str]) -> list[str]:
     neighbours = [f"{a} {b}" for a, b in pairwise(tokens)]
     return neighbours + [f"{a} * {b}" for a, b in zip(tokens, tokens[2:], strict=False)]
-
-
-def _commonest(counts: Counter[str], most: int) -> list[str]:
-    return sorted(counts, key=lambda feature: (-counts[feature], feature))[:most]

@@ -5,7 +5,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.blocks import RGB, Conditioning, JointKeep, Logits, Res, Stem, Trunk, Up
+from ganstack.nn.blocks import (
+    RGB,
+    Conditioning,
+    JointKeep,
+    Logits,
+    Res,
+    Stem,
+    Trunk,
+    Up,
+    stem_widths,
+)
 from ganstack.recipes.damsm.text import Text
 
 
@@ -79,8 +89,7 @@ class G_NET(nn.Module):
         super().__init__()
         self.stages = stages
         self.ca_net = Conditioning(text_dim, code_dim)
-        doublings = (base_size // 4).bit_length() - 1
-        self.h_net1 = Stem(code_dim + z_dim, [width << level for level in range(doublings, -1, -1)])
+        self.h_net1 = Stem(code_dim + z_dim, stem_widths(base_size, width))
         for stage in range(2, stages + 1):
             self.add_module(f"h_net{stage}", NextStage(width, text_dim, residuals))
         every = {stage: f"img_net{stage}" for stage in range(1, stages + 1)}

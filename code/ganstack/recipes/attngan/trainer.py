@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, network_pass, under
+from ganstack.engine.recipe import Losses, network_pass, total, under
 from ganstack.engine.sentences import require_captions
 from ganstack.engine.vision import build_image_encoder
 from ganstack.engine.weights import Original, load_original
@@ -49,7 +49,7 @@ class condGANTrainer(EpochTrainer):
         [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=True)
         self.inputs: dict[str, Field] = {
             "tokens": Captions(ctx.split, self.text_encoder.tokenise, cfg.TEXT.WORDS_NUM),
-            **{name: normal(*shape) for name, shape in noise_shapes(cfg).items()},
+            **normals(noise_shapes(cfg)),
         }
         self.fields = self.inputs | {
             "real": Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP),
@@ -84,7 +84,7 @@ class condGANTrainer(EpochTrainer):
                 losses |= self.discriminator_losses(i, *pair, text.sentence)
                 update.backward(losses[f"errD{i}"])
                 losses |= self.contest.penalise(update, f"D{i}", D, *pair, text.sentence)
-        losses["D_loss"] = torch.stack([losses[f"errD{i}"] for i in scales]).sum()
+        losses["D_loss"] = total(losses[f"errD{i}"] for i in scales)
 
         def redraw(z: Tensor) -> Tensor:
             return self.draw(self.netG, batch | {"z": z}, text).images[-1]
@@ -98,7 +98,7 @@ class condGANTrainer(EpochTrainer):
             if weight := self.cfg.TRAIN.SMOOTH.LAMBDA:
                 losses |= summed(self.matching_losses(fakes[-1], text, batch["classes"]), weight)
                 parts += ["w_loss", "s_loss"]
-            losses["G_loss"] = torch.stack([losses[part] for part in parts]).sum()
+            losses["G_loss"] = total(losses[part] for part in parts)
             update.backward(losses["G_loss"])
         return self.contest.adapt(losses)
 
@@ -125,15 +125,15 @@ class condGANTrainer(EpochTrainer):
             on_real, on_fake = D.UNCOND_DNET(real), D.UNCOND_DNET(fake)
             positive["real_uncond"] = game.as_real(on_real, on_fake)
             negative["fake_uncond"] = game.as_fake(on_fake, on_real)
-        total = _stack(positive).mean() + _stack(negative).mean()
+        loss = _stack(positive).mean() + _stack(negative).mean()
         terms = under(f"D{i}", positive | negative)
-        return {f"errD{i}": total, **terms, **self.contest.watch(on_real)}
+        return {f"errD{i}": loss, **terms, **self.contest.watch(on_real)}
 
     @network_pass
     def generator_losses(self, i: int, fake: Tensor, real: Tensor, sentence: Tensor) -> Losses:
         heads = self.contest.fooling(self.netsD[i], fake, real, sentence)
         terms = dict(zip(("cond", "uncond"), heads, strict=False))
-        return {f"g_loss{i}": _stack(terms).sum(), **under(f"G{i}", terms)}
+        return {f"g_loss{i}": total(terms.values()), **under(f"G{i}", terms)}
 
     @network_pass
     def matching_losses(self, fake: Tensor, text: Text, classes: Tensor) -> Losses:
@@ -159,8 +159,7 @@ class condGANTrainer(EpochTrainer):
 
     @torch.no_grad()
     def previews(self, trained: AttnGANSampler) -> list[Preview]:
-        batch = self.ctx.loader(self.inputs, "preview").batch(0)
-        batch = {name: tensor[:SHEET_SAMPLES] for name, tensor in batch.items()}
+        batch = self.ctx.preview_batch(self.inputs, SHEET_SAMPLES)
         drawing, name = self.draw(trained.generator, batch), f"average_{self.epoch_name}"
         captions = captions_of(self.text_encoder, batch)
         previews = [

@@ -1,7 +1,6 @@
 """The words that the model reads and writes, and their vectors."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -11,10 +10,11 @@ import torch
 from torch import Tensor
 
 from ganstack.engine.context import Context
+from ganstack.engine.sentences import count_terms
 from ganstack.errors import GanstackError
 from ganstack.nn.specified import Spec
 from ganstack.text.encoder import losses
-from ganstack.text.tokens import words
+from ganstack.text.tokens import commonest, words
 from ganstack.text.vectors import read_vectors
 
 log = logging.getLogger(__name__)
@@ -53,11 +53,7 @@ class Vocabulary:
 
 def choose_words(ctx: Context) -> tuple[Spec, Tensor | None]:
     """The spec of a new vocabulary, and its vectors if they come from a file."""
-    captions = (text for record in ctx.split.records for text in record.captions)
-    counts = Counter(word for text in captions for word in words(text))
-    if not counts:
-        raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
-    known = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY]
+    known = commonest(count_terms(ctx), MAX_VOCABULARY)
     spec = {"words": known, "length": ctx.cfg.TEXT.WORDS_NUM, "size": _LEARNT_SIZE, "frozen": False}
     if (file := _vector_file(ctx)) is None:
         log.info("Text: %d words, whose vectors are learnt.", len(known))
@@ -72,9 +68,8 @@ def choose_words(ctx: Context) -> tuple[Spec, Tensor | None]:
     known = [word for word in known if word in vectors]
     table = torch.from_numpy(np.stack([vectors[word] for word in known]))
     size = table.shape[1]
-    return spec | {"words": known, "size": size, "frozen": True}, torch.cat(
-        [table, torch.eye(MARKS, size)]
-    )
+    spec |= {"words": known, "size": size, "frozen": True}
+    return spec, torch.cat([table, torch.eye(MARKS, size)])
 
 
 def _vector_file(ctx: Context) -> Path | None:

@@ -1,7 +1,6 @@
 """Captions as a field of a batch, and the vocabulary that numbers their words."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,9 +9,11 @@ import numpy as np
 from ganstack.data.loader import Arrays, Field
 from ganstack.data.pickles import read_pickle
 from ganstack.data.record import Split
+from ganstack.engine.context import Context
+from ganstack.engine.sentences import count_terms
 from ganstack.errors import GanstackError
 from ganstack.recipes.damsm.text import Vocabulary, pad
-from ganstack.text.tokens import words
+from ganstack.text.tokens import commonest
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +46,10 @@ def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[in
     return [tokens[place] for place in np.sort(rng.permutation(len(tokens))[:length])]
 
 
-def vocabulary_for(split: Split, location: Path) -> list[str]:
+def vocabulary_for(ctx: Context) -> list[str]:
     """That of the data's captions.pickle, so that the original can load our files; else its own."""
-    counts = Counter(word for r in split.records for text in r.captions for word in words(text))
-    if not counts:
-        raise GanstackError(f"{location}: the captions hold no words.")
-    if (path := location / PICKLE).is_file():
+    counts = count_terms(ctx)
+    if (path := ctx.data.location / PICKLE).is_file():
         pickled = read_vocabulary(path)
         number = Vocabulary(pickled).number
         coverage = sum(n for word, n in counts.items() if number(word)) / counts.total()
@@ -60,9 +59,9 @@ def vocabulary_for(split: Split, location: Path) -> list[str]:
         log.warning(
             "%s knows only %d%% of the words in use, so it is ignored.", path, 100 * coverage
         )
-    commonest = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_VOCABULARY]
-    log.info("Text: %d words, from the training captions.", len(commonest))
-    return ["<end>", *commonest]
+    known = commonest(counts, MAX_VOCABULARY)
+    log.info("Text: %d words, from the training captions.", len(known))
+    return ["<end>", *known]
 
 
 def read_vocabulary(path: Path) -> list[str]:

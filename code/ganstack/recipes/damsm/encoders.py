@@ -27,7 +27,7 @@ def build_text_encoder(spec: Spec) -> TextEncoder:
 def new_text_encoder(ctx: Context) -> TextEncoder:
     cfg = ctx.cfg
     if trains_rnn(cfg):
-        return RNN_ENCODER(_rnn_spec(cfg, vocabulary_for(ctx.split, ctx.data.location)))
+        return RNN_ENCODER(_rnn_spec(cfg, vocabulary_for(ctx)))
     named = {"kind": "pretrained", "name": cfg.TEXT.ENCODER, "revision": None}
     return PretrainedTokens({**named, "dimension": cfg.TEXT.EMBEDDING_DIM})
 

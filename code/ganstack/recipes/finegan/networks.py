@@ -7,7 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from ganstack.nn.blocks import RGB, JointSame, Keep, Logits, Mask, Res, Same, Stem, Trunk, Up, leaky
+from ganstack.nn.blocks import (
+    RGB,
+    JointSame,
+    Keep,
+    Logits,
+    Mask,
+    Res,
+    Same,
+    Stem,
+    Trunk,
+    Up,
+    leaky,
+    stem_widths,
+)
 
 # Kernel and stride of the patch discriminator's layers, by picture size. The original's is 128,
 # and at each size a cell sees about a quarter of the picture's width.
@@ -110,8 +123,7 @@ class G_NET(nn.Module):
         mask_contrast: float = 0,
     ) -> None:
         super().__init__()
-        halvings = (size // 8).bit_length() - 1
-        widths = [*(width << level for level in range(halvings, -1, -1)), width]
+        widths = [*stem_widths(size // 2, width), width]
         self.h_net1_bg = Stem(children + z_dim, widths)
         self.img_net1_bg = RGB(width)
         self.h_net1 = Stem(parents + z_dim, widths)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
-from ganstack.nn.blocks import RGB, Keep, Logits, Stem, leaky
+from ganstack.nn.blocks import RGB, Keep, Logits, Stem, halvings, leaky, stem_widths
 from ganstack.nn.convolutions import Conv3
 from ganstack.recipes.finegan.networks import CodeHeads, Layer, Painting, Refine, SteepMask
 
@@ -71,7 +71,7 @@ class Generator(Growing):
         mask_contrast: float,
     ) -> None:
         super().__init__()
-        widths = [width << level for level in range(_halvings(first_size), -1, -1)]
+        widths = stem_widths(first_size, width)
         self.background_stem = Stem(children + z_dim, widths)
         self.parent_stem = Stem(parents + z_dim, widths)
         self.levels = nn.ModuleList(
@@ -119,7 +119,7 @@ class _Trunk(nn.Module):
     def __init__(self, first_size: int, depths: int, width: int) -> None:
         super().__init__()
         self.channels = 8 * width
-        widths = [4 * width, *[self.channels] * _halvings(first_size)]
+        widths = [4 * width, *[self.channels] * halvings(first_size)]
         blocks = (_halving(before, after, normalised=True) for before, after in pairwise(widths))
         self.trunk = nn.Sequential(Shrinking(depths, width, normalised=True), *blocks)
 
@@ -182,7 +182,3 @@ def outside(boxes: Tensor, size: int) -> Tensor:
 def _halving(inputs: int, outputs: int, normalised: bool) -> nn.Module:
     layers = [Keep(inputs, outputs)] if normalised else [Conv3(inputs, outputs), leaky()]
     return nn.Sequential(*layers, nn.AvgPool2d(2))
-
-
-def _halvings(size: int) -> int:
-    return (size // 4).bit_length() - 1

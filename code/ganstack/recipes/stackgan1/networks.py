@@ -22,6 +22,8 @@ from ganstack.nn.blocks import (
     Project,
     Res,
     Up,
+    halvings,
+    stem_widths,
     through,
 )
 from ganstack.nn.convolutions import Conv3, Conv4, split_like
@@ -55,7 +57,7 @@ class Sketcher(_Generator):
         self, size: int, width: int, inputs: int, conditioning: Conditioning | None = None
     ) -> None:
         super().__init__()
-        widths = [(width << level) // 2 for level in reversed(range(_halvings(size) + 1))]
+        widths = [doubled // 2 for doubled in stem_widths(size, width)]
         if conditioning:
             self.ca_net = conditioning
         self.fc = Project(inputs, widths[0], gated=False)
@@ -151,9 +153,4 @@ class STAGE2_D(STAGE1_D):
 
 def encoder_widths(size: int, width: int) -> list[int]:
     """Of the layers that take a picture down to 4 x 4."""
-    return [width << level for level in range(_halvings(size))]
-
-
-def _halvings(size: int) -> int:
-    """From `size` down to 4."""
-    return (size // 4).bit_length() - 1
+    return [width << level for level in range(halvings(size))]

@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, mse_loss
 from torch.optim import Optimizer
 
 from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pairs import other_rows
 from ganstack.data.pictures import Pictures, View
 from ganstack.engine.average import Average
@@ -52,7 +52,7 @@ class GANTrainer(Trainer):
         [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))
         self.sentences = Sentences(ctx, encoder)
         self.inputs: dict[str, Field] = {"embedding": self.sentences}
-        self.inputs |= {name: normal(*shape) for name, shape in noise_shapes(cfg).items()}
+        self.inputs |= normals(noise_shapes(cfg))
         self.fields = self.inputs | {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         if cfg.TRAIN.WRONG_PAIRS == "captions":
             self.fields["other"] = other_rows(ctx.split)

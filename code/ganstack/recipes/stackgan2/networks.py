@@ -13,6 +13,7 @@ from ganstack.nn.blocks import (
     Stem,
     Trunk,
     Up,
+    stem_widths,
 )
 
 
@@ -52,10 +53,9 @@ class G_NET(nn.Module):
         super().__init__()
         self.stages = stages
         self.ca_net = None if text_dim is None else Conditioning(text_dim, code_dim)
-        doublings = (base_size // 4).bit_length() - 1
         self.h_net1 = Stem(
             z_dim if text_dim is None else code_dim + z_dim,
-            [width << level for level in range(doublings, -1, -1)],
+            stem_widths(base_size, width),
         )
         self.img_net1 = RGB(width)
         for stage in range(2, stages + 1):

@@ -5,7 +5,7 @@ import logging
 from torch import Tensor
 
 from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pictures import View
 from ganstack.engine.context import Context
 from ganstack.engine.fine_tuning import read_start
@@ -40,7 +40,7 @@ class GANTrainer(StackTrainer):
         self.fields |= self.inputs
 
     def generator_fields(self, ctx: Context) -> dict[str, Field]:
-        return {name: normal(*shape) for name, shape in noise_shapes(ctx.cfg).items()}
+        return normals(noise_shapes(ctx.cfg))
 
     @network_pass
     def draw(self, batch: Batch) -> Drawn:

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normal
+from ganstack.data.loader import Batch, normals
 from ganstack.data.pictures import Pictures, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.fine_tuning import read_start
 from ganstack.engine.numerics import frozen_type
-from ganstack.engine.recipe import Losses, Trainer, network_pass, under
+from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
 from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
 from ganstack.engine.updates import adam
 from ganstack.engine.weights import load_state
@@ -59,7 +59,7 @@ class TurboTrainer(Trainer):
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View(cfg.IMSIZE), needs_captions=captioned)
         cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
-        self.inputs: dict[str, Field] = {k: normal(*v) for k, v in noise_shapes(cfg).items()}
+        self.inputs = normals(noise_shapes(cfg))
         self.sentences = None
         if cfg.GAN.B_CONDITION:
             self.sentences = Sentences(ctx, self.start.encoder if self.start else None)
@@ -134,9 +134,9 @@ class TurboTrainer(Trainer):
                 own["contrastive"] = contrastive(on_real.content, keys, self.rows)
             terms.append(own)
         sums = _summed(terms)
-        total = sums["real"] + sums["fake"] + self._weighted_contrast(sums)
+        loss = sums["real"] + sums["fake"] + self._weighted_contrast(sums)
         watched = self.contest.watch(torch.cat(rivals, 1))
-        return {"D_loss": total, **under("D", sums), **watched}, rivals
+        return {"D_loss": loss, **under("D", sums), **watched}, rivals
 
     @network_pass
     def generator_losses(
@@ -155,9 +155,9 @@ class TurboTrainer(Trainer):
         if weight := self.cfg.TRAIN.COEFF.DIVERSITY:
             pairs = zip(of_real, of_fake, strict=True)
             each = [sameness(fake[: self.half], fake[self.half :], real) for real, fake in pairs]
-            penalties["G_sameness"] = weight * torch.stack(each).sum()
-        total = sums["fooling"] + self._weighted_contrast(sums) + sum(penalties.values())
-        return {"G_loss": total, **under("G", sums), **penalties}
+            penalties["G_sameness"] = weight * total(each)
+        loss = sums["fooling"] + self._weighted_contrast(sums) + sum(penalties.values())
+        return {"G_loss": loss, **under("G", sums), **penalties}
 
     def look(self, images: Tensor) -> Maps:
         seen = self.backbone(images)
@@ -209,4 +209,4 @@ class TurboTrainer(Trainer):
 
 
 def _summed(terms: list[Losses]) -> Losses:
-    return {name: torch.stack([own[name] for own in terms]).sum() for name in terms[0]}
+    return {name: total(own[name] for own in terms) for name in terms[0]}

@@ -10,10 +10,10 @@ import numpy as np
 from ganstack.data.loader import Arrays, Field
 from ganstack.data.record import Record
 from ganstack.engine.context import Context
-from ganstack.engine.sentences import is_precomputed
+from ganstack.engine.sentences import count_terms, is_precomputed
 from ganstack.errors import GanstackError
 from ganstack.nn.specified import Spec
-from ganstack.text.tokens import words
+from ganstack.text.tokens import commonest, words
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +53,7 @@ class Bags(Field):
         cfg, self._records, self._place = ctx.cfg, ctx.split.records, ctx.data.location
         pickled = inherited["pickled"] if inherited else is_precomputed(cfg, ctx.split)
         self._table = ctx.split.embeddings(cfg.EMBEDDING_TYPE) if pickled else None
-        terms = (
-            inherited["terms"]
-            if inherited
-            else self._terms(cfg.TEXT.DIMENSION, cfg.TEXT.WORD_PAIRS)
-        )
+        terms = inherited["terms"] if inherited else self._terms(ctx)
         if pickled and (self._table is None or self._table.shape[2] != len(terms)):
             raise GanstackError(
                 f"{self._place}: these topics were learnt from a train/char_textbows.pickle of "
@@ -80,14 +76,13 @@ class Bags(Field):
             return self._lexicon.count([record.captions for record in records])
         return self._table[[record.row for record in records]].sum(1)
 
-    def _terms(self, most: int, pairs: bool) -> list[str]:
+    def _terms(self, ctx: Context) -> list[str]:
         if self._table is not None:
             return _name_columns(self._count(self._records), self._records)
-        split = terms_in if pairs else words
-        counts = Counter(term for r in self._records for text in r.captions for term in split(text))
+        counts = count_terms(ctx, terms_in if ctx.cfg.TEXT.WORD_PAIRS else words)
         if len(counts) < 2:
             raise GanstackError(f"{self._place}: topics need two words or more in the captions.")
-        return sorted(counts, key=lambda term: (-counts[term], term))[:most]
+        return commonest(counts, ctx.cfg.TEXT.DIMENSION)
 
     def _survey(self) -> Spec:
         sums, longest = np.zeros(len(self._lexicon.columns)), 0

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from ganstack.engine.vision import build_image_encoder
-from ganstack.nn.blocks import Down, Res, Same, Stem, Up
+from ganstack.nn.blocks import Down, Res, Same, Stem, Up, stem_widths
 from ganstack.nn.specified import Spec, Specified
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.vhe.topics import TINY, Topics
@@ -68,8 +68,8 @@ class Relay(G_NET):
         self, place: int, *, width: int, z_dim: int, stages: int, base_size: int, residuals: int
     ) -> None:
         super().__init__(width=width, z_dim=z_dim, stages=stages, base_size=4, residuals=residuals)
-        wide, doublings = width << place, (base_size // 4).bit_length() - 1
-        self.h_net1 = Stem(z_dim, [wide << level for level in range(doublings, -1, -1)])
+        wide = width << place
+        self.h_net1 = Stem(z_dim, stem_widths(base_size, wide))
         halvings = place + stages - 2
         widths = [max(wide >> level, 1) for level in range(halvings, -1, -1)]
         self.read = nn.Sequential(Same(3, widths[0]), *(Down(*pair) for pair in pairwise(widths)))
