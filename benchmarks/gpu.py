@@ -38,13 +38,18 @@ TABLE = {
     "stylegan2_256": ["default"],
     "turbo_small": ["default"],
     "turbo_large": ["default"],
+    "finegan_progressive": ["default"],
+    "s2igan": ["default"],
+    "vhe": ["default"],
+    "vhe_raster": ["default"],
+    "cycle": ["default"],
 }
 _ROUNDS, _SECONDS = 3, 0.4
 _GPU = torch.device("cuda", 0)
 
 
 def ours(cfg: Config, stack: ExitStack) -> Job:
-    """The real trainer, fed by the real loader."""
+    """The real trainer, fed by the real loader. One that grows is taken at its first size."""
     rehearsal = Rehearsal(cfg, _GPU)
     batches = stack.enter_context(rehearsal.batches())
     for _ in range(4):

@@ -159,3 +159,19 @@ def test_links_in_the_manual_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("preset", "recipe", "own"),
+    [
+        ("finegan_progressive", "finegan_progressive", {}),
+        ("vhe", "vhe", {}),
+        ("vhe_raster", "vhe", {}),
+        ("s2igan", "s2igan", {}),
+        ("cycle", "cycle", {"ENCODER": "", "DECODER": "", "STAGE": 1}),
+    ],
+)
+def test_a_forks_config_needs_no_recipe_key(preset, recipe, own):
+    entries = read_entries(find_config(preset)) | entries_of(own, "test")
+    del entries["RECIPE"]
+    assert recipe == configure(entries).RECIPE

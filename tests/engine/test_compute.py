@@ -28,6 +28,8 @@ from tests.support.runs import (
 aten = torch.ops.aten
 READS_BACK = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal}
 READS_BACK |= {aten._unique2, aten._linalg_check_errors, aten.is_nonzero}
+FADING = "finegan_progressive", {"TRAIN.START_DEPTH": 1}
+CASES = [*((name, {}) for name in MODULES), FADING]
 
 
 class Operations(TorchDispatchMode):
@@ -44,9 +46,9 @@ class Operations(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", MODULES)
-def test_a_step_in_bfloat16_reads_nothing_back_and_repeats_its_operations(name):
-    run = rehearsal(name, {"TRAIN.PRECISION": "bfloat16"} | upgrades_of(name))
+@pytest.mark.parametrize(("name", "settings"), CASES)
+def test_a_step_in_bfloat16_reads_nothing_back_and_repeats_its_operations(name, settings):
+    run = rehearsal(name, {"TRAIN.PRECISION": "bfloat16"} | upgrades_of(name) | settings)
     assert run.trainer.replayable
     by_kind = defaultdict(list)
 

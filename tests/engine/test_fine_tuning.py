@@ -6,8 +6,10 @@ import torch
 import ganstack
 from ganstack import GanstackError
 from ganstack.engine.run_folder import RunFolder
+from ganstack.recipes import recipe_named
 from ganstack.recipes.loading import load_trained
 from tests.support.runs import ROOT, tiny_run, write_stackgan_layout
+from tests.support.shapes import write_shapes
 
 
 @pytest.mark.parametrize("name", ["stackgan2", "stylegan2", "turbo"])
@@ -42,3 +44,17 @@ def test_another_kind_of_file_is_refused_before_a_folder_is_made(name, file, cau
     with pytest.raises(GanstackError, match=cause):
         tiny_run(tmp_path / "run", name, {"TRAIN.NET_G": ROOT / "tests" / "formats" / file})
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", ["stackgan2", "damsm", "vhe", "cycle"])
+def test_weights_that_know_other_words_say_so(name, tmp_path, caplog):
+    start = {recipe_named(name).weights_key: tiny_run(tmp_path / "birds", name)}
+
+    def tune(folder, caption):
+        data = write_shapes(tmp_path / folder, ["red"], lambda *_: caption)
+        return tiny_run(tmp_path / f"{folder} run", name, start | {"DATA_DIR": data})
+
+    with pytest.raises(GanstackError, match="know none of the words"):
+        tune("russian", "красный квадрат")
+    tune("mixed", "bird красный")
+    assert "know only 50% of the words" in caplog.text

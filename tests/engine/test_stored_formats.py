@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 import ganstack
 from ganstack import GanstackError
 from ganstack.engine import checkpoint
 from ganstack.engine.run_folder import RunFolder
+from ganstack.recipes.loading import load_trained
 from tests.support.runs import ROOT, last_checkpoint, metrics, write_stackgan_layout
 
 RUN = ROOT / "tests" / "formats" / "run_v1"
@@ -23,6 +25,24 @@ def test_a_version_1_model_draws_its_picture(name):
     expected = np.asarray(Image.open(RUN / "a_red_bird_seed_3.png"), int)
     assert np.ptp(expected) > 20
     assert np.abs(np.asarray(picture) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "recipe", ["turbo", "stylegan2", "finegan_progressive", "vhe", "s2igan", "cycle"]
+)
+def test_a_version_1_model_of_each_recipe_draws_what_it_did(recipe):
+    stored = load_file(RUN.with_name(f"{recipe}_v1_outputs.safetensors"))
+    picture = load_trained(RUN.with_name(f"{recipe}_v1.safetensors"))(stored)
+    assert picture.std() > 0.01
+    torch.testing.assert_close(picture, stored["picture"], atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "caption"), [("vhe", "winged, blue, red"), ("cycle", "bird red bird")]
+)
+def test_a_version_1_model_captions_as_it_did(recipe, caption):
+    picture = load_file(RUN.with_name(f"{recipe}_v1_outputs.safetensors"))["picture"]
+    assert load_trained(RUN.with_name(f"{recipe}_v1.safetensors")).caption(picture, 3) == [caption]
 
 
 @pytest.mark.parametrize("version", range(1, checkpoint.VERSION + 1))

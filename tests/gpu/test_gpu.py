@@ -29,6 +29,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an 
 GPU = {"CUDA": True, "GPU_ID": "0"}
 EXACT = {"TRAIN.DETERMINISTIC": True}
 CASES = [*((name, {}) for name in MODULES), ("stackgan1", {"TRAIN.WASSERSTEIN": True})]
+CASES.append(("finegan_progressive", {"TRAIN.START_DEPTH": 1}))  # In a fade.
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)

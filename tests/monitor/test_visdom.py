@@ -109,6 +109,8 @@ def test_the_cycle_shows_its_series_and_both_kinds_of_caption(server, tmp_path):
     given, written = (windows[f"{kind}_captions"].split("<br>") for kind in ("real", "genr"))
     assert len(given) == len(written) == 4
     assert all(written) and given != written
+    shown = Image.open(io.BytesIO(base64.b64decode(windows["fake_im"]["src"].split(",")[1])))
+    assert shown.tobytes() == Image.open(run / "Image" / "fake_samples_epoch_001.png").tobytes()
 
 
 def test_scores_have_windows_and_captions_stay_text(server):

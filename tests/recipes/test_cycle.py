@@ -8,8 +8,10 @@ import torch
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.config import read_entries
 from ganstack.data.loader import stream
 from ganstack.engine.sampler import Prompt
+from ganstack.recipes import configure
 from ganstack.recipes.cycle.networks import Encoded
 from ganstack.recipes.cycle.trainer import r_precision
 from ganstack.recipes.loading import load_trained
@@ -155,6 +157,16 @@ def test_its_own_weight_files_draw_and_start_a_new_run(run, tmp_path):
         weights = [key for key in before[name] if "weight" in key]
         assert all(torch.allclose(before[name][key], after[name][key]) for key in weights)
     assert 0 <= metrics(again)[0]["r_precision"] <= 1
+
+
+def test_a_fine_tuned_generator_comes_with_its_own_encoders_not_those_it_began_from(run, tmp_path):
+    files = {key: run / "Model" / f"{name}_epoch_1.pth" for key, name in FILES.items()}
+    tuned = tiny_run(tmp_path, "cycle", files)
+    cfg = configure(read_entries(tuned / "config.yml"))
+    loaded = load_trained(tuned / "Model" / "img_gen_epoch_1.pth", cfg)
+    torch.testing.assert_close([*loaded.parameters()], [*load_trained(tuned).parameters()])
+    with pytest.raises(GanstackError, match="Give the img_gen file"):
+        load_trained(files["IMAGE_ENCODER"], cfg)
 
 
 def test_text_networks_without_their_words_are_refused(run, tmp_path):

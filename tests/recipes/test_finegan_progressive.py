@@ -1,17 +1,21 @@
 """Growing, fading and the two masked critics. Twelve birds make an epoch of 3 steps, then of 4."""
 
+import shutil
+
 import pytest
 import torch
 from torch.nn.functional import avg_pool2d, interpolate
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.cli import main
 from ganstack.data.loader import stream
 from ganstack.engine import loop
 from ganstack.engine.sampler import Prompt
 from ganstack.engine.step import take_step
 from ganstack.recipes.finegan_progressive.networks import LocalD, Shrinking, grow, outside
 from ganstack.recipes.loading import load_trained
+from tests.support.golden import record_gradients
 from tests.support.runs import (
     assert_same_state,
     interrupt_every,
@@ -90,6 +94,47 @@ def test_a_finished_run_goes_deeper_as_if_that_had_been_planned(watched, tmp_pat
 def test_growing_restarts_the_optimisers(watched):
     states = last_checkpoint(watched[0])["optimisers"].values()
     assert {float(own["step"]) for state in states for own in state["state"].values()} <= {8, 12}
+
+
+def test_growing_restarts_the_average():
+    run = rehearsal(NAME, {"TRAIN.EMA.DECAY": 1})
+    take_steps(run, 1)
+    learnt = [parameter.clone() for parameter in run.trainer.netG.parameters()]
+    run.phase = run.trainer.phases()[1]
+    take_steps(run, 1)
+    torch.testing.assert_close([*run.trainer.average.network.parameters()], learnt, rtol=0, atol=0)
+
+
+def test_a_run_does_not_shrink(watched, tmp_path):
+    run = shutil.copytree(watched[0], tmp_path / "run")
+    with pytest.raises(GanstackError, match="has grown to 32 px"):
+        ganstack.train(resume=run, overrides={"TRAIN.END_DEPTH": 0})
+
+
+def test_the_scores_of_all_snapshots_name_their_sizes(watched, capsys):
+    flags = ["--real", "builtin:birds:40", "--features", "pixels", "--metrics", "kid", "--all"]
+    assert main(["score", str(watched[0]), *flags]) == 0
+    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line}
+    assert rows["3"].endswith("16 px") and rows["15"].endswith("32 px")
+
+
+def test_each_background_term_has_its_own_weight():
+    weights = {"TRAIN.BG_LOSS_WT_GLB": 2, "TRAIN.BG_LOSS_WT_LCL": 3, "TRAIN.BG_CLASSI_WT": 5}
+    [losses] = take_steps(rehearsal(NAME, weights), 1)
+    for side, kinds in (("D", ("real", "fake")), ("G", ("real",))):
+        whole, local = (sum(losses[f"{side}_loss_{k}_{n}"] for k in kinds) for n in (0, 3))
+        expected = 2 * whole + 3 * local + 5 * losses[f"{side}_loss_class_0"]
+        torch.testing.assert_close(losses[f"{side}_loss0"], expected)
+
+
+def test_a_penalty_reaches_both_critics_of_the_background():
+    def gradients(weight):
+        run = rehearsal(NAME, {"TRAIN.COEFF.R1": weight})
+        recorded = record_gradients(run.ctx)
+        take_steps(run, 1)
+        return [next(iter(recorded["D0"][name].values())) for name in ("D0", "D3")]
+
+    assert not any(map(torch.equal, gradients(1), gradients(100)))
 
 
 def test_at_alpha_0_each_map_is_the_earlier_depths_enlarged():

@@ -98,6 +98,8 @@ def test_with_all_three_off_it_needs_no_matching_layer(tmp_path):
     run = tiny_run(tmp_path, "s2igan", NONE)
     assert not (run / "matching").exists()
     assert last_checkpoint(run)["networks"].keys() == {"G", "D0", "D1"}
+    with pytest.raises(GanstackError, match=r"need a model in .*matching"):
+        ganstack.train(resume=run, overrides={"TRAIN.COEFF.MD_LOSS": 1, "TRAIN.MAX_STEPS": 3})
 
 
 def test_the_matching_layer_is_trained_first_and_then_held_still(run, tmp_path):
@@ -128,6 +130,10 @@ def test_speech_embeddings_and_the_originals_linear_layer_are_read(tmp_path):
     vectors = pickle.loads((data / "test" / "speech-embeddings.pickle").read_bytes())
     assert len(ganstack.load(run).generate(np.stack(vectors)[:, 0])) == 3
 
+    (data / "train" / "speech-embeddings.pickle").unlink()
+    with pytest.raises(GanstackError, match=r"no train/speech-embeddings\.pickle"):
+        tiny_run(tmp_path / "captions", "s2igan", settings)
+
 
 def test_data_without_classes_is_told_which_loss_needs_them(tmp_path):
     for shade in range(4):
@@ -157,12 +163,23 @@ def test_evaluation_takes_every_snapshot_of_a_run_however_early(run, tmp_path):
 
     folder = evaluate(copy / "Model" / "netG_2.pth", True)
     assert folder == copy / "TestImage"
-    assert {path.parent.parts[-4:-1] for path in folder.rglob("*.png")} <= {
-        ("TestImage", "epoch2", "super"),
-        ("epoch2", "super", "valid"),
-    }
+    places = {path.relative_to(folder).parts[:3] for path in folder.rglob("*_32.png")}
+    assert places == {("epoch2", "super", "valid")}
     shutil.rmtree(folder)
     evaluate(copy, False)
     early, late = (sorted((folder / f"epoch{n}").rglob("*_sentence0.png")) for n in (2, 4))
     assert len(early) == len(late) > 0
     assert early[0].read_bytes() != late[0].read_bytes()
+
+
+def test_a_run_that_ends_on_an_epoch_for_grids_still_writes_its_weights(tmp_path):
+    assert (tiny_run(tmp_path, "s2igan", {"TRAIN.MAX_STEPS": 6}) / "Model" / "netG_2.pth").exists()
+
+
+def test_the_matching_phase_learns(tmp_path):
+    settings = {"DATA_DIR": write_shapes(tmp_path / "d", COLOURS), "TREE.BRANCH_NUM": 1}
+    settings |= {"PRETRAIN.BATCH_SIZE": 32, "PRETRAIN.MAX_EPOCH": 20, "TRAIN.MAX_EPOCH": 1}
+    settings |= {"TRAIN.MAX_STEPS": 0, "TRAIN.BATCH_SIZE": 64, "TRAIN.LOG_INTERVAL": 40}
+    settings |= {"TRAIN.SAVE_EPOCH": 600, "TRAIN.SNAPSHOT_EPOCH": 600}
+    first, last = metrics(tiny_run(tmp_path / "run", "s2igan", settings) / "matching")
+    assert last["matching_loss"] < first["matching_loss"] / 10

@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 import ganstack
 from benchmarks.plain import stylegan2 as plain
 from ganstack import GanstackError
 from ganstack.engine.contest import REAL_SIGN, Contest
 from ganstack.engine.run_folder import RunFolder
-from ganstack.recipes.loading import load_trained
 from tests.support.runs import (
     ROOT,
     assert_same_state,
@@ -122,13 +120,6 @@ def test_a_run_goes_on_from_a_model_under_another_mapping_rate(tmp_path):
     a, b = (np.array(ganstack.load(x).generate("a red bird")[0], int) for x in (first, second))
     assert np.ptp(a) > 20
     assert np.abs(a - b).max() <= 1
-
-
-def test_a_stored_model_of_version_1_still_draws_what_it_did():
-    formats = ROOT / "tests" / "formats"
-    stored = load_file(formats / "stylegan2_v1_outputs.safetensors")
-    picture = load_trained(formats / "stylegan2_v1.safetensors")(stored)
-    torch.testing.assert_close(picture, stored["picture"], atol=2e-4, rtol=0)
 
 
 def test_pictures_without_classes_or_captions_are_refused_or_need_none(tmp_path):

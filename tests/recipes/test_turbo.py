@@ -3,17 +3,15 @@ import math
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 import ganstack
 from ganstack import GanstackError
 from ganstack.nn.augment import TRANSFORMS, Augmenter
 from ganstack.nn.backbone import Backbone
 from ganstack.nn.dice import Dice
-from ganstack.recipes.loading import load_trained
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
-from tests.support.runs import ROOT, metrics, rehearsal, take_steps, tiny_run
+from tests.support.runs import metrics, rehearsal, take_steps, tiny_run
 
 
 @pytest.fixture(autouse=True)
@@ -109,11 +107,3 @@ def test_three_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
         rehearsal("turbo", mistake)
-
-
-def test_a_stored_model_of_version_1_still_draws_what_it_did():
-    formats = ROOT / "tests" / "formats"
-    stored = load_file(formats / "turbo_v1_outputs.safetensors")
-    picture = load_trained(formats / "turbo_v1.safetensors")(stored)
-    assert picture.std() > 0.01
-    torch.testing.assert_close(picture, stored["picture"], atol=2e-4, rtol=0)

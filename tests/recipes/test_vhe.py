@@ -8,9 +8,11 @@ import torch
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.config import entries_of, read_entries
 from ganstack.data.loader import stream
 from ganstack.engine.sampler import Prompt
 from ganstack.engine.weights import Original
+from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from tests.support.golden import record_gradients
 from tests.support.runs import (
@@ -111,7 +113,8 @@ def test_a_new_run_takes_the_topics_along_with_the_encoder_and_refuses_one_witho
 ):
     encoder = raster / "Model" / "netEn.pth"
     run = tiny_run(tmp_path / "run", "vhe", {"TRAIN.NET_MLP_EN": encoder})
-    assert load_trained(run).encoder.topics.steps == 4
+    own = load_trained(run / "Model" / "netG0.pth", configure(read_entries(run / "config.yml")))
+    assert own.encoder.topics.steps == load_trained(run).encoder.topics.steps == 4
     torch.save(dict(Original.read(encoder).state), tmp_path / "theirs.pth")
     with pytest.raises(GanstackError, match="holds no topics"):
         tiny_run(tmp_path / "other", "vhe", {"TRAIN.NET_MLP_EN": tmp_path / "theirs.pth"})
@@ -161,3 +164,8 @@ def test_a_pickle_without_counts_is_refused(tmp_path, bag, message):
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
         rehearsal("vhe", mistake)
+
+
+def test_a_named_backbone_outranks_the_forks_switch():
+    settings = {"RECIPE": "vhe", "TRAIN.INCEPTION": False, "IMAGE.ENCODER": "resnet18"}
+    assert configure(entries_of(settings, "test")).IMAGE.ENCODER == "resnet18"

@@ -70,6 +70,17 @@ def test_given_true_weights_the_sampler_finds_the_planted_topics():
     torch.testing.assert_close(topics.phis[0], truth, atol=0.03, rtol=0)
 
 
+def test_an_upper_layer_learns_which_topics_go_together():
+    topics, [words] = Topics(12, [3, 2]), planted(1)
+    topics.phis[0].copy_(words)
+    truth = torch.tensor([[0.5, 0], [0.5, 0], [0, 1]])
+    for _ in range(150):
+        top = 20 * torch.eye(2)[torch.randint(2, (16,))] + 1e-3
+        theta = torch.distributions.Gamma(top @ truth.T, 1).sample()
+        topics.learn(topics.evidence(torch.poisson(theta @ words.T), [theta, top], 64), 1, 50)
+    torch.testing.assert_close(topics.phis[1], truth, atol=0.1, rtol=0)
+
+
 @pytest.mark.parametrize("layers", [1, 3])
 def test_words_are_traced_to_their_topic_in_every_layer(layers):
     bags = np.repeat(np.eye(3, dtype=np.int64), 4, 1).repeat(50, 0) * 5

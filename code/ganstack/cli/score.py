@@ -66,6 +66,9 @@ def run(args: Namespace) -> None:
         tags = [tag.partition("/") for tag in tagged(results[0])]
         rows = [["", *(label for _, _, label in tags)], ["step", *(name for name, _, _ in tags)]]
         rows += [[str(r["step"]), *map(_figure, tagged(r).values())] for r in results]
+        sizes = [f"{r['protocol']['samples']['size']} px" for r in results]
+        if len(set(sizes)) > 1:  # A model that grows. Only figures of one size compare.
+            rows = [[*row, size] for row, size in zip(rows, ["", "size", *sizes], strict=True)]
     else:
         rows = [[tag, _figure(value)] for tag, value in tagged(result).items()]
     print(*_aligned([row for row in rows if any(row)]), sep="\n")

@@ -84,6 +84,8 @@ class Context:
         self.tallies: dict[str, Tally] = {}
         self.phase_batch = 0
         """The batch size of the phase under way, if it has one of its own."""
+        self.ending = True
+        """During a snapshot, whether it may be its phase's last."""
         self.networks: dict[str, nn.Module] = {}
         self.averages: dict[str, Average] = {}
         self.updates: dict[str, Update] = {}

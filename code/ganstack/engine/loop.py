@@ -112,6 +112,7 @@ class Loop:
                 if last or planned or checked:
                     healthy = self._check_health(losses, last)
                     if healthy and (last or planned):
+                        ctx.ending = last
                         self._snapshots.take(planned=planned, final=done)
                 if last:
                     return not stop

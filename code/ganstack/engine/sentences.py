@@ -21,9 +21,11 @@ from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
 from ganstack.text.standardise import Standardiser
-from ganstack.text.tokens import words
+from ganstack.text.tokens import commonest, words
 
 log = logging.getLogger(__name__)
+
+_LEAST_COVERAGE = 0.75
 
 
 def is_precomputed(cfg: Config, split: Split) -> bool:
@@ -45,6 +47,11 @@ def needs_captions(ctx: Context) -> bool:
     """Whether each picture needs a caption. Refuses data without any text before long work."""
     if is_precomputed(ctx.cfg, ctx.split):
         return False
+    if ctx.cfg.EMBEDDING_TYPE == "speech" and ctx.cfg.TEXT.ENCODER.lower() == "auto":
+        raise GanstackError(
+            f"{ctx.data.location}: EMBEDDING_TYPE is speech, but there is no "
+            "train/speech-embeddings.pickle. Add it, or drop that key to train on the captions."
+        )
     require_captions(ctx, ctx.split.has_captions)
     return True
 
@@ -124,6 +131,8 @@ class Sentences(Field):
         else:
             encoder = restore_encoder(self.encoder_state, ctx.device)
             own = self.encoder_state.get("name", "words")
+            if own == "words":
+                check_coverage(ctx, set(self.encoder_state["features"]).__contains__)
             if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
                 log.warning("The generator has learned from the encoder %s, and keeps it.", own)
                 ctx.cfg.TEXT.ENCODER = own
@@ -201,3 +210,20 @@ def count_terms(ctx: Context, terms_in: Callable[[str], list[str]] = words) -> C
     if not (counts := Counter(term for text in captions for term in terms_in(text))):
         raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
     return counts
+
+
+def check_coverage(ctx: Context, knows: Callable[[str], bool]) -> None:
+    """For a vocabulary that came with earlier weights, and so may be that of other captions."""
+    counts = count_terms(ctx)
+    share = sum(count for word, count in counts.items() if knows(word)) / counts.total()
+    if not share:
+        raise GanstackError(
+            f"{ctx.data.location}: the weights to start from know none of the words in these "
+            f"captions, such as {commonest(counts, 1)[0]!r}. Train without them."
+        )
+    if share < _LEAST_COVERAGE:
+        log.warning(
+            "The weights to start from know only %d%% of the words in these captions, and cannot "
+            "learn the others.",
+            100 * share,
+        )

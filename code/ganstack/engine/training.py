@@ -77,6 +77,11 @@ def train(
                 finally:  # If it was refused, the same command must work once that is mended.
                     if team.leads and not resuming and not inner.config.exists():
                         run.config.unlink()
+        elif not inner.models():
+            raise GanstackError(
+                f"These settings need a model in {inner.path}, which this run does not have. "
+                "Resume it with the settings that it had, or start a new run."
+            )
         earlier, resuming = inner, True
 
     with ExitStack() as stack:

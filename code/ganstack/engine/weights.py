@@ -115,6 +115,15 @@ def state_under(state: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
     return {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
 
 
+def partner_file(path: Path, own: str, partner: str, named: str) -> Path:
+    """The file beside `path` with `partner` in place of `own` in its name, or else `named`.
+
+    That order matters, as the keys in a run's config name the files that it began from.
+    """
+    beside = path.with_name(path.name.replace(own, partner))
+    return Path(named) if named and (beside == path or not beside.exists()) else beside
+
+
 def number_in_name(path: Path) -> int | None:
     """The 2000 of netG_2000.pth."""
     match = re.search(r"_(\d+)$", path.stem)

@@ -25,8 +25,8 @@ class Preview:
     """Its name under Image/."""
     picture: Image
     captions: Sequence[str] = ()
-    captions_window: str = "captions"
-    """Where visdom shows those."""
+    windows: tuple[str, str] | None = None
+    """Where visdom shows the picture and the captions, if the original has names for both."""
 
 
 class Sink:

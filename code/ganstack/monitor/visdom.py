@@ -75,11 +75,15 @@ class Visdom(Sink):
                 self._extend(tag, [(step, value)])
 
     def previews(self, step: int, previews: Sequence[Preview]) -> None:
+        claimed = {preview.windows[0] for preview in previews if preview.windows}
         for preview in previews:
-            if window := _PICTURES.get(preview.tag):
-                self._windows[window] = partial(_image, preview.picture, step)
+            usual = _PICTURES.get(preview.tag, "")
+            spare = preview.tag if usual in claimed else usual
+            picture, text = preview.windows or (spare, "captions")
+            if picture:
+                self._windows[picture] = partial(_image, preview.picture, step)
             if preview.captions:
-                self._windows[preview.captions_window] = partial(_text, preview.captions)
+                self._windows[text] = partial(_text, preview.captions)
 
     def close(self) -> None:
         self._closing.set()

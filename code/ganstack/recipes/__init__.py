@@ -51,5 +51,5 @@ def _recipe_of(entries: Mapping[str, Entry]) -> str:
     claimants = [name for name in MODULES if recipe_named(name).claims(entries)]
     return max(
         claimants or list(MODULES)[:1],
-        key=lambda name: len(entries.keys() & {key.name for key in recipe_named(name).keys}),
+        key=lambda name: len(entries.keys() & {k.name.upper() for k in recipe_named(name).keys}),
     )

@@ -29,6 +29,7 @@ def self_contained(entries: Mapping[str, Entry]) -> Config:
     """The config without its files and pretrained weights, which do not change a step's time."""
     keys = recipe_named(configure(entries).RECIPE).keys
     changes: dict[str, object] = {key.name: "" for key in keys if key.form == "path"}
+    changes |= {key.name: key.default for key in keys if key.form == "name or path"}
     changes |= {key.name: False for key in keys if key.name.endswith(".PRETRAINED")}
     return configure({**entries, **entries_of(changes | {"SEED": 0}, "the benchmark")})
 

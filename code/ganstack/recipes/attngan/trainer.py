@@ -13,7 +13,7 @@ from ganstack.data.pictures import Pictures, View
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, network_pass, total, under
-from ganstack.engine.sentences import require_captions
+from ganstack.engine.sentences import check_coverage, require_captions
 from ganstack.engine.vision import build_image_encoder
 from ganstack.engine.weights import Original, load_original
 from ganstack.errors import GanstackError
@@ -46,6 +46,8 @@ class condGANTrainer(EpochTrainer):
         require_captions(ctx, ctx.split.has_captions)
         self._add_encoders(ctx.earlier or Path(cfg.TRAIN.NET_E))
 
+        if cfg.TRAIN.NET_E:
+            check_coverage(ctx, self.text_encoder.knows)
         [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=True)
         self.inputs: dict[str, Field] = {
             "tokens": Captions(ctx.split, self.text_encoder.tokenise, cfg.TEXT.WORDS_NUM),

@@ -13,7 +13,7 @@ from ganstack.data.loader import Batch
 from ganstack.data.views import View
 from ganstack.engine.fine_tuning import read_own_model
 from ganstack.engine.sampler import Prompt, Sampler, require_finite
-from ganstack.engine.weights import Original, is_original, load_state
+from ganstack.engine.weights import Original, is_original, load_state, partner_file
 from ganstack.errors import GanstackError
 from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
 from ganstack.recipes.stackgan1.networks import Sketcher
@@ -46,10 +46,12 @@ class CycleSampler(Sampler):
 
     @classmethod
     def from_original(cls, cfg: Config, path: Path) -> Self:
-        """The other three files lie beside the generator's, unless their keys name them."""
-        cfg.NET_G = str(path)
+        """The other three files lie beside the generator's, or else their keys name them."""
+        if any(name in path.name for name in FILE_KEYS if name != "img_gen"):
+            raise GanstackError(f"{path}: this is no generator. Give the img_gen file beside it.")
         for name, key in FILE_KEYS.items():
-            cfg[key] = cfg[key] or str(path.with_name(path.name.replace("img_gen", name)))
+            cfg[key] = str(partner_file(path, "img_gen", name, cfg[key]))
+        cfg.NET_G = str(path)
         stored = read_stored(cfg)
         sampler = cls(cfg, {"words": words_of(stored)})
         sampler.load(stored)

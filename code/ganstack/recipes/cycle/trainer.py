@@ -1,5 +1,6 @@
 """One forward pass through both autoencoders, then the two discriminators, then all the rest."""
 
+import logging
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
 from ganstack.engine.redrawing import Redrawing
-from ganstack.engine.sentences import require_captions
+from ganstack.engine.sentences import check_coverage, require_captions
 from ganstack.engine.updates import Method, adam
 from ganstack.engine.weights import Original, load_original
 from ganstack.monitor.events import Preview
@@ -29,6 +30,8 @@ from ganstack.recipes.cycle.words import choose_words
 from ganstack.recipes.stackgan1.networks import STAGE2_D, Sketcher
 from ganstack.recipes.stackgan1.trainer import decaying
 from ganstack.sheets import grid
+
+log = logging.getLogger(__name__)
 
 _IMAGE_OPTIMISERS: dict[str, Method] = {"sgd": partial(torch.optim.SGD, fused=True), "adam": adam}
 _DECAY = 0.75
@@ -183,9 +186,10 @@ class CycleTrainer(Trainer):
         fake = trained.img_gen.sketch(batch["z"][:, 0], code)
         given = [*map(trained.txt_enc.vocabulary.decode, batch["tokens"].tolist())]
         name = f"fake_samples_epoch_{self.ctx.epochs_begun:03d}.png"
+        reals, written = grid(batch["real"]), trained.caption(fake)
         return [
-            Preview("real_img", "real_samples.png", grid(batch["real"]), given, "real_captions"),
-            Preview("fake_img", name, grid(fake), trained.caption(fake), "genr_captions"),
+            Preview("real_img", "real_samples.png", reals, given, ("real_im", "real_captions")),
+            Preview("fake_img", name, grid(fake), written, ("fake_im", "genr_captions")),
         ]
 
     def load_originals(self) -> int:
@@ -203,6 +207,9 @@ class CycleTrainer(Trainer):
         words, vectors = ctx.memory.get("words") or words_of(stored), None
         if words is None:
             words, vectors = choose_words(ctx)
+        elif stored:
+            log.info("Text: the earlier weights bring their words, so TEXT.VECTORS is not read.")
+            check_coverage(ctx, set(words["words"]).__contains__)
         model = CycleSampler(self.cfg, {"words": ctx.remember("words", lambda: words)})
         for network in (model.img_gen, model.img_enc):
             init_normal(network)

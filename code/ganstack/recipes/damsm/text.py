@@ -58,6 +58,9 @@ class TextEncoder(Specified, ABC):
     @abstractmethod
     def forward(self, tokens: Tensor, mask: Tensor) -> Text: ...
 
+    def knows(self, word: str) -> bool:
+        return not self.unknown(word)
+
     def read(self, captions: Sequence[Sequence[int]], length: int) -> Text:
         device = next(self.parameters()).device
         return self(*(torch.from_numpy(array).to(device) for array in pad(captions, length)))

@@ -10,7 +10,7 @@ from ganstack.data.pictures import View
 from ganstack.engine.context import Context
 from ganstack.engine.image_encoders import ImageEncoder
 from ganstack.engine.recipe import Losses, network_pass
-from ganstack.engine.sentences import require_captions
+from ganstack.engine.sentences import check_coverage, require_captions
 from ganstack.engine.vision import build_image_encoder
 from ganstack.engine.weights import Original
 from ganstack.monitor.events import Preview
@@ -34,6 +34,8 @@ class DAMSMTrainer(EpochTrainer):
         require_captions(ctx, ctx.split.has_captions)
         self.text_encoder = ctx.lasting_network(TEXT, encoders.build_text_encoder, self._first_text)
         self.image_encoder = ctx.lasting_network(IMAGE, build_image_encoder, self._first_image)
+        if cfg.TRAIN.NET_E:
+            check_coverage(ctx, self.text_encoder.knows)
         parameters = [*self.text_encoder.parameters(), *self.image_encoder.parameters()]
         ctx.optimise("encoders", parameters, self.rate)
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
@@ -78,7 +79,7 @@ class LayerTrainer(Trainer):
         return background
 
     @abstractmethod
-    def judge_scene(self, scene: Tensor) -> list[Tensor]:
+    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         """The logits for "real" that gradient penalties apply to."""
 
     @abstractmethod
@@ -95,7 +96,8 @@ class LayerTrainer(Trainer):
         with self.ctx.update("D0") as update:
             losses = self.background_losses(batch["scene"], batch["scene.box"], scene.detach())
             update.backward(losses["D_loss0"])
-            losses |= self.contest.penalise(update, "D0", self.judge_scene, batch["scene"], scene)
+            judge = partial(self.judge_scene, batch["scene.box"])
+            losses |= self.contest.penalise(update, "D0", judge, batch["scene"], scene)
 
         with self.ctx.update("D2") as update:
             losses |= self.picture_losses(batch["real"], picture.detach())

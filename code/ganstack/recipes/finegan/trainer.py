@@ -47,7 +47,7 @@ class FineGAN_trainer(LayerTrainer):
     def as_scene(self, background: Tensor) -> Tensor:
         return as_scene(background)
 
-    def judge_scene(self, scene: Tensor) -> list[Tensor]:
+    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         return [self.netsD[0](scene)[1]]
 
     @network_pass

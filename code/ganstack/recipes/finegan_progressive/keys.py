@@ -17,7 +17,7 @@ _LISTS = (
 _OWN_KEYS = (
     *_LISTS,
     Key("TRAIN.START_DEPTH", 0, "The first depth. Each doubles the size.", 0, _DEEPEST),
-    Key("TRAIN.END_DEPTH", 3, "The last. A finished run can go deeper.", 0, _DEEPEST),
+    Key("TRAIN.END_DEPTH", 3, "The last. A run can go on as far as its lists went.", 0, _DEEPEST),
     Key("TRAIN.SAVEMODEL_INTERVAL", 8000, "Steps between snapshots, as SNAPSHOT_INTERVAL is.", 1),
     Key("TRAIN.BG_LOSS_WT_GLB", 1.0, "Weight of the global background discriminator.", 0),
     Key("TRAIN.BG_LOSS_WT_LCL", 9.0, "Weight of the local one's real or fake head.", 0),
@@ -62,7 +62,8 @@ def check(cfg: Config) -> None:
         if not train.END_DEPTH < (count := len(value_of(cfg, key.name))) <= _DEEPEST + 1:
             raise GanstackError(
                 f"{key.name} has {count} entries, but needs one for each depth from 0 to "
-                f"TRAIN.END_DEPTH, which is {train.END_DEPTH}, and takes up to {_DEEPEST + 1}."
+                f"TRAIN.END_DEPTH, which is {train.END_DEPTH}, and takes up to {_DEEPEST + 1}. "
+                "A run that has begun has layers only for the depths that it listed."
             )
     if (least := 2 << depths(cfg)) > cfg.GAN.GF_DIM:
         raise GanstackError(
@@ -70,9 +71,7 @@ def check(cfg: Config) -> None:
             f"TRAIN.BATCHSIZE_PER_DEPTH need at least {least}. Change one of the two."
         )
     for depth in range(train.START_DEPTH, train.END_DEPTH + 1):
-        if not (
-            train.STABLE_EPOCHS_PER_DEPTH[depth] or (depth and train.BLEND_EPOCHS_PER_DEPTH[depth])
-        ):
+        if not (train.STABLE_EPOCHS_PER_DEPTH[depth] or train.BLEND_EPOCHS_PER_DEPTH[depth]):
             raise GanstackError(
                 f"Depth {depth} has no epochs. Give it some in TRAIN.STABLE_EPOCHS_PER_DEPTH."
             )

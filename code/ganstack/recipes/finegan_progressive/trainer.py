@@ -1,5 +1,6 @@
 """FineGAN's step at each depth in turn, with two masked critics of the background."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ganstack.engine.context import Context, Tally
 from ganstack.engine.fine_tuning import read_start
 from ganstack.engine.recipe import Losses, Phase, network_pass
 from ganstack.engine.weights import Original, load_original, load_state
+from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.losses import as_real
 from ganstack.recipes.finegan.sampler import FineGANSampler
@@ -22,11 +24,13 @@ from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import GlobalD, LocalD, grow, outside
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
 
+log = logging.getLogger(__name__)
+
 _DISCRIMINATORS = ("D0", "D1", "D2", "D3")
 
 
 class ProgressiveTrainer(LayerTrainer):
-    """D0 judges a background as a whole, and D3 cell by cell. Neither sees inside a box."""
+    """D0 judges a background as a whole, and D3 cell by cell. No box counts as background."""
 
     sampler = ProgressiveSampler
 
@@ -45,11 +49,13 @@ class ProgressiveTrainer(LayerTrainer):
             zip(self.depths, map(self.fields_of, stores[::2], stores[1::2]), strict=True)
         )
         self.growing = nn.ModuleList([*ctx.networks.values(), self.average.network])
+        if max(train.BATCHSIZE_PER_DEPTH[depth] for depth in self.depths) > train.BATCH_SIZE:
+            log.warning("TRAIN.BATCH_SIZE caps the batch of each depth at %d.", train.BATCH_SIZE)
         self.growth: dict[str, Any] = {}
         self.grow(train.START_DEPTH)
 
-    def judge_scene(self, scene: Tensor) -> list[Tensor]:
-        return [self.local(scene)[1]]
+    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
+        return [self.whole(scene, outside(boxes, scene.shape[-1])), self.local(scene)[1]]
 
     @network_pass
     def background_losses(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
@@ -91,6 +97,12 @@ class ProgressiveTrainer(LayerTrainer):
 
     def phases(self) -> list[Phase]:
         """A fade and a stable stretch for each depth. There is no way back to an earlier one."""
+        reached = max((int(name.split()[0]) for name in self.ctx.tallies), default=0)
+        if reached > size_at(self.cfg, self.depths[-1]):
+            raise GanstackError(
+                f"This run has grown to {reached} px, beyond TRAIN.END_DEPTH {self.depths[-1]}. "
+                "Raise that again, or start a new run from an earlier model with TRAIN.NET_G."
+            )
         phases = []
         for depth in self.depths:
             own = [self._phase(depth, fades) for fades in ([True, False] if depth else [False])]
@@ -104,6 +116,8 @@ class ProgressiveTrainer(LayerTrainer):
         name = f"{size_at(self.cfg, depth)} px" + ", fading in" * fades
         key = "BLEND_EPOCHS_PER_DEPTH" if fades else "STABLE_EPOCHS_PER_DEPTH"
         epochs, batch = train[key][depth], min(train.BATCHSIZE_PER_DEPTH[depth], train.BATCH_SIZE)
+        if not depth:  # There is nothing to fade from.
+            epochs += train.BLEND_EPOCHS_PER_DEPTH[0]
 
         def prepare(tally: Tally) -> None:
             epoch = 1 + tally.pictures // ctx.pictures_per_epoch
@@ -153,7 +167,9 @@ class ProgressiveTrainer(LayerTrainer):
         depth = self.cfg.TRAIN.START_DEPTH
         if start := self.start:
             load_state(self.netG, start.state, start.path)
-            depth, self.start = start.assets.get("depth", depth), None
+            saved = start.assets.get("depth", depth)
+            log.info("TRAIN.NET_G is of depth %d, and TRAIN.START_DEPTH is %d.", saved, depth)
+            depth, self.start = saved, None
         for name in _DISCRIMINATORS if self.cfg.TRAIN.NET_D else ():
             file = Path(f"{self.cfg.TRAIN.NET_D}{name[1]}_depth{depth}.pth")
             load_original(self.ctx.networks[name], file)

@@ -56,11 +56,8 @@ class MatchingTrainer(Trainer):
 
     @network_pass
     def losses(self, batch: Batch) -> Losses:
-        pair, gamma = (
-            (batch["embedding"], self.matcher(batch["real"])),
-            self.cfg.TRAIN.SMOOTH.GAMMA3,
-        )
-        return {"matching_loss": consistency(*pair, batch["classes"], gamma)}
+        seen, gamma = self.matcher(batch["real"]), self.cfg.TRAIN.SMOOTH.GAMMA3
+        return {"matching_loss": consistency(batch["embedding"], seen, batch["classes"], gamma)}
 
     def snapshot_due(self, steps: int) -> bool:
         return snapshot_due(self.ctx, steps)

@@ -87,9 +87,8 @@ class S2IGANTrainer(condGANTrainer):
             "stranger": (real[seen["stranger"]], strange),
         }
         others, answers = zip(*pairs.values(), strict=True)
-        return dict(
-            zip(pairs, map(cross_entropy, self.netMD.of(real, *others), answers), strict=True)
-        )
+        errors = map(cross_entropy, self.netMD.of(real, *others), answers)
+        return dict(zip(pairs, errors, strict=True))
 
     @network_pass
     def supervision(self, seen: Batch, fakes: list[Tensor]) -> Losses:
@@ -114,10 +113,8 @@ class S2IGANTrainer(condGANTrainer):
 
     def originals(self, trained: StackGAN2Sampler) -> dict[str, Original]:
         ctx, train = self.ctx, self.cfg.TRAIN
-        only_for_grids = ctx.epoch_ended(train.SNAPSHOT_EPOCH) and not ctx.epoch_ended(
-            train.SAVE_EPOCH
-        )
-        if only_for_grids and ctx.epoch < train.MAX_EPOCH:
+        saving = ctx.ending or ctx.epoch_ended(train.SAVE_EPOCH)
+        if not saving and ctx.epoch_ended(train.SNAPSHOT_EPOCH):
             return {}
         files = super().originals(trained)
         if self.weights.MD_LOSS:

@@ -10,7 +10,7 @@ import numpy as np
 from ganstack.data.loader import Arrays, Field
 from ganstack.data.record import Record
 from ganstack.engine.context import Context
-from ganstack.engine.sentences import count_terms, is_precomputed
+from ganstack.engine.sentences import check_coverage, count_terms, is_precomputed
 from ganstack.errors import GanstackError
 from ganstack.nn.specified import Spec
 from ganstack.text.tokens import commonest, words
@@ -60,7 +60,9 @@ class Bags(Field):
                 f"{len(terms):,} words. Put that file back, or train afresh."
             )
         self._lexicon = Lexicon(terms)
-        self.spec = inherited or {"pickled": pickled, "terms": terms, **self._survey()}
+        if inherited and not pickled:
+            check_coverage(ctx, self._lexicon.columns.__contains__)
+        self.spec = {"pickled": pickled, "terms": terms, **self._survey()}
         cfg.TEXT.DIMENSION = len(terms)
         log.info(
             "Text: bags of %d terms, from %s.",

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
 from ganstack.engine.keys import ignoring, with_defaults
-from ganstack.engine.vision import IMAGE_KEYS, SMALL, check_image_keys
+from ganstack.engine.vision import IMAGE_KEYS, INCEPTION, SMALL, check_image_keys
 from ganstack.errors import GanstackError
 from ganstack.recipes.stackgan2 import keys as stackgan2
 
@@ -23,7 +23,7 @@ _OWN_KEYS = (
     ),
     Key("TRAIN.NET_MLP_IMG", "", "The `netIMG` file of a `.pth` in TRAIN.NET_G.", form="path"),
     Key("TRAIN.NET_MLP_EN", "", "The same, for three layers: `netEn.pth`.", form="path"),
-    Key("TRAIN.INCEPTION", True, "False is IMAGE.ENCODER `small`."),
+    Key("TRAIN.INCEPTION", True, "False makes IMAGE.ENCODER `small`, unless that names another."),
 )
 _UNUSED = ("GAN.B_CONDITION", "GAN.EMBEDDING_DIM", "TRAIN.COEFF.KL", "TRAIN.COEFF.COLOR_LOSS")
 
@@ -69,7 +69,7 @@ def sizes(cfg: Config) -> list[int]:
 
 def check(cfg: Config) -> None:
     cfg.EMBEDDING_TYPE = BAG_OF_WORDS
-    if not cfg.TRAIN.INCEPTION:
+    if not cfg.TRAIN.INCEPTION and cfg.IMAGE.ENCODER.lower() == INCEPTION:
         cfg.IMAGE.ENCODER = SMALL
     check_image_keys(cfg)
     if not all(topic_counts(cfg)):

@@ -10,7 +10,7 @@ from ganstack.engine.context import Context
 from ganstack.engine.fine_tuning import read_own_model
 from ganstack.engine.recipe import Writable
 from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import Original, is_original
+from ganstack.engine.weights import Original, is_original, partner_file
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.recipes.vhe.keys import topic_counts
@@ -50,19 +50,20 @@ def read_start(cfg: Config) -> Original | None:
 
 
 def read_originals(cfg: Config, path: Path) -> Original:
-    """`path` is a generator's file. The others lie beside it, unless a key names the encoder's."""
-    files, beside = [path], path.with_name(path.name.replace("netG", "netIMG"))
+    """`path` is a generator's file. The encoder's lies beside it, or else a key names it."""
+    if path.name.startswith(("netIMG", "netEn")):
+        raise GanstackError(f"{path}: this is no generator. Give the netG file beside it.")
+    files, names = [path], ("netG", "netIMG")
     if len(topic_counts(cfg)) > 1:
-        files, beside = (
-            [path.with_name(f"netG{j}.pth") for j in range(3)],
-            path.with_name("netEn.pth"),
-        )
+        files, names = [path.with_name(f"netG{j}.pth") for j in range(3)], (path.name, "netEn.pth")
     generators = {
         f"generator.{j}.{key}": value
         for j, file in enumerate(files)
         for key, value in Original.read(file).state.items()
     }
-    encoder = _read_encoder(Path(cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN or beside))
+    encoder = _read_encoder(
+        partner_file(path, *names, cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN)
+    )
     return Original({**encoder.state, **generators}, encoder.notes)
 
 
