@@ -59,8 +59,10 @@ class Yardstick:
 
     def quality(self, model: Path) -> dict[str, float]:
         """KID, and how far the samples of one prompt differ, where two real photos have 1."""
-        result = self._scorer.score(["kid", "caption_diversity"], *self._samples(model))
-        return {"kid": result["kid"], "spread": result["caption_diversity"]}
+        samples, repeats = self._samples(model)
+        spread = "caption_diversity" if repeats else "diversity"  # No text is one prompt.
+        result = self._scorer.score(["kid", spread], samples, repeats)
+        return {"kid": result["kid"], "spread": result[spread]}
 
     def kid_of_training_photos(self) -> float:
         return kid(self._seen(self._some(self._train, _MOST_TEST)), self._seen(self._test))[0]
