@@ -49,12 +49,7 @@ def test_another_kind_of_file_is_refused_before_a_folder_is_made(name, file, cau
 @pytest.mark.parametrize("name", ["stackgan2", "damsm", "vhe", "cycle"])
 def test_weights_that_know_other_words_say_so(name, tmp_path, caplog):
     start = {recipe_named(name).weights_key: tiny_run(tmp_path / "birds", name)}
-
-    def tune(folder, caption):
-        data = write_shapes(tmp_path / folder, ["red"], lambda *_: caption)
-        return tiny_run(tmp_path / f"{folder} run", name, start | {"DATA_DIR": data})
-
-    with pytest.raises(GanstackError, match="know none of the words"):
-        tune("russian", "красный квадрат")
-    tune("mixed", "bird красный")
+    assert "know only" not in caplog.text
+    data = write_shapes(tmp_path / "data", ["red"], lambda *_: "bird красный")
+    tiny_run(tmp_path / "tuned", name, start | {"DATA_DIR": data})
     assert "know only 50% of the words" in caplog.text

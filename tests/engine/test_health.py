@@ -62,7 +62,7 @@ def test_a_lasting_nan_stops_the_run_and_keeps_the_last_good_state(tmp_path, mon
 def test_the_average_follows_its_closed_form(ramp, kept):
     live = nn.Linear(1, 1, bias=False)
     nn.init.ones_(live.weight)
-    average = Average(live, 0.999, ramp)
+    average = Average(live, lambda: 0.999, ramp)
     nn.init.zeros_(live.weight)
     average.update(1)
     average.update(2)
@@ -71,7 +71,7 @@ def test_the_average_follows_its_closed_form(ramp, kept):
 
 def test_the_averages_statistics_are_those_of_its_own_weights():
     live = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2))
-    average = Average(live, 0.999, 0)
+    average = Average(live, lambda: 0.999, 0)
     nn.init.constant_(live[0].bias, 100)
     batches = torch.randn(4, 50, 3, generator=torch.Generator().manual_seed(0))
     settled = average.settled(batches, lambda network, batch: network(batch))

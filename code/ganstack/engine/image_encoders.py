@@ -136,4 +136,4 @@ def read_weights(file: Path) -> Mapping[str, Tensor]:
 def _resize(images: Tensor, size: int) -> Tensor:
     if images.shape[2:] == torch.Size([size, size]):
         return images
-    return F.interpolate(images, (size, size), mode="bilinear", antialias=True)
+    return F.interpolate(images.float(), (size, size), mode="bilinear", antialias=True)

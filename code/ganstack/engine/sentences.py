@@ -21,7 +21,7 @@ from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
 from ganstack.text.standardise import Standardiser
-from ganstack.text.tokens import commonest, words
+from ganstack.text.tokens import words
 
 log = logging.getLogger(__name__)
 
@@ -216,11 +216,6 @@ def check_coverage(ctx: Context, knows: Callable[[str], bool]) -> None:
     """For a vocabulary that came with earlier weights, and so may be that of other captions."""
     counts = count_terms(ctx)
     share = sum(count for word, count in counts.items() if knows(word)) / counts.total()
-    if not share:
-        raise GanstackError(
-            f"{ctx.data.location}: the weights to start from know none of the words in these "
-            f"captions, such as {commonest(counts, 1)[0]!r}. Train without them."
-        )
     if share < _LEAST_COVERAGE:
         log.warning(
             "The weights to start from know only %d%% of the words in these captions, and cannot "

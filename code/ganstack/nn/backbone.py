@@ -65,7 +65,7 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         if self._side:
-            images = F.interpolate(images, self._side, mode="bilinear", antialias=True)
+            images = F.interpolate(images.float(), self._side, mode="bilinear", antialias=True)
         images = (images / 2 + 0.5 - self.mean) / self.std
         maps = self.model(images.to(self._dtype).contiguous(memory_format=torch.channels_last))
         last = getattr(self.model, "output_fmt", None) == "NHWC"

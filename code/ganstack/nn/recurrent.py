@@ -25,7 +25,9 @@ def both_ways(rnn: nn.Module, words: Tensor, mask: Tensor) -> tuple[Tensor, Tens
     (count, length), lengths = mask.shape, mask.sum(1, keepdim=True).long()
     rows = torch.arange(count, device=mask.device)[:, None]
     places = torch.arange(length, device=mask.device)
-    states, _ = rnn(torch.cat([words, words[rows, (places + lengths) % length]]))
+    both = torch.cat([words, words[rows, (places + lengths) % length]])
+    with torch.autocast("cpu", enabled=False):  # Without AVX-512 there is no narrow LSTM.
+        states, _ = rnn(both)
     half = states.shape[2] // 2
     ahead = states[:count, :, :half]
     back = states[count:, :, half:][rows, (places - lengths) % length]
