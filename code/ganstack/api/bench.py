@@ -46,6 +46,7 @@ def bench(
     device = choose_device(config.GPU_ID if config.CUDA else "-1", insist=gpu is not None)
     pictures = _training_pictures(config)
 
+    log.info("The pictures and the text below are stand-ins, made up for timing.")
     with short_of_memory_in_steps():
         rehearsal = Rehearsal(self_contained(entries), device)
         ctx = rehearsal.ctx
