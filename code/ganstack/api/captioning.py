@@ -14,7 +14,7 @@ MAX_WORDS = 1000
 
 
 def captions(
-    painter: Painter, pictures: Iterable[StrPath], words: int | None
+    painter: Painter, pictures: StrPath | Iterable[StrPath], words: int | None
 ) -> Iterator[tuple[Path, str]]:
     """Every picture is checked before the first is captioned."""
     view = require_captioner(painter.sampler).view

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,8 +95,7 @@ class Model:
         Raises:
             GanstackError: For bad input, or a model of another recipe.
         """
-        given = [pictures] if isinstance(pictures, str | PathLike) else pictures
-        return [text for _, text in captions(self._painter, given, words)]
+        return [text for _, text in captions(self._painter, pictures, words)]
 
     def __repr__(self) -> str:
         sampler = self._painter.sampler

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Literal
@@ -283,7 +282,7 @@ def project(
     """
     studio = Studio(model, out, encoder, cfg, gpu, overrides)
     search = studio.search(steps, space, domain_weight)
-    files = picture_files([pictures] if isinstance(pictures, str | PathLike) else pictures)
+    files = picture_files(pictures)
     return list(studio.project(files, studio.projector(features, seed), search, animate))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,9 @@ REGIONS = {
 }
 
 
-def picture_files(given: Iterable[StrPath]) -> list[Path]:
+def picture_files(given: StrPath | Iterable[StrPath]) -> list[Path]:
     """A folder stands for the pictures in it. All are decoded once, to find the broken ones."""
+    given = [given] if isinstance(given, str | PathLike) else given
     files = []
     for path in (Path(each).expanduser() for each in given):
         if not path.is_dir():
@@ -59,9 +61,7 @@ def read_square(path: Path, size: int, background: str) -> Tensor:
 def read_framed(path: Path, view: View, cfg: Config) -> Tensor:
     """The picture as training would have framed it, with the crop in the middle."""
     record = Record(path.name, Member(Folder(path.parent), path.name))
-    [(pixels, _)] = Renderer([view], cfg.DATA.PAD, cfg.DATA.BACKGROUND)(record)
-    top, left = ((side - view.size) // 2 for side in pixels.shape[:2])
-    return from_picture(pixels[top : top + view.size, left : left + view.size])
+    return from_picture(Renderer([view], cfg.DATA.PAD, cfg.DATA.BACKGROUND).centre(record))
 
 
 def from_picture(picture: Image.Image | np.ndarray) -> Tensor:

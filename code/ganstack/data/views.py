@@ -68,6 +68,12 @@ class Renderer:
         scale = picture.width / encoded.size[0]
         return [self._render(picture, scale, view, region, record.box) for view, region in regions]
 
+    def centre(self, record: Record) -> np.ndarray:
+        """The middle crop of the first view."""
+        pixels, size = self(record)[0].pixels, self.views[0].size
+        top, left = ((side - size) // 2 for side in pixels.shape[:2])
+        return pixels[top : top + size, left : left + size]
+
     def _region(self, view: View, box: Box | None, size: tuple[int, int]) -> _Region:
         left, top, (right, bottom) = 0, 0, size
         if box and view.around_box:

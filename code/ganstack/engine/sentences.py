@@ -131,7 +131,7 @@ class Sentences(Field):
         else:
             encoder = restore_encoder(self.encoder_state, ctx.device)
             own = self.encoder_state.get("name", "words")
-            if own == "words":
+            if own == "words" and "sentences" not in ctx.memory:  # A resumed run has been told.
                 check_coverage(ctx, set(self.encoder_state["features"]).__contains__)
             if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
                 log.warning("The generator has learned from the encoder %s, and keeps it.", own)

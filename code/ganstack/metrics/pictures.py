@@ -15,7 +15,7 @@ from torch import Tensor
 from ganstack.data.decode import Encoded
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View
-from ganstack.data.record import Dataset, Problem, Record, Split
+from ganstack.data.record import Dataset, Problem, Split
 from ganstack.data.scan import scan
 from ganstack.data.store import listed
 from ganstack.data.views import Renderer
@@ -85,13 +85,8 @@ def stored(
     records = split.records
     render = Renderer((View(size, size),), options.pad, options.background)
 
-    def square(record: Record) -> np.ndarray:
-        pixels = render(record)[0].pixels
-        top, left = (pixels.shape[0] - size) // 2, (pixels.shape[1] - size) // 2
-        return pixels[top : top + size, left : left + size]
-
     def chunks() -> Iterator[Tensor]:
-        outcomes = map(_picture, scan(square, records, "Scoring", options.workers))
+        outcomes = map(_picture, scan(render.centre, records, "Scoring", options.workers))
         while chunk := list(islice(outcomes, CHUNK)):
             yield torch.from_numpy(np.stack(chunk)).permute(0, 3, 1, 2).contiguous()
 
