@@ -56,7 +56,9 @@ class StyleGAN2Trainer(Trainer):
         drawing = [*self.G.parameters(), *self.redrawing.parameters()]
 
         self.fields: dict[str, Field] = {
-            "real": Pictures(store, [encoded], flip=cfg.DATA.FLIP),
+            "real": Pictures(
+                store, [encoded] if self.redrawing.encoder else [], flip=cfg.DATA.FLIP
+            ),
             "z": normal(2, cfg.GAN.Z_DIM),
             "cut": Column(self._cuts),
             **self.conditions.fields,
@@ -110,7 +112,7 @@ class StyleGAN2Trainer(Trainer):
     @network_pass
     def draw(self, batch: Batch, noise: list[Tensor]) -> tuple[Tensor, Losses]:
         first, second = batch["z"].unbind(1)
-        first, nats = self.redrawing.describe(batch["real.0"], first)
+        first, nats = self.redrawing.describe(batch.get("real.0", batch["real"]), first)
         fake = self.G.synthesis(self.styles(batch | {"z": torch.stack([first, second], 1)}), noise)
         return fake[-1], self.redrawing.losses(fake[-1:], [batch["real"]], nats)
 
