@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import safetensors
 import safetensors.torch
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganstack.engine.weights import Original
-from ganstack.errors import GanstackError, suggestion
+from ganstack.errors import GanstackError
+from ganstack.nn.backbone import create_stages, maps_of
 from ganstack.nn.blocks import Down, Encoder, Keep, halvings
 from ganstack.nn.specified import Spec, Specified
 
@@ -96,32 +97,15 @@ class TimmEncoder(ImageEncoder):
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         images = _resize(images, self.backbone.pretrained_cfg["input_size"][-1])
-        maps = self.backbone((images / 2 + 0.5 - self.mean) / self.std)
-        if getattr(self.backbone, "output_fmt", None) == "NHWC":
-            maps = [one.permute(0, 3, 1, 2) for one in maps]
+        maps = maps_of(self.backbone, (images / 2 + 0.5 - self.mean) / self.std)
         return maps[self._level], maps[-1]
 
     def load_pretrained(self, file: Path | None) -> None:
         source = {"pretrained_cfg_overlay": {"state_dict": read_weights(file)}} if file else {}
         self.backbone.load_state_dict(self._create(pretrained=True, **source).state_dict())
 
-    def _create(self, **options: object):  # type: ignore[no-untyped-def]
-        import timm
-
-        name = self.spec["backbone"]
-        if ":" not in name and not timm.is_model(name := name.removeprefix("timm/").lower()):
-            known = ["small", *timm.list_models()]
-            raise GanstackError(
-                f"IMAGE.ENCODER is {name!r}, but takes inception_v3, small or the name of a timm "
-                f"model.{suggestion(name, known)}"
-            )
-        try:
-            return timm.create_model(name, features_only=True, **options)
-        except Exception as error:  # The hub's client and timm have no common type for these.
-            cause = str(error).strip().partition("\n")[0].rstrip(".:")
-            raise GanstackError(
-                f"Cannot load the image encoder {name}: {cause}. {OFFLINE}"
-            ) from error
+    def _create(self, **options: Any) -> Any:
+        return create_stages(self.spec["backbone"], ("inception_v3", "small"), OFFLINE, **options)
 
 
 def read_weights(file: Path) -> Mapping[str, Tensor]:

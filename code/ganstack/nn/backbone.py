@@ -1,5 +1,6 @@
 """A frozen network from timm, as the maps that it sees in a picture."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import pairwise
 from typing import Any, Self
@@ -13,6 +14,10 @@ from ganstack.errors import GanstackError, suggestion
 from ganstack.nn.frozen import specialise
 
 DEFAULT = "timm/resnet18.a1_in1k"
+_OFFLINE = (
+    "Without a connection, give a folder that holds its config.json and weights, as "
+    "local-dir:FOLDER."
+)
 
 
 class Backbone(nn.Module):
@@ -29,12 +34,12 @@ class Backbone(nn.Module):
         self, name: str, stages: int, size: int, *, pretrained: bool, stride: int = 4
     ) -> None:
         super().__init__()
-        offered = _create(name).feature_info
+        offered = create_stages(name).feature_info
         levels = zip(offered.out_indices, offered.reduction(), strict=True)
         wanted = [index for index, own in levels if own >= stride][:stages]
         if not wanted:
             raise GanstackError(f"The network {name} has no stage with a stride of {stride}.")
-        model = _create(name, pretrained=pretrained, out_indices=wanted)
+        model = create_stages(name, pretrained=pretrained, out_indices=wanted)
         self.model = model.eval().requires_grad_(False)
         for key in ("mean", "std"):
             values = torch.tensor(model.pretrained_cfg[key]).view(-1, 1, 1)
@@ -67,9 +72,8 @@ class Backbone(nn.Module):
         if self._side:
             images = F.interpolate(images.float(), self._side, mode="bilinear", antialias=True)
         images = (images / 2 + 0.5 - self.mean) / self.std
-        maps = self.model(images.to(self._dtype).contiguous(memory_format=torch.channels_last))
-        last = getattr(self.model, "output_fmt", None) == "NHWC"
-        return [each.permute(0, 3, 1, 2) for each in maps] if last else list(maps)
+        images = images.to(self._dtype).contiguous(memory_format=torch.channels_last)
+        return maps_of(self.model, images)
 
     def _fold_batch_norms(self, probe: Tensor) -> None:
         """Each that directly follows a convolution, unless that changes what the network sees."""
@@ -96,18 +100,28 @@ class Backbone(nn.Module):
         self.model.requires_grad_(False).to(memory_format=torch.channels_last)
 
 
-def _create(name: str, pretrained: bool = False, **options: object) -> Any:
+def create_stages(
+    name: str, others: Sequence[str] = (), offline: str = _OFFLINE, **options: Any
+) -> Any:
+    """A timm network that gives the map of each stage.
+
+    For the messages, `others` are further names that the caller takes, and `offline` is its remedy.
+    """
     import timm
 
     source = name if ":" in name else name.removeprefix("timm/").lower()
     if ":" not in source and not timm.is_model(source):
-        hint = suggestion(source, timm.list_models())
-        raise GanstackError(f"There is no timm model {name!r}.{hint} The default is {DEFAULT}.")
+        hint = suggestion(source, [*others, *timm.list_models()])
+        examples = " or ".join([*others, f"a name such as {DEFAULT}"])
+        raise GanstackError(f"There is no timm model {name!r}.{hint} Give {examples}.")
     try:
-        return timm.create_model(source, pretrained, features_only=True, **options)
+        return timm.create_model(source, features_only=True, **options)
     except Exception as error:  # The hub's client and timm have no common type for these.
         cause = str(error).strip().partition("\n")[0].rstrip(".:")
-        raise GanstackError(
-            f"Cannot load the network {name}: {cause}. Without a connection, give a folder that "
-            "holds its config.json and weights, as local-dir:FOLDER."
-        ) from error
+        raise GanstackError(f"Cannot load the network {name}: {cause}. {offline}") from error
+
+
+def maps_of(stages: nn.Module, images: Tensor) -> list[Tensor]:
+    """With the channels second, where some transformers put them last."""
+    last = getattr(stages, "output_fmt", None) == "NHWC"
+    return [each.permute(0, 3, 1, 2) if last else each for each in stages(images)]
