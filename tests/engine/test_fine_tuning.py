@@ -47,9 +47,10 @@ def test_another_kind_of_file_is_refused_before_a_folder_is_made(name, file, cau
 
 
 @pytest.mark.parametrize("name", ["stackgan2", "damsm", "vhe", "cycle"])
-def test_weights_that_know_other_words_say_so(name, tmp_path, caplog):
+def test_weights_that_know_other_words_say_so_once(name, tmp_path, caplog):
     start = {recipe_named(name).weights_key: tiny_run(tmp_path / "birds", name)}
     assert "know only" not in caplog.text
     data = write_shapes(tmp_path / "data", ["red"], lambda *_: "bird красный")
     tiny_run(tmp_path / "tuned", name, start | {"DATA_DIR": data})
-    assert "know only 50% of the words" in caplog.text
+    ganstack.train(resume=tmp_path / "tuned", overrides={"TRAIN.MAX_STEPS": 3})
+    assert caplog.text.count("know only 50% of the words") == 1

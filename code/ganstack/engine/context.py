@@ -80,7 +80,7 @@ class Context:
         self.earlier = earlier
         """The model file that the recipe's prerequisite left, if it has one."""
         self.split, self.scoring_split = hold_out(data, _SPLIT_SEED)
-        self.memory = dict(memory or {})
+        self.memory, self.resumed = dict(memory or {}), bool(memory)
         self.tallies: dict[str, Tally] = {}
         self.phase_batch = 0
         """The batch size of the phase under way, if it has one of its own."""

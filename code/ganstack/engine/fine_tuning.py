@@ -35,7 +35,7 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
 
     The recipe's sampler must hold its network as `generator`.
     """
-    if not ctx.cfg.TRAIN.NET_G or ctx.memory:
+    if not ctx.cfg.TRAIN.NET_G or ctx.resumed:
         return None
     path = Path(ctx.cfg.TRAIN.NET_G)
     if originals and is_original(path):

@@ -131,7 +131,7 @@ class Sentences(Field):
         else:
             encoder = restore_encoder(self.encoder_state, ctx.device)
             own = self.encoder_state.get("name", "words")
-            if own == "words" and "sentences" not in ctx.memory:  # A resumed run has been told.
+            if own == "words":
                 check_coverage(ctx, set(self.encoder_state["features"]).__contains__)
             if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
                 log.warning("The generator has learned from the encoder %s, and keeps it.", own)
@@ -214,6 +214,8 @@ def count_terms(ctx: Context, terms_in: Callable[[str], list[str]] = words) -> C
 
 def check_coverage(ctx: Context, knows: Callable[[str], bool]) -> None:
     """For a vocabulary that came with earlier weights, and so may be that of other captions."""
+    if ctx.resumed:  # It has been told.
+        return
     counts = count_terms(ctx)
     share = sum(count for word, count in counts.items() if knows(word)) / counts.total()
     if share < _LEAST_COVERAGE:

@@ -203,7 +203,7 @@ class CycleTrainer(Trainer):
 
     def _first_model(self) -> CycleSampler:
         ctx = self.ctx
-        stored = {} if "words" in ctx.memory else read_stored(self.cfg)
+        stored = {} if ctx.resumed else read_stored(self.cfg)
         words, vectors = ctx.memory.get("words") or words_of(stored), None
         if words is None:
             words, vectors = choose_words(ctx)

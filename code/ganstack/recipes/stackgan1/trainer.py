@@ -45,8 +45,7 @@ class GANTrainer(Trainer):
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
-        resumed = "sentences" in ctx.memory
-        self.start = None if resumed else find_start(cfg, ctx.earlier)
+        self.start = None if ctx.resumed else find_start(cfg, ctx.earlier)
         encoder = self._inherited_encoder()
         view = View(cfg.IMSIZE, stretch=True)
         [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))

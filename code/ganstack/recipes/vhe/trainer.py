@@ -36,7 +36,7 @@ class VHETrainer(StackTrainer):
     netG: TopicGenerator
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
-        self.start = None if ctx.memory else stored.read_start(cfg)
+        self.start = None if ctx.resumed else stored.read_start(cfg)
         earlier = ctx.memory.get(_ENCODER) or (self.start.notes["encoder"] if self.start else None)
         counts, size = topic_counts(cfg), sizes(cfg)[-1]
         [store] = ctx.pictures(View(size), needs_captions=needs_captions(ctx))
