@@ -55,6 +55,19 @@ def test_evaluation_writes_its_results(name, run, tmp_path):
     assert any(np.ptp(picture) for picture in pictures)
 
 
+def test_onnxruntime_draws_what_the_run_draws(name, run, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    status = main(["export", str(run), "--out", str(graph := tmp_path / "model.onnx")])
+    if not issubclass(recipe_named(name).trained, Sampler):
+        assert status == 1 and not graph.exists()
+        return
+    model = ganstack.load(run)
+    prompt = "a red bird with blue wings" if model.takes == "text" else None
+    [images] = onnxruntime.InferenceSession(graph).run(["image"], model.inputs(prompt, n=5, seed=2))
+    levels = (images.transpose(0, 2, 3, 1).clip(-1, 1) + 1) * 127.5
+    assert np.abs(levels - np.stack(model.generate(prompt, n=5, seed=2))).max() < 1.1
+
+
 def test_an_exported_model_draws_what_its_run_draws(name, run, tmp_path, capsys):
     copy, exported = shutil.copytree(run, tmp_path / "run"), tmp_path / "model.safetensors"
     assert main(["export", str(copy), "--out", str(exported)]) == 0
