@@ -1,6 +1,6 @@
 """How well a model of the drawn birds follows its text, judged from pixels.
 
-python benchmarks/demo_scores.py RUN_OR_MODEL...
+python -m benchmarks.demo_scores RUN_OR_MODEL...
 """
 
 import argparse
@@ -13,9 +13,9 @@ import numpy as np
 from torch.nn.functional import normalize
 
 import ganstack
+from benchmarks.drawn_judge import bird_mask, body_colour
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
-from ganstack.data.drawn_judge import bird_mask, body_colour
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
 from ganstack.engine.sampler import Captioner, Prompt, Sampler

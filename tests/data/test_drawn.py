@@ -5,9 +5,9 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks.drawn_judge import bird_mask, body_colour
 from ganstack.data.decode import decode
 from ganstack.data.drawn import NEW_SENTENCES, SENTENCES, drawn_birds
-from ganstack.data.drawn_judge import bird_mask, body_colour
 from ganstack.data.loader import Loader
 from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
 from ganstack.sheets import to_picture
