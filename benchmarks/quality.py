@@ -103,7 +103,7 @@ class Yardstick:
         return sets
 
     def _copies(self, split: Split) -> PictureSet:
-        """Photos cropped and mirrored as training sees them."""
+        """Photos zoomed, cropped and mirrored: as far as any recipe's training moves them."""
         some = self._some(split, SAMPLES)
         _, [store] = prepare(some, [View(self._size)], PictureOptions(cache=False))
         field = Pictures(store)

@@ -7,6 +7,7 @@ WORKERS: 0
 
 DATA:
   FLIP: false
+  ZOOM: 1.1875
 
 ENCODER:
   DIM: 8

@@ -8,6 +8,7 @@ IMSIZE: 32
 
 DATA:
   FLIP: false  # The birds all face right, which halves what there is to learn.
+  ZOOM: 1.1875  # As in the stacked recipes, so that the birds fill as much of the picture.
 
 TEXT:
   ENCODER: words

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ganstack.cli import main
 from ganstack.data.record import Dataset, Problem
@@ -191,6 +191,17 @@ def test_the_commands_work_together(tmp_path, capsys, monkeypatch):
     assert (counts[0, 0, 255], counts[255, 0, 0]) == (4 * 64 * 43, 4 * 64 * 21)
     assert cli("show", "folder", "--split", "test") != 0
     assert "no test split" in capsys.readouterr().err
+
+
+def test_show_keeps_a_pictures_edge_unless_it_zooms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("framed").mkdir()
+    ImageOps.expand(Image.new("RGB", (62, 62), "blue"), 1, "red").save("framed/one.png")
+    edges = []
+    for zoom in (["--zoom", 1], []):
+        assert cli("show", "framed", "--size", 64, *zoom) == 0
+        edges.append((np.asarray(Image.open("sheet.png")) == (255, 0, 0)).all(2).sum())
+    assert edges[0] == 4 * (64**2 - 62**2) > 2 * edges[1]
 
 
 def test_the_flags_import_nothing_heavy():

@@ -35,6 +35,8 @@ def register(commands: _SubParsersAction) -> None:
     show.add_argument("--size", type=_between(4, 1024), default=128, help="pixels (default: 128)")
     show.add_argument("--split", choices=("train", "test"), help="default: train")
     show.add_argument("--seed", type=_between(0, 2**63), default=0, help="chooses other pictures")
+    zoom = "as DATA.ZOOM: 1 for turbo and StyleGAN2 (default: 76/64, as the other recipes)"
+    show.add_argument("--zoom", type=_between(1, 2, float), help=zoom)
     show.add_argument("--pad", action="store_true", help="as DATA.PAD")
     show.add_argument("--background", default="white", metavar="COLOUR", help="as DATA.BACKGROUND")
 
@@ -54,11 +56,11 @@ def register(commands: _SubParsersAction) -> None:
     get.add_argument("--out", type=Path, metavar="DIR", help="default: data/NAME")
 
 
-def _between(least: int, most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not least <= int(text) <= most:
+def _between(least: int, most: int, kind: type[float] = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= kind(text) <= most:
             raise ArgumentTypeError(f"{text} is not between {least} and {most}")
-        return int(text)
+        return kind(text)
 
     return number
 
@@ -88,10 +90,12 @@ def _show(args: Namespace) -> None:
     from ganstack.data.pictures import PictureOptions
     from ganstack.data.splits import describe
     from ganstack.data.tools.show import show
+    from ganstack.data.views import View
     from ganstack.sheets import save_png
 
     options = PictureOptions(pad=args.pad, background=args.background)
-    save_png(show(split, args.n, args.size, args.seed, options), args.out)
+    view = View.zoomed(args.size, args.zoom) if args.zoom else View(args.size)
+    save_png(show(split, args.n, view, args.seed, options), args.out)
     print(f"{describe(dataset)}\nWrote {args.out}")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -33,6 +33,10 @@ class View:
     def __post_init__(self) -> None:
         if not 0 < self.size <= self.shorter_side:
             raise ValueError(f"{self} leaves no room for the crop.")
+
+    @classmethod
+    def zoomed(cls, size: int, zoom: float) -> Self:
+        return cls(size, round(size * zoom))
 
     @property
     def shorter_side(self) -> int:

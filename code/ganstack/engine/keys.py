@@ -124,6 +124,8 @@ RECONSTRUCTION = (
     Key("TRAIN.RECONSTRUCTED_SHARE", 1.0, "The share of each batch that redraws one.", 0.01, 1),
 )
 
+FRAMING = (Key("DATA.ZOOM", 1.0, "Enlarge pictures this much before their random crop.", 1, 2),)
+
 SENTENCES = (
     Key("TEXT.ENCODER", "auto", "`auto`, `words`, or a Hugging Face name or folder."),
     Key("TEXT.DIMENSION", 1024, "Size of a sentence embedding. It follows the encoder.", 1, 65536),

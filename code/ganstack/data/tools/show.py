@@ -13,12 +13,12 @@ from ganstack.sheets import sheet, to_picture
 _DRAWS = 4
 
 
-def show(split: Split, count: int, size: int, seed: int, options: PictureOptions) -> Image.Image:
+def show(split: Split, count: int, view: View, seed: int, options: PictureOptions) -> Image.Image:
     """`count` random records, each with one of its captions and a few random crops and flips."""
     rng = stream(seed, "show")
     chosen = sorted(rng.choice(len(split), min(count, len(split)), replace=False))
     sample = replace(split, records=[split.records[index] for index in chosen])
-    sample, (store,) = prepare(sample, [View(size)], replace(options, cache=False, skip_bad=True))
+    sample, (store,) = prepare(sample, [view], replace(options, cache=False, skip_bad=True))
     field = {"real": Pictures(store, flip=options.flip)}
     loader = Loader(field, len(sample), len(sample), seed, torch.device("cpu"))
     rows: list[list[Image.Image]] = [[] for _ in sample.records]

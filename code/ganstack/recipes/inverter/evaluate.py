@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import stream
-from ganstack.data.pictures import View, centre_crops, prepare
+from ganstack.data.pictures import centre_crops, prepare
 from ganstack.data.record import Split
 from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
@@ -29,7 +29,7 @@ def reconstructions(
     chosen = sorted(stream(0, "reconstructions").permutation(len(split))[:most])
     few = replace(split, records=[split.records[index] for index in chosen])
     options = replace(picture_options(cfg), cache=False, skip_bad=True)
-    few, [store] = prepare(few, [View(inverter.sampler.generator.size)], options)
+    few, [store] = prepare(few, [inverter.view], options)
     for index, record in enumerate(few.records):
         real = centre_crops(store, [index]).to(inverter.device) / 127.5 - 1
         yield record.key, real, inverter.reconstruct(real)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ganstack.config import Config, build, entries_of
 from ganstack.data.loader import Batch, stream
+from ganstack.data.views import View
 from ganstack.engine.projection import PictureEncoder
 from ganstack.engine.sampler import require_finite
 from ganstack.recipes.inverter.networks import Encoder
@@ -26,6 +27,8 @@ class Inverter(PictureEncoder):
         own = build(stylegan2.KEYS, entries_of(stored["config"], "the generator's config"))
         self.sampler = StyleGAN2Sampler(own, stored["assets"]).eval().requires_grad_(False)
         G = self.sampler.generator
+        self.view = View.zoomed(G.size, own.DATA.ZOOM)
+        """Pictures are framed as they were for the generator."""
         self.encoder = Encoder(G.size, cfg.ENCODER.DIM, cfg.ENCODER.MAX_DIM, G.slots, G.w_dim)
 
     def encode(self, images: Tensor) -> Batch:

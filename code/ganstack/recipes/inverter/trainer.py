@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normal, stream
-from ganstack.data.pictures import Pictures, View
+from ganstack.data.pictures import Pictures
 from ganstack.engine.contest import Contest
 from ganstack.engine.context import Context
 from ganstack.engine.model_file import ModelFile
@@ -50,7 +50,7 @@ class InverterTrainer(Trainer):
         self.G = self.sampler.generator
         cfg.IMSIZE = size = self.G.size
 
-        [store] = ctx.pictures(View(size))
+        [store] = ctx.pictures(model.view)
         self.fields = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         if weights.STYLES:
             self.fields |= self._generator_fields()

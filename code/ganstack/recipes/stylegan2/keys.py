@@ -4,13 +4,14 @@ from ganstack.config import Key
 from ganstack.engine.keys import (
     ADVERSARIAL,
     COMMON,
+    FRAMING,
     RECONSTRUCTION,
     SENTENCES,
     UPGRADES,
     with_defaults,
 )
 
-_SHARED = (*COMMON, *ADVERSARIAL, *UPGRADES, *RECONSTRUCTION, *SENTENCES)
+_SHARED = (*COMMON, *ADVERSARIAL, *UPGRADES, *RECONSTRUCTION, *FRAMING, *SENTENCES)
 _DEFAULTS = {
     "TRAIN.BATCH_SIZE": 32,
     "TRAIN.GENERATOR_LR": 2e-3,

@@ -37,7 +37,8 @@ class StyleGAN2Trainer(Trainer):
         super().__init__(cfg, ctx)
         train, size, weights = cfg.TRAIN, cfg.IMSIZE, cfg.TRAIN.COEFF
         self.conditions = Conditions(ctx)
-        [store] = ctx.pictures(View(size), needs_captions=self.conditions.needs_captions)
+        view = View.zoomed(size, cfg.DATA.ZOOM)
+        [store] = ctx.pictures(view, needs_captions=self.conditions.needs_captions)
         self.conditions.prepare()
         dim = self.conditions.dim
         self.G = ctx.network("G", make_generator(cfg, dim))

@@ -1,7 +1,7 @@
 """The keys of turbo. The defaults are those of `turbo_small`."""
 
 from ganstack.config import Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, SENTENCES, UPGRADES, with_defaults
+from ganstack.engine.keys import ADVERSARIAL, COMMON, FRAMING, SENTENCES, UPGRADES, with_defaults
 from ganstack.nn.backbone import DEFAULT
 
 _DEFAULTS = {
@@ -16,7 +16,7 @@ _DEFAULTS = {
 }
 
 KEYS = (
-    *with_defaults((*COMMON, *ADVERSARIAL, *UPGRADES, *SENTENCES), _DEFAULTS),
+    *with_defaults((*COMMON, *ADVERSARIAL, *UPGRADES, *FRAMING, *SENTENCES), _DEFAULTS),
     Key("IMSIZE", 64, "Size of the pictures.", choices=(16, 32, 64, 128, 256, 512)),
     Key("GAN.B_CONDITION", "auto", "Draw from text. `auto`: if the data has any.", switch=True),
     Key("GAN.GF_DIM", 8, "The generator's channels at full size. Each halving doubles.", 1, 1024),

@@ -57,7 +57,7 @@ class TurboTrainer(Trainer):
         self.backbone.settle(ctx.device, frozen_type(cfg.TRAIN.PRECISION, ctx.device))
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
-        [store] = ctx.pictures(View(cfg.IMSIZE), needs_captions=captioned)
+        [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
         cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
         self.inputs = normals(noise_shapes(cfg))
         self.sentences = None
