@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test gpu check docs
+# Where this is set, as in many containers, each process of a test compiles all of torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow gpu check docs
 
 demo: .venv/installed
 	$(BIN)/python main.py --cfg cfg/demo.yml
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 gpu: .venv/installed-dev
 	$(BIN)/python -m pytest -n 4 tests/gpu

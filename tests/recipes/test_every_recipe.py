@@ -55,6 +55,7 @@ def test_evaluation_writes_its_results(name, run, tmp_path):
     assert any(np.ptp(picture) for picture in pictures)
 
 
+@pytest.mark.slow
 def test_onnxruntime_draws_what_the_run_draws(name, run, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     status = main(["export", str(run), "--out", str(graph := tmp_path / "model.onnx")])

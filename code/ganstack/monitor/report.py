@@ -19,6 +19,9 @@ from ganstack.monitor.records import read_metrics
 
 _MOST_FRAMES = 24
 _PLOT_SIZE = 300, 130
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("ganstack.monitor", "."), autoescape=True, trim_blocks=True
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,7 @@ def write_report(runs: Sequence[RunFiles], path: Path) -> None:
     losses, scores = zip(*(_losses_and_scores(run.metrics) for run in runs), strict=True)
     settings = [{k: e.text for k, e in read_entries(run.config).items()} for run in runs]
     loss_charts = _charts(losses)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ganstack.monitor", "."), autoescape=True, trim_blocks=True
-    )
-    page = environment.get_template("report.html").render(
+    page = _TEMPLATES.get_template("report.html").render(
         names=[run.name for run in runs],
         frames=[_frames(run.sheets) for run in runs],
         panels=[
