@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ganstack.data import cache
+from ganstack.data import cache_file
+from ganstack.data.cache import source_digest
+from ganstack.data.sources import open_dataset
 from ganstack.data.store import PictureOptions, prepare
-from ganstack.data.views import View
+from ganstack.data.views import Renderer, View
 from ganstack.errors import GanstackError
 from tests.data.photos import encoded, photo, split_of
 
@@ -61,6 +63,90 @@ def test_only_what_changed_is_decoded_again_and_the_old_file_goes(split, folder)
     assert pixels(running) == before
 
 
+@pytest.fixture
+def decodes(monkeypatch):
+    """The names of the files that are decoded."""
+    names, render = [], Renderer.__call__
+
+    def counting(self, record):
+        names.append(Path(record.picture.name).name)
+        return render(self, record)
+
+    monkeypatch.setattr(Renderer, "__call__", counting)
+    return names
+
+
+def bitmaps(folder, seed, names=("bird_1", "bird_2", "bird_3")):
+    """All have the same size and the same time of writing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, name in enumerate(names):
+        photo(20, 20, seed + number).save(folder / f"{name}.bmp")
+        os.utime(folder / f"{name}.bmp", (10**9, 10**9))
+    return folder
+
+
+def from_disk(location, **options):
+    return opened(open_dataset(str(location)).splits["train"], **options)
+
+
+def test_two_projects_with_a_folder_called_data_each_keep_their_own(tmp_path, monkeypatch, decodes):
+    seen = []
+    for name, seed in (("one", 0), ("two", 10)):
+        bitmaps(tmp_path / name / "data", seed)
+    for name in ("one", "two", "one", "two"):
+        monkeypatch.chdir(tmp_path / name)
+        seen.append(pixels(from_disk("data")))
+    assert len(decodes) == 6
+    assert seen[1] == seen[3] == pixels(from_disk("data", cache=False))
+    assert seen[0] == seen[2] != seen[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Python there has no time of change.")
+@pytest.mark.parametrize("packed", [None, "tar", "gztar", "zip"])
+def test_files_replaced_with_their_times_kept_are_read_again(tmp_path, folder, packed):
+    def made(name, seed):
+        path = bitmaps(tmp_path / name, seed)
+        if packed:
+            path = Path(shutil.make_archive(str(path), packed, path))
+            os.utime(path, (10**9, 10**9))
+        return path
+
+    old, new = made("old", 0), made("new", 10)
+    before = from_disk(old)
+    shutil.copy2(new, old) if packed else shutil.copytree(new, old, dirs_exist_ok=True)
+    after = from_disk(old)
+    assert pixels(after) == pixels(from_disk(new, cache=False))
+    assert after.digest != before.digest
+    assert len(list(folder.rglob("*.pictures"))) == 1
+
+
+def test_no_picture_is_decoded_twice_whatever_becomes_of_its_folder(tmp_path, monkeypatch, decodes):
+    monkeypatch.chdir(tmp_path)
+    data = bitmaps(tmp_path / "data", 0)
+    first = from_disk("data")
+    assert from_disk(data).digest == first.digest  # As a resumed run names it.
+    moved = shutil.copytree(data, tmp_path / "moved", copy_function=shutil.copy)
+    assert from_disk(moved).digest == first.digest
+    assert len(decodes) == 3
+    bitmaps(data, 20, ["albatross"])
+    grown = from_disk("data")
+    assert decodes[3:] == ["albatross.bmp"]
+    uncached = from_disk("data", cache=False)
+    assert pixels(grown) == pixels(uncached)
+    assert grown.digest == uncached.digest != first.digest
+
+
+def test_digests_that_end_in_zero_bytes_are_found_again():
+    """NumPy drops those from a string, and one digest in 256 has one."""
+    split = split_of([photo(16, 16, n) for n in range(600)])
+    assert any(source_digest(record).endswith(b"\0") for record in split.records)
+    opened(split)
+    reads(split)
+    del split.records[0]
+    opened(split)
+    assert not any(reads(split))
+
+
 @pytest.mark.parametrize("options", [{"pad": True}, {"pad": True, "background": "red"}])
 def test_other_options_give_other_pixels(split, options):
     opened(split, pad=True, background="blue")
@@ -85,7 +171,7 @@ def test_a_cut_off_cache_is_rebuilt(split, folder, keep):
 
 def test_a_cache_of_another_version_is_rebuilt(split, monkeypatch):
     opened(split)
-    monkeypatch.setattr(cache, "VERSION", cache.VERSION + 1)
+    monkeypatch.setattr(cache_file, "VERSION", cache_file.VERSION + 1)
     opened(split)
     assert reads(split) == [2] * 5
 

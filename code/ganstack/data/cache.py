@@ -1,20 +1,20 @@
-"""Decoded pictures on the disk.
+"""Decoding each picture once, however its data is named, moved or added to.
 
-A cache file holds the pixels of each record's views, then a table with a row for each record, then
-a footer. Each row has a digest of its source, so a later run sees which pictures have changed and
-decodes only those. There is one file for each split and set of views: a new one replaces the old.
+Three digests describe a picture. Its *content* is its bytes and its box, which decide its pixels.
+Its *source* is cheap to get, and saves reading a file that nobody has touched. Its *place* stays
+when the file is replaced, and so tells which earlier cache files are out of date.
+
+There is a folder for each set of views, and in it a file for each list of sources.
 """
 
 import hashlib
 import logging
-import mmap
 import os
 import shutil
-import struct
 import time
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,96 +22,57 @@ import numpy as np
 from filelock import FileLock, Timeout
 from rich.filesize import decimal
 
+from ganstack.data.cache_file import VERSION, CacheFile, Decoded, new_table, write
+from ganstack.data.decode import read_bytes
 from ganstack.data.record import Problem, Record, Split
 from ganstack.data.scan import scan
-from ganstack.data.views import Rendered, Renderer
+from ganstack.data.views import Renderer
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, atomic, cache_folder
 
 log = logging.getLogger(__name__)
 
-VERSION = 2
-"""Raise it when the format changes, or the pixels that a picture renders to."""
-
-_MAGIC = b"ganstack pictures"
-_FOOTER = struct.Struct(f"<{len(_MAGIC)}sIQQ")  # Magic, version, bytes of pixels, rows.
 _SAMPLE = 64
 _SPARE_DISK = 200_000_000
 _UNUSED_SECONDS = 30 * 24 * 3600
 _REMEDY = "Set GANSTACK_CACHE to another folder, or train without it: --set DATA.CACHE=false"
 
-Outcome = list[Rendered] | Problem
+
+def source_digest(record: Record) -> bytes:
+    """Changes whenever the picture or its box may have, and not with the spelling of its path."""
+    try:
+        stamp = record.picture.stamp()
+    except OSError:
+        stamp = None  # Decoding it will give the cause.
+    return _digest((record.picture.name.rpartition("/")[2], stamp, record.box))
 
 
-def table_type(views: int) -> np.dtype:
-    """A row of the table. An unusable record has no digest."""
-    return np.dtype(
-        [
-            ("digest", "S16"),
-            ("offset", "<i8", (views,)),
-            ("shape", "<i4", (views, 2)),
-            ("box", "<f4", (views, 4)),
-        ]
-    )
-
-
-def enter(table: np.ndarray, row: int, views: list[Rendered]) -> None:
-    for number, (pixels, box) in enumerate(views):
-        table["shape"][row, number], table["box"][row, number] = pixels.shape[:2], box
-
-
-class CacheFile:
-    """An open cache file. It stays readable even if another process replaces it."""
-
-    def __init__(self, path: Path, views: int) -> None:
-        """Raises ValueError unless the file is whole and of this version."""
-        self._file = path.open("rb")
-        self.close = weakref.finalize(self, self._file.close)
-        footer_at = path.stat().st_size - _FOOTER.size
-        self._file.seek(max(0, footer_at))
-        magic, version, table_at, rows = _FOOTER.unpack(self._file.read().ljust(_FOOTER.size))
-        row = table_type(views)
-        if (magic, version, table_at + rows * row.itemsize) != (_MAGIC, VERSION, footer_at):
-            self.close()
-            raise ValueError(f"{path} is not a whole cache file of version {VERSION}.")
-        self._file.seek(table_at)
-        self.table = np.frombuffer(self._file.read(rows * row.itemsize), row)
-
-    def pictures(self, rows: np.ndarray, view: int) -> list[np.ndarray]:
-        """Read-only windows on the file, each height x width x 3.
-
-        Pages that were read count as the process's memory for as long as they are mapped. So each
-        call makes a map of its own, which goes when its windows do.
-        """
-        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-        offsets, shapes = self.table["offset"][rows, view], self.table["shape"][rows, view]
-        return [
-            np.ndarray((*shape, 3), np.uint8, mapped, offset)
-            for offset, shape in zip(offsets.tolist(), shapes.tolist(), strict=True)
-        ]
-
-    def rendered(self, row: int) -> list[Rendered]:
-        return [
-            Rendered(self.pictures(np.array([row]), view)[0].copy(), tuple(box))
-            for view, box in enumerate(self.table["box"][row])
-        ]
+def decoded(record: Record, render: Renderer, earlier: "_Earlier | None" = None) -> Decoded:
+    """Reads the picture once. Raises `BadPicture`."""
+    data = read_bytes(record.picture)
+    content = _digest(record.box, data)
+    if earlier and (found := earlier.find("content", content)):
+        return found
+    return Decoded(content, render(replace(record, picture=_Read(record.picture.name, data))))
 
 
 def cached(split: Split, render: Renderer, workers: int) -> tuple[CacheFile, dict[int, Problem]]:
     """The up-to-date cache of a split, and why each unusable record is so, by its position."""
-    names = [record.picture.name for record in split.records]
-    identity = repr((render, split.name, os.path.commonprefix(names)))  # noqa: RUF071
-    folder = cache_folder("pictures") / _digest(identity).hex()
+    sources = np.fromiter(map(source_digest, split.records), "S16")
+    folder = cache_folder("pictures") / _digest((VERSION, render)).hex()
+    path = folder / f"{_digest(None, sources.tobytes()).hex()}.pictures"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / "lock")
+        lock = FileLock(path.with_suffix(".lock"))
         try:
             lock.acquire(timeout=1)
         except Timeout:
             log.info("Waiting for another process that is caching the same pictures.")
             lock.acquire()
         try:
-            return _refresh(folder, split, render, workers)
+            return _reopen(path, split, render, workers) or _build(
+                path, split, sources, render, workers
+            )
         finally:
             lock.release()
     except OSError as error:
@@ -120,82 +81,116 @@ def cached(split: Split, render: Renderer, workers: int) -> tuple[CacheFile, dic
         ) from error
 
 
-def _refresh(
-    folder: Path, split: Split, render: Renderer, workers: int
+def _reopen(
+    path: Path, split: Split, render: Renderer, workers: int
+) -> tuple[CacheFile, dict[int, Problem]] | None:
+    try:
+        file = CacheFile(path, len(render.views))
+    except (FileNotFoundError, ValueError):
+        return None
+    # Try the unusable ones again: a fault in reading can pass while the stamp stays.
+    failed = np.flatnonzero(file.table["content"] == b"").tolist()
+    retried = scan(lambda row: bool(render(split.records[row])), failed, "Checking", workers)
+    problems = {r: p for r, p in zip(failed, retried, strict=True) if isinstance(p, Problem)}
+    if len(problems) < len(failed):
+        file.close()
+        return None
+    path.touch()
+    return file, problems
+
+
+def _build(
+    path: Path, split: Split, sources: np.ndarray, render: Renderer, workers: int
 ) -> tuple[CacheFile, dict[int, Problem]]:
-    # With the lock held, a partial file can only be what a killed process left.
-    for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
+    folder, records, views = path.parent, split.records, len(render.views)
+    # With the lock held, a partial file of this name can only be what a killed process left.
+    for partial in folder.glob(f".{path.name}*{PARTIAL_SUFFIX}"):
         partial.unlink()
-    records = split.records
-    digests = np.array([_source_digest(record) for record in records], "S16")
-    path = folder / f"{_digest(digests.tobytes().hex()).hex()}.pictures"
-    earlier = sorted(folder.glob("*.pictures"), key=lambda other: other != path)
-    old = None
-    with suppress(ValueError, IndexError):
-        old = CacheFile(earlier[0], len(render.views))
+    earlier = _Earlier(folder, views)
+    table = new_table(len(records), views)
+    table["source"] = sources
+    table["place"] = [_digest(os.path.abspath(r.picture.name)) for r in records]  # noqa: PTH100
+    outdated = {file.path for file in earlier.mostly_at(table["place"])}
+    _delete_unused(folder.parent, but=outdated)
 
-    if old and earlier[0] == path:
-        # Try the unusable ones again: a file's permissions can change while its stamp does not.
-        failed = np.flatnonzero(old.table["digest"] == b"").tolist()
-        retried = scan(lambda row: bool(render(records[row])), failed, "Checking", workers)
-        problems = {r: p for r, p in zip(failed, retried, strict=True) if isinstance(p, Problem)}
-        if len(problems) == len(failed):
-            path.touch()
-            return old, problems
+    def obtain(row: int) -> Decoded:
+        return earlier.find("source", sources[row]) or decoded(records[row], render, earlier)
 
-    _delete_unused(folder)
-    known = {digest: row for row, digest in enumerate(old.table["digest"]) if digest} if old else {}
-
-    def obtain(row: int) -> list[Rendered]:
-        if old and digests[row] in known:
-            return old.rendered(known[digests[row]])
-        return render(records[row])
-
-    fresh = sum(digest not in known for digest in digests)
-    if fresh:
-        log.info("Decoding %s %s pictures into the cache at %s", f"{fresh:,}", split.name, folder)
+    if fresh := earlier.lacks(sources):
+        log.info("Reading %s %s pictures into the cache at %s", f"{fresh:,}", split.name, folder)
     with closing(scan(obtain, range(len(records)), "Decoding", workers)) as outcomes:
         sample = list(islice(outcomes, _SAMPLE))
         _check_disk(folder, sample, len(records))
         with atomic(path) as partial:
-            problems = _write(partial, chain(sample, outcomes), digests, len(render.views))
-            if old:
-                old.close()  # Windows cannot replace or delete an open file.
-    for other in set(earlier) - {path}:
+            problems = write(partial, chain(sample, outcomes), table)
+            earlier.close()  # Windows cannot replace or delete an open file.
+    for other in outdated - {path}:
         with suppress(PermissionError):
-            other.unlink()
-    return CacheFile(path, len(render.views)), problems
+            other.unlink(missing_ok=True)
+    return CacheFile(path, views), problems
 
 
-def _write(
-    path: Path, outcomes: Iterator[Outcome], digests: np.ndarray, views: int
-) -> dict[int, Problem]:
-    table, problems = np.zeros(len(digests), table_type(views)), {}
-    with path.open("wb") as file:
-        for row, outcome in enumerate(outcomes):
-            if isinstance(outcome, Problem):
-                problems[row] = outcome
-                continue
-            enter(table, row, outcome)
-            table["digest"][row] = digests[row]
-            for number, view in enumerate(outcome):
-                table["offset"][row, number] = file.tell()
-                file.write(view.pixels.data)
-        file.write(table.tobytes() + _FOOTER.pack(_MAGIC, VERSION, file.tell(), len(table)))
-    return problems
+class _Earlier:
+    """The usable pictures in all cache files of a folder."""
+
+    def __init__(self, folder: Path, views: int) -> None:
+        self._files: list[CacheFile] = []
+        for path in folder.glob("*.pictures"):
+            with suppress(OSError, ValueError):
+                self._files.append(CacheFile(path, views))
+        tables = [new_table(0, views), *(file.table for file in self._files)]
+        self._starts = np.cumsum([len(table) for table in tables])
+        usable = np.flatnonzero(np.concatenate([table["content"] != b"" for table in tables]))
+        self._sorted = {}
+        for column in ("source", "content"):
+            digests = np.concatenate([table[column] for table in tables])[usable]
+            order = digests.argsort()
+            self._sorted[column] = digests[order], usable[order]
+
+    def find(self, column: str, digest: bytes) -> Decoded | None:
+        digests, rows = self._sorted[column]
+        at = digests.searchsorted(digest)
+        if not (digests[at : at + 1] == digest).any():
+            return None
+        number = self._starts.searchsorted(rows[at], "right") - 1
+        return self._files[number].decoded(rows[at] - self._starts[number])
+
+    def lacks(self, sources: np.ndarray) -> int:
+        return int(np.isin(sources, self._sorted["source"][0], invert=True).sum())
+
+    def mostly_at(self, places: np.ndarray) -> list[CacheFile]:
+        return [file for file in self._files if np.isin(file.table["place"], places).mean() > 0.5]
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
 
 
-def _delete_unused(own: Path) -> None:
+@dataclass(frozen=True, slots=True)
+class _Read:
+    """A Blob whose bytes are at hand."""
+
+    name: str
+    data: bytes
+
+    def stamp(self) -> str:
+        return _digest(None, self.data).hex()
+
+    def read(self) -> bytes:
+        return self.data
+
+
+def _delete_unused(root: Path, but: set[Path]) -> None:
     """Nothing else would ever remove the caches of data that has been moved or deleted."""
-    for pattern in ("*/*.pictures", f"*/.*{PARTIAL_SUFFIX}"):
-        for path in own.parent.glob(pattern):
+    for pattern in ("*/*.pictures", "*/*.lock", f"*/.*{PARTIAL_SUFFIX}"):
+        for path in set(root.glob(pattern)) - but:
             with suppress(OSError):
-                if path.parent != own and time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+                if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
                     path.unlink()
 
 
-def _check_disk(folder: Path, sample: Sequence[Outcome], count: int) -> None:
-    sizes = [sum(v.pixels.nbytes for v in views) for views in sample if isinstance(views, list)]
+def _check_disk(folder: Path, sample: Sequence[Decoded | Problem], count: int) -> None:
+    sizes = [sum(v.pixels.nbytes for v in d.views) for d in sample if isinstance(d, Decoded)]
     needed, free = sum(sizes) * count // max(1, len(sizes)), shutil.disk_usage(folder).free
     if needed + min(needed, _SPARE_DISK) > free:
         raise GanstackError(
@@ -204,13 +199,7 @@ def _check_disk(folder: Path, sample: Sequence[Outcome], count: int) -> None:
         )
 
 
-def _source_digest(record: Record) -> bytes:
-    try:
-        stamp = record.picture.stamp()
-    except OSError:
-        stamp = None  # Decoding it will give the cause.
-    return _digest(repr((record.picture.name, stamp, record.box)))
-
-
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+def _digest(facts: object, data: bytes = b"") -> bytes:
+    digest = hashlib.blake2b(repr(facts).encode(), digest_size=16)
+    digest.update(data)
+    return digest.digest()

@@ -110,8 +110,10 @@ class Loader:
 
     def _finish(self, parts: dict[str, Batch]) -> Batch:
         batch = {}
+        # CUDA keeps a pinned source alive until it is copied. MPS would read freed memory.
+        pinned = self._device.type == "cuda"
         for name, tensors in parts.items():
-            moved = {part: t.to(self._device, non_blocking=True) for part, t in tensors.items()}
+            moved = {part: t.to(self._device, non_blocking=pinned) for part, t in tensors.items()}
             for part, tensor in self.fields[name].finish(moved).items():
                 batch[f"{name}.{part}" if part else name] = tensor
         return batch

@@ -6,18 +6,11 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    ProgressColumn,
-    TextColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import MofNCompleteColumn
 
 from ganstack.data.decode import BadPicture
 from ganstack.data.record import Problem
+from ganstack.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,17 +44,3 @@ def scan(
             results = ahead.popleft().result()
             bar.advance(task, len(results))
             yield from results
-
-
-def progress(*columns: ProgressColumn) -> Progress:
-    """A bar on a terminal, which leaves no trace; nothing when piped."""
-    console = Console(stderr=True)
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        *columns,
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )

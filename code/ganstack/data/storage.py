@@ -52,8 +52,9 @@ class Storage(Protocol):
 
 
 def file_stamp(path: str | Path) -> str:
-    status = os.stat(path)  # noqa: PTH116 - called for each picture, and Path is slow to build
-    return f"{status.st_size}:{status.st_mtime_ns}"
+    """Copying can keep a file's size and time of writing, but not its time of change."""
+    s = os.stat(path)  # noqa: PTH116 - called for each picture, and Path is slow to build
+    return f"{os.path.abspath(path)}:{s.st_ino}:{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}"  # noqa: PTH100
 
 
 def cache_path(*identity: object) -> Path:
@@ -115,7 +116,7 @@ def _damaged(path: Path, cause: object) -> GanstackError:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._prefix = f"{path.absolute()}{os.sep}"
+        self._prefix = f"{path.resolve()}{os.sep}"
 
     def names(self) -> list[str]:
         return list(self._walk("", frozenset()))

@@ -1,5 +1,6 @@
 """Checks every picture of a split before training, and keeps the usable ones at hand."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from functools import partial
 import numpy as np
 from PIL import ImageColor
 
-from ganstack.data.cache import cached, enter, table_type
+from ganstack.data.cache import cached, decoded
+from ganstack.data.cache_file import enter, new_table
 from ganstack.data.record import Problem, Split
 from ganstack.data.scan import scan
 from ganstack.data.views import Renderer, View
@@ -43,6 +45,8 @@ class PictureStore:
     """x1, y1, x2, y2 in each stored picture; NaN where there is no box."""
     pictures: Callable[[np.ndarray], Iterable[np.ndarray]]
     """The stored pictures at some indices: uint8, height x width x 3."""
+    digest: str
+    """Of the pictures' bytes and boxes, in order. Their paths and times do not count."""
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -101,8 +105,10 @@ def prepare(
             return file.pictures(rows[indices], view)
         return (render(records[row])[view].pixels for row in rows[indices])
 
+    shapes, boxes = table["shape"], table["box"]
+    digest = hashlib.sha256(table["content"][rows].tobytes()).hexdigest()
     stores = [
-        PictureStore(view, table["shape"][rows, n], table["box"][rows, n], partial(pictures, n))
+        PictureStore(view, shapes[rows, n], boxes[rows, n], partial(pictures, n), digest)
         for n, view in enumerate(views)
     ]
     return replace(split, records=[records[position] for position in kept]), stores
@@ -128,8 +134,9 @@ def _sort_out(
 
 def _survey(split: Split, render: Renderer, workers: int) -> tuple[np.ndarray, dict[int, Problem]]:
     """What the cache would know of each record, without keeping the pixels."""
-    table, problems = np.zeros(len(split), table_type(len(render.views))), {}
-    for row, outcome in enumerate(scan(render, split.records, "Checking", workers)):
+    table, problems = new_table(len(split), len(render.views)), {}
+    outcomes = scan(partial(decoded, render=render), split.records, "Checking", workers)
+    for row, outcome in enumerate(outcomes):
         if isinstance(outcome, Problem):
             problems[row] = outcome
         else:
