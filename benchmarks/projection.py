@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ganstack.api.targets import from_picture, read_mask
+from ganstack.api.targets import from_picture, region_mask
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import drawn_birds
 from ganstack.data.loader import stream
@@ -112,7 +112,7 @@ def main():
 
     birds = [record.picture.bird for record in split.records]
     parts, rests = unlike_pairs(birds, args.n)
-    mask = read_mask("left", Path(), size)
+    mask = region_mask("left", size)
     collages = real[rests].lerp(real[parts], mask)
     blends = found(guided, collages, args.steps // 2, domain_weight=0)
     for label, images in (("left from", real[parts]), ("right from", real[rests])):

@@ -41,7 +41,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only once it is whole and on the disk."""
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -50,11 +50,42 @@ def atomic(path: Path) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path` in any failure. The system's own error names a scratch file, or none."""
+    try:
+        yield
     except OSError as error:
+        cause, remedy = error.strerror or error, "Free some space or choose another folder"
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            cause, remedy = "a file has the name of one of its folders", "Choose another folder"
+        elif isinstance(error, PermissionError | IsADirectoryError):
+            remedy = "Choose another name or folder"
         raise GanstackError(
-            f"{path}: cannot write it ({error.strerror or error}). "
-            "Free some space or choose another folder; earlier files are unharmed."
+            f"{path}: cannot write it ({cause}). {remedy}; earlier files are unharmed."
         ) from error
+
+
+_FILE_TYPES = (
+    "avif bmp gif heic jpeg jpg mp4 pdf png svg tif tiff webm webp "
+    "csv htm html json jsonl tsv txt xlsx yaml yml "
+    "ckpt npy npz onnx pickle pkl pt pth safetensors "
+    "7z gz h5 hdf5 parquet tar tgz zip"
+)
+
+
+def require_folder(out: Path) -> None:
+    """For a flag that takes a folder: `--out bird.png` must not make a folder of that name."""
+    if out.exists() and not out.is_dir():
+        raise GanstackError(f"{out} is a file, but this command writes a folder. Choose another.")
+    suffix = out.suffix.lower()
+    if not out.exists() and suffix[1:] in _FILE_TYPES.split():
+        raise GanstackError(
+            f"{out}: this command writes a folder of files, not one {suffix} file. "
+            f"Give a folder's name, such as {out.with_suffix('')}."
+        )
 
 
 def inside(folder: Path, relative: str) -> Path:

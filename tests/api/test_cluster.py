@@ -45,7 +45,8 @@ def test_plainly_different_pictures_part_and_names_stay_text(command, finegan, p
     assert list(rows[0]) == ["picture", "cluster", "parent", "child", "class"]
     assert {row["class"] for row in rows} == {"'=1+1", 'Möwe, "grau"'}
     assert len({(row["class"], row["cluster"]) for row in rows}) == 2
-    assert {row["picture"] for row in rows} == {str(path) for path in pictures.rglob("*.png")}
+    names = {path.relative_to(pictures).as_posix() for path in pictures.rglob("*.png")}
+    assert {row["picture"] for row in rows} == {name.replace("=", "'=") for name in names}
 
 
 def test_without_labels_there_is_no_score(command, finegan, pictures):

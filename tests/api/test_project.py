@@ -10,9 +10,10 @@ import torch
 from PIL import Image
 
 import ganstack
-from ganstack.api.targets import read_mask, read_square
+from ganstack.api.targets import from_picture, read_mask, region_mask
 from ganstack.data.drawing import Bird
 from ganstack.data.loader import stream
+from ganstack.data.views import View
 from ganstack.engine import projection
 from ganstack.engine.latent_file import LatentFile
 from ganstack.engine.projection import Projector, Search, autocorrelation
@@ -154,7 +155,7 @@ def test_the_encoder_gives_the_start_and_holds_the_latent(sampler, targets, enco
 
 
 def test_pixels_without_weight_have_no_say(sampler, targets):
-    left, projector = read_mask("left", None, 16)[None], Projector(sampler, None)
+    left, projector = region_mask("left", 16)[None], Projector(sampler, None)
     changed = targets.lerp(-targets, 1 - left)
     for weights, same in ((left, True), (None, False)):
         first, second = (last(projector, each, Search(3), weights) for each in (targets, changed))
@@ -172,15 +173,14 @@ def test_blend_pastes_and_then_searches(command, generator, encoder, birds, tmp_
         assert np.abs(blended - own)[side].mean() < np.abs(blended - other)[side].mean()
 
 
-def test_every_way_to_give_a_mask_follows_the_crop_of_its_picture(tmp_path):
+def test_every_way_to_give_a_mask_follows_the_crop_of_its_picture(sampler, tmp_path):
     painted = np.zeros((32, 64), np.uint8)
     painted[:, :32] = 255
     Image.fromarray(painted).save(picture := tmp_path / "grey.png")
     Image.fromarray(np.dstack([painted * 0, painted])).save(tmp_path / "cut out.png")
-    expected = (read_square(picture, 8, "white")[:1] > 0).float()
-    assert expected.mean() == 0.5
+    framing, expected = (View(8, 8), sampler.cfg), torch.tensor([1.0] * 4 + [0.0] * 4)
     for mask in ("left", "0,0,32,32", "0, 0, 32, 99", picture, tmp_path / "cut out.png"):
-        assert torch.equal(read_mask(str(mask), picture, 8), expected)
+        assert (read_mask(str(mask), picture, *framing) - expected).abs().max() < 0.15
     Image.new("L", (32, 32)).save(tmp_path / "square.png")
     for mask, cause in (
         ("0,0,10,10", "covers none"),
@@ -189,7 +189,7 @@ def test_every_way_to_give_a_mask_follows_the_crop_of_its_picture(tmp_path):
         (tmp_path / "square.png", "not the shape"),
     ):
         with pytest.raises(GanstackError, match=cause):
-            read_mask(str(mask), picture, 8)
+            read_mask(str(mask), picture, *framing)
 
 
 def test_nothing_is_replaced_and_a_folder_stands_for_its_pictures(command, generator, birds):
@@ -249,7 +249,8 @@ def test_a_stored_latent_still_draws_its_picture(command, tmp_path):
 def test_a_stored_inverter_still_finds_its_stored_styles():
     inverter = load_trained(FORMATS / "inverter_v1.safetensors")
     stored = LatentFile.read(FORMATS / "latent_styles_v1.safetensors").latent
-    styles = inverter.encoder(read_square(FORMATS / "latent_v1.png", 16, "white")[None])
+    small = Image.open(FORMATS / "latent_v1.png").resize((16, 16), Image.Resampling.BILINEAR)
+    styles = inverter.encoder(from_picture(small)[None])
     torch.testing.assert_close(styles, stored["styles"], atol=1e-4, rtol=0)
     drawn = inverter.sampler(stored).clamp(-1, 1)
-    assert (drawn - read_square(FORMATS / "latent_styles_v1.png", 16, "white")).abs().max() < 0.02
+    assert (drawn - from_picture(Image.open(FORMATS / "latent_styles_v1.png"))).abs().max() < 0.02

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +45,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Clustering:
+    folder: Path
+    """The table names pictures from here, so that it says nothing of this machine."""
     records: Sequence[Record]
     class_names: Mapping[int, str]
     clusters: np.ndarray
@@ -69,7 +72,8 @@ class Clustering:
             for record, row in zip(self.records, numbers, strict=True):
                 label = record.label
                 kind = "" if label is None else self.class_names.get(label, str(label))
-                table.writerow([_as_text(record.picture.name), *row, _as_text(kind)])
+                name = re.sub(rf"^{re.escape(str(self.folder))}[/\\]", "", record.picture.name)
+                table.writerow([_as_text(name), *row, _as_text(kind)])
 
 
 def cluster(
@@ -114,7 +118,8 @@ def cluster(
         partial.touch()  # If the folder cannot be written, say so before the long work.
         reading = read(teach(sampler.to(device), steps, seed), store, device)
         groups = k_means(reading.features, count, seed)
-        result = Clustering(chosen.records, data.class_names, groups, reading.codes)
+        folder = data.location if data.location.is_dir() else data.location.parent
+        result = Clustering(folder, chosen.records, data.class_names, groups, reading.codes)
         result.write(partial)
     return result
 

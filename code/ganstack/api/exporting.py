@@ -1,16 +1,17 @@
 """Writing a model as one file to share, and its generator as ONNX."""
 
-import filecmp
-import shutil
+import logging
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from ganstack.api.onnx_graph import write_onnx
+from ganstack.api.onnx_graph import onnx_graph
 from ganstack.engine.sampler import Sampler, Trained
 from ganstack.engine.snapshots import model_file
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.recipes import recipe_named
+
+log = logging.getLogger(__name__)
 
 _MODEL, _ONNX = ".safetensors", ".onnx"
 
@@ -22,29 +23,36 @@ def destinations(out: Path, onnx: bool) -> list[Path]:
     return [out, out.with_suffix(_ONNX)] if onnx and out.suffix.lower() == _MODEL else [out]
 
 
-def export(trained: Trained, paths: list[Path], *, overwrite: bool) -> None:
+def export(trained: Trained, paths: list[Path], *, overwrite: bool, float16: bool = False) -> None:
     """Write each file in the format that its name says, or none of them."""
-    with TemporaryDirectory() as scratch:
-        drafts = {path: Path(scratch, "model" + path.suffix.lower()) for path in paths}
-        for path, draft in drafts.items():
-            _write(trained, draft)
-            if path.exists() and not overwrite and not filecmp.cmp(path, draft, shallow=False):
+    if float16 and paths[0].suffix.lower() == _ONNX:
+        raise GanstackError(f"--float16 is for a {_MODEL} file. An ONNX graph is in float32.")
+    with ExitStack() as unfinished:
+        for path in paths:
+            partial = unfinished.enter_context(atomic(path))
+            partial.touch()  # If the folder cannot be written, say so before the long work.
+            content = _content(trained, path.suffix.lower(), float16)
+            if path.exists() and not overwrite and path.read_bytes() != content:
                 raise GanstackError(
                     f"{path} exists and holds something else. "
                     "Choose another --out, or pass --overwrite."
                 )
-        for path, draft in drafts.items():
-            with atomic(path) as partial:
-                shutil.copyfile(draft, partial)
+            partial.write_bytes(content)
 
 
-def _write(trained: Trained, path: Path) -> None:
-    if path.suffix == _MODEL:
-        model_file(recipe_named(trained.cfg.RECIPE), trained).write(path)
-    elif isinstance(trained, Sampler):
-        write_onnx(trained, path)
-    else:
+def _content(trained: Trained, suffix: str, float16: bool) -> bytes:
+    if suffix == _MODEL:
+        model = model_file(recipe_named(trained.cfg.RECIPE), trained).for_sharing()
+        if model.folders:
+            log.info(
+                "It was trained with the folder %s, which is not copied in. On another machine, "
+                "that folder goes beside the model.",
+                " and ".join(model.folders),
+            )
+        return (model.in_float16() if float16 else model).encode()
+    if not isinstance(trained, Sampler):
         raise GanstackError(
             f"A {trained.cfg.RECIPE} model has no generator to write as ONNX. "
             f"Export it as a {_MODEL} file alone."
         )
+    return onnx_graph(trained)

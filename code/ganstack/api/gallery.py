@@ -42,8 +42,6 @@ class Gallery:
     def __init__(
         self, painter: Painter, prompts: Sequence[Prompt], series: Series, folder: Path
     ) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise GanstackError(f"{folder} is a file, but --out takes a folder. Choose another.")
         self._painter, self._prompts, self._series, self._folder = painter, prompts, series, folder
         taken = (_NUMBERED.match(path.name) for path in folder.glob("*"))
         self._first = 1 + max((int(match[1]) for match in taken if match), default=0)

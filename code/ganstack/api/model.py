@@ -16,6 +16,7 @@ from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
 from ganstack.config import entries_of
 from ganstack.engine.devices import choose_device
 from ganstack.engine.sampler import Sampler, Trained
+from ganstack.engine.shipped import find_model
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
@@ -118,8 +119,10 @@ def load(
     """Load a generator. No code in the file runs.
 
     Args:
-        path: A run folder (for its newest snapshot), an exported model, or an original `.pth`.
-        cfg: For a `.pth` file, which holds no settings: a config file, a preset or the keys.
+        path: `flowers` or `birds`, which come with ganstack; a run folder, for its best snapshot;
+            an exported model; or a `.pth` file.
+        cfg: For an original's `.pth` file, which holds no settings: a config file, a preset or
+            the keys.
         gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
         overrides: Changes to `cfg` by dotted key, as in {"GAN.GF_DIM": 32}.
 
@@ -145,7 +148,7 @@ def painter_for(trained: Trained, path: StrPath, gpu: int | str | None) -> Paint
 def read_model(
     path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any] | None
 ) -> Trained:
-    location = Path(path).expanduser()
+    location = find_model(Path(path).expanduser())
     if cfg is None and not overrides:
         return load_trained(location)
     if location.is_dir() or location.suffix.lower() == ".safetensors":

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,7 +29,7 @@ class _Positional(nn.Module):
 
 
 @torch.no_grad()
-def write_onnx(sampler: Sampler, path: Path) -> None:
+def onnx_graph(sampler: Sampler) -> bytes:
     """Export with a free batch size, then check onnxruntime against PyTorch at another one."""
     if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
         raise GanstackError(
@@ -54,13 +53,14 @@ def write_onnx(sampler: Sampler, path: Path) -> None:
     graph = program.model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of this machine.
-    path.write_bytes(graph.SerializeToString())
+    content = graph.SerializeToString()
 
-    if not (levels := 127.5 * np.abs(_run(path, check) - expected).max()) <= 1:
+    if not (levels := 127.5 * np.abs(_run(content, check) - expected).max()) <= 1:
         raise GanstackError(
             f"onnxruntime's pictures differ from PyTorch's by {levels:.1f} grey levels, so "
             f"nothing was written. Upgrade {', '.join(_LIBRARIES)}, or leave out --onnx."
         )
+    return content
 
 
 def _example(sampler: Sampler, count: int) -> Batch:
@@ -70,10 +70,10 @@ def _example(sampler: Sampler, count: int) -> Batch:
     return sampler.inputs([Prompt("a small red bird", embedding)] * count, rng)
 
 
-def _run(path: Path, inputs: Batch) -> np.ndarray:
+def _run(graph: bytes, inputs: Batch) -> np.ndarray:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     return session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})[0]
 
 

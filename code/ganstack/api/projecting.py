@@ -18,7 +18,7 @@ from ganstack.api.gallery import side_by_side
 from ganstack.api.model import read_model, require_sampler
 from ganstack.api.painter import Painter
 from ganstack.api.prompts import MAX_SEED, number, whole_number
-from ganstack.api.targets import from_picture, picture_files, read_mask, read_square
+from ganstack.api.targets import from_picture, picture_files, read_framed, read_mask
 from ganstack.data.loader import Batch, stream
 from ganstack.engine.devices import choose_device
 from ganstack.engine.latent_file import LatentFile, fingerprint
@@ -32,6 +32,7 @@ from ganstack.engine.projection import (
     rows_of,
 )
 from ganstack.errors import GanstackError
+from ganstack.files import require_folder, writing
 from ganstack.nn import backbone
 from ganstack.nn.perceptual import Perceptual
 from ganstack.progress import counted
@@ -78,8 +79,7 @@ class Studio:
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         self._folder = Path(out).expanduser()
-        if self._folder.exists() and not self._folder.is_dir():
-            raise GanstackError(f"{out} is a file, but --out takes a folder. Choose another.")
+        require_folder(self._folder)
         trained = read_model(model, cfg, overrides)
         if isinstance(trained, PictureEncoder):
             raise GanstackError(f"{model} is an encoder. Name its generator, and it as --encoder.")
@@ -92,6 +92,7 @@ class Studio:
             self._space = self._painter.sampler.latent_space(stream(0))
         self._example = rows_of(self._space.starts, slice(1))
         self.size = self._painter.picture(self._example).width
+        self._view, self._cfg = sampler.framing(self.size), sampler.cfg
 
     def search(self, steps: int | None, space: str | None, domain_weight: float | None) -> Search:
         if steps is None:
@@ -131,7 +132,7 @@ class Studio:
     def paste(self, part: Path, rest: Path, mask: str, keep: float) -> Collage:
         """`keep` is the weight of the pixels outside the mask."""
         keep, part, rest = number("--keep", keep, 1), part.expanduser(), rest.expanduser()
-        inside = read_mask(mask, part, self.size).to(self._device)
+        inside = read_mask(mask, part, self._view, self._cfg).to(self._device)
         picture = self._square(rest).lerp(self._square(part), inside)
         return Collage(f"{part.stem}_in_{rest.stem}", picture, keep + (1 - keep) * inside)
 
@@ -192,17 +193,12 @@ class Studio:
             yield Projection(paths[".safetensors"], paths[".png"], score)
 
     def _require_writable(self) -> None:
-        try:
+        with writing(self._folder):
             self._folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=self._folder).close()
-        except OSError as error:
-            raise GanstackError(
-                f"{self._folder}: cannot write in it ({error.strerror}). Choose another --out."
-            ) from error
 
     def _square(self, file: Path) -> Tensor:
-        background = self._painter.sampler.cfg.DATA.BACKGROUND
-        return read_square(file, self.size, background).to(self._device)
+        return read_framed(file, self._view, self._cfg).to(self._device)
 
     def _free(self, name: str, endings: Sequence[str]) -> dict[str, Path]:
         name = name.encode(errors="replace")[:200].decode(errors="ignore")
@@ -264,7 +260,7 @@ def project(
 
     Args:
         model: A generator, as `load` takes it with `cfg`, `gpu` and `overrides`.
-        pictures: Files, or folders of them. The middle square of each is used.
+        pictures: Files, or folders of them. Each is framed as in training.
         out: The folder for `<name>.safetensors` and `<name>.png`. No file in it is replaced.
         encoder: A run or model of the recipe `inverter`, trained for this generator.
         steps: Of gradient descent: by default 1,000, or 100 with an encoder.

@@ -1,19 +1,22 @@
 """The pictures and masks that users bring, as tensors of a generator's size."""
 
+import io
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from ganstack.api.configs import StrPath
 from ganstack.config import Config
 from ganstack.data.decode import Encoded
-from ganstack.data.record import Problem, Record
+from ganstack.data.record import Blob, Problem, Record
 from ganstack.data.scan import scan
 from ganstack.data.storage import Folder
 from ganstack.data.store import listed
@@ -50,32 +53,27 @@ def picture_files(given: StrPath | Iterable[StrPath]) -> list[Path]:
     return files
 
 
-def read_square(path: Path, size: int, background: str) -> Tensor:
-    """The middle square of a picture: 3 x size x size, in [-1, 1]."""
-    square = ImageOps.fit(
-        _encoded(path).decode(background), (size, size), Image.Resampling.BILINEAR
-    )
-    return from_picture(square)
-
-
 def read_framed(path: Path, view: View, cfg: Config) -> Tensor:
     """The picture as training would have framed it, with the crop in the middle."""
-    record = Record(path.name, Member(Folder(path.parent), path.name))
-    return from_picture(Renderer([view], cfg.DATA.PAD, cfg.DATA.BACKGROUND).centre(record))
+    view = _view_of(path, view)
+    return from_picture(_framed(_member(path), view, cfg.DATA.PAD, cfg.DATA.BACKGROUND))
 
 
 def from_picture(picture: Image.Image | np.ndarray) -> Tensor:
     return torch.from_numpy(np.array(picture, np.float32)).permute(2, 0, 1) / 127.5 - 1
 
 
-def read_mask(mask: str, picture: Path, size: int) -> Tensor:
-    """1 x size x size, and 1 on the part of `picture` that is meant."""
-    region = REGIONS.get(mask.strip().lower().replace("center", "centre"))
-    if region:
-        left, top, right, bottom = (round(size * share) for share in region)
-        weights = torch.zeros(1, size, size)
-        weights[:, top:bottom, left:right] = 1
-        return weights
+def region_mask(name: str, size: int) -> Tensor:
+    left, top, right, bottom = (round(size * share) for share in REGIONS[name])
+    weights = torch.zeros(1, size, size)
+    weights[:, top:bottom, left:right] = 1
+    return weights
+
+
+def read_mask(mask: str, picture: Path, view: View, cfg: Config) -> Tensor:
+    """1 x size x size, and 1 on the part of `picture` that is meant. It is framed alike."""
+    if (region := mask.strip().lower().replace("center", "centre")) in REGIONS:
+        return region_mask(region, view.size)
     width, height = _encoded(picture).size
     if re.fullmatch(r"[0-9]{1,6}([,; ]+[0-9]{1,6}){3}", mask.strip()):
         x, y, across, down = map(int, re.findall("[0-9]+", mask))
@@ -88,12 +86,12 @@ def read_mask(mask: str, picture: Path, size: int) -> Tensor:
                 f"{mask}: it is {drawn.width} x {drawn.height}, which is not the shape of "
                 f"{picture} ({width} x {height}). Paint the mask over that picture."
             )
-    square = ImageOps.fit(drawn, (size, size), Image.Resampling.BOX)
-    weights = torch.from_numpy(np.array(square, np.float32))[None] / 255
+    square = _framed(_Painted(mask, drawn), _view_of(picture, view), cfg.DATA.PAD, "black")
+    weights = torch.from_numpy(np.array(square[..., 0], np.float32))[None] / 255
     if weights.max() < 0.25 or weights.min() > 0.75:
         share = "none" if weights.max() < 0.25 else "all"
         raise GanstackError(
-            f"--mask {mask}: it covers {share} of the middle square of {picture} "
+            f"--mask {mask}: it covers {share} of what the model sees of {picture} "
             f"({width} x {height}). Mark one part of it, in white on black."
         )
     return weights
@@ -114,5 +112,36 @@ def _mask_picture(name: str) -> Image.Image:
     return Image.fromarray(255 - clear if clear.max() > 127 else on_black)
 
 
+@dataclass(frozen=True)
+class _Painted:
+    """A Blob that is a mask in memory."""
+
+    name: str
+    mask: Image.Image
+
+    def stamp(self) -> str:
+        return self.name
+
+    def read(self) -> bytes:
+        self.mask.save(file := io.BytesIO(), "PNG", compress_level=1)
+        return file.getvalue()
+
+
+def _view_of(path: Path, view: View) -> View:
+    """A picture that `generate` wrote at this size has its frame already."""
+    with suppress(OSError), Image.open(path, formats=["PNG"]) as picture:
+        if picture.size == (view.size, view.size) and picture.info.keys() >= {"seed", "index"}:
+            return View(view.size, view.size)
+    return view
+
+
+def _framed(picture: Blob, view: View, pad: bool, background: str) -> np.ndarray:
+    return Renderer([view], pad, background).centre(Record(picture.name, picture))
+
+
 def _encoded(path: Path) -> Encoded:
-    return Encoded(Member(Folder(path.parent), path.name))
+    return Encoded(_member(path))
+
+
+def _member(path: Path) -> Member:
+    return Member(Folder(path.parent), path.name)

@@ -16,6 +16,7 @@ def register(commands: _SubParsersAction) -> None:
         "--out", type=Path, default="model.safetensors", metavar="FILE", help="default: %(default)s"
     )
     flag("--onnx", action="store_true", help="also write the generator as ONNX, beside it")
+    flag("--float16", action="store_true", help="half the size; it still draws in float32")
     flag("--overwrite", action="store_true", help="replace a file that holds something else")
 
 
@@ -25,6 +26,7 @@ def run(args: Namespace) -> None:
     from ganstack.config import assignments
 
     paths = destinations(args.out.expanduser(), args.onnx)
-    export(read_model(args.model, args.cfg, assignments(args.set)), paths, overwrite=args.overwrite)
+    trained = read_model(args.model, args.cfg, assignments(args.set))
+    export(trained, paths, overwrite=args.overwrite, float16=args.float16)
     for path in paths:
         print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

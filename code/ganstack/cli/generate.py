@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ganstack.cli.model_flags import add_model_flags, painter_of
 from ganstack.cli.project import studio_of
 from ganstack.errors import GanstackError
+from ganstack.files import require_folder
 
 if TYPE_CHECKING:
     from ganstack.engine.sampler import Prompt, Sampler
@@ -65,6 +66,7 @@ def run(args: Namespace) -> None:
         _redraw(args)
         return
     series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
+    require_folder(folder := args.out.expanduser())
     painter = painter_of(args)
     prompts = _prompts(args, painter.sampler)
     to_seed = _last_seed(args, series.seed, len(prompts))
@@ -72,7 +74,6 @@ def run(args: Namespace) -> None:
         require_styles(painter)
         if len(prompts) > 2:
             raise GanstackError(f"--mix_styles takes one prompt or two, not {len(prompts)}.")
-    folder = args.out.expanduser()
     gallery = Gallery(painter, prompts, series, folder)
     if warning := remarks(painter.sampler, prompts):
         log.warning(warning)

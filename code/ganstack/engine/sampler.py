@@ -98,6 +98,10 @@ class Sampler(Trained):
         """The final picture."""
         return self.stages(inputs)[-1]
 
+    def framing(self, size: int) -> View:
+        """How training framed a real picture, given the `size` of those that the model draws."""
+        return View.zoomed(size, self.cfg.DATA.ZOOM) if "ZOOM" in self.cfg.DATA else View(size)
+
     def truncated(self, inputs: Batch, amount: float) -> Batch:
         """The inputs of a more typical picture, if `amount` is below 1."""
         return inputs | {name: inputs[name] * amount for name in self.noise}

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ganstack.config import read_entries
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 
@@ -76,6 +77,8 @@ class Original:
     notes: Mapping[str, Any] = field(default_factory=dict)
     prefix: str = ""
     """What the original expects before each key."""
+    config: Mapping[str, Any] | None = None
+    """Of the run that wrote it: empty if that is not known, and None for another program's file."""
 
     @classmethod
     def read(cls, path: Path) -> "Original":
@@ -84,10 +87,12 @@ class Original:
             isinstance(key, str) and isinstance(value, Tensor) for key, value in stored.items()
         ):
             raise GanstackError(f"{path}: expected one network's weights, such as netG_2000.pth.")
-        ours = getattr(stored, "_metadata", {}).get("ganstack", {"version": 1, "notes": "{}"})
-        require_version(ours["version"], NOTES_VERSION, path)
         state = {_WRAPPERS.sub("", key): value for key, value in stored.items()}
-        return cls(state, json.loads(ours["notes"]))
+        if not (ours := getattr(stored, "_metadata", {}).get("ganstack")):
+            return cls(state)
+        require_version(ours["version"], NOTES_VERSION, path)
+        config = json.loads(ours["config"]) if "config" in ours else _config_of_run(path)
+        return cls(state, json.loads(ours["notes"]), config=config)
 
     def write(self, path: Path) -> None:
         # Old PyTorch refuses the counters, and new PyTorch does without them.
@@ -97,6 +102,8 @@ class Original:
             if _COUNTER not in key
         )
         ours = {"version": NOTES_VERSION, "notes": json.dumps(self.notes)}
+        if self.config:
+            ours["config"] = json.dumps(self.config)
         stored._metadata = {"ganstack": ours}  # type: ignore[attr-defined]
         write_torch(stored, path, legacy=True)
 
@@ -136,6 +143,14 @@ def require_version(found: int, newest: int, path: Path) -> None:
             f"{path}: it has format version {found}, and this ganstack reads up to {newest}. "
             "Upgrade ganstack."
         )
+
+
+def _config_of_run(weights: Path) -> dict[str, str]:
+    """For a file that does not hold its config, while it still lies in its run folder."""
+    folder = weights.resolve().parent
+    if folder.name != "Model" or not (file := folder.with_name("config.yml")).is_file():
+        return {}
+    return {name: entry.text for name, entry in read_entries(file).items()}
 
 
 def _shape(tensor: Tensor) -> str:

@@ -16,6 +16,7 @@ from ganstack.monitor.curves import Curves, curves_of, thinned
 from ganstack.monitor.events import Preview, Sink
 from ganstack.monitor.inline import data_uri
 from ganstack.monitor.records import read_metrics
+from ganstack.sharing import MACHINE_KEYS, without_folders
 
 _MOST_FRAMES = 24
 _PLOT_SIZE = 300, 130
@@ -46,10 +47,10 @@ class Report(Sink):
 
 def write_report(runs: Sequence[RunFiles], path: Path) -> None:
     losses, scores = zip(*(_losses_and_scores(run.metrics) for run in runs), strict=True)
-    settings = [{k: e.text for k, e in read_entries(run.config).items()} for run in runs]
+    settings = _settings(runs)
     loss_charts = _charts(losses)
     page = _TEMPLATES.get_template("report.html").render(
-        names=[run.name for run in runs],
+        names=_names(runs),
         frames=[_frames(run.sheets) for run in runs],
         panels=[
             (title, number, _inline(file, file.stat().st_mtime_ns))
@@ -62,10 +63,27 @@ def write_report(runs: Sequence[RunFiles], path: Path) -> None:
         score_charts=_charts(scores),
         total_charts=[chart for chart in loss_charts if chart["tag"].endswith("_loss")],
         term_charts=[chart for chart in loss_charts if not chart["tag"].endswith("_loss")],
-        settings={key: [own.get(key) for own in settings] for key in sorted(_tags(settings))},
+        settings={
+            key: [text and without_folders(text) for text in texts]
+            for key, texts in settings.items()
+        },
+        differing=[key for key, texts in settings.items() if len(set(texts)) > 1],
     )
     with atomic(path) as partial:
         partial.write_text(page, encoding="utf-8")
+
+
+def _names(runs: Sequence[RunFiles]) -> list[str]:
+    """Equal names are told apart by their order, since their folders are private."""
+    names = [without_folders(run.name) for run in runs]
+    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+
+
+def _settings(runs: Sequence[RunFiles]) -> dict[str, list[str | None]]:
+    """By key, the value in each run."""
+    configs = [read_entries(run.config) for run in runs]
+    keys = sorted(key for key in _tags(configs) if key not in MACHINE_KEYS)
+    return {key: [own[key].text if key in own else None for own in configs] for key in keys}
 
 
 def _losses_and_scores(metrics: Path) -> tuple[Curves, Curves]:

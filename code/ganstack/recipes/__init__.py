@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ganstack.config import Config, Entry, build
+from ganstack.engine.shipped import find_model, is_shipped
 from ganstack.errors import GanstackError, suggestion
 
 if TYPE_CHECKING:
@@ -35,6 +37,9 @@ def configure(entries: Mapping[str, Entry]) -> Config:
     """The checked config of the recipe that `entries` name or imply. Its RECIPE is filled in."""
     name = _recipe_of(entries)
     recipe = recipe_named(name)
+    # A run records its paths whole, which would turn a model's name into a folder's.
+    if (key := entries.get(recipe.weights_key)) and is_shipped(model := find_model(Path(key.text))):
+        entries = {**entries, recipe.weights_key: Entry(str(model), key.place)}
     cfg = build(recipe.keys, entries)
     cfg.RECIPE = name
     recipe.check(cfg)

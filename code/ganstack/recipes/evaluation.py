@@ -7,6 +7,7 @@ from ganstack.data.loader import stream
 from ganstack.data.splits import evaluation_split
 from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.engine.sentences import all_prompts
+from ganstack.engine.shipped import is_shipped
 from ganstack.engine.training import open_data
 from ganstack.progress import counted
 from ganstack.sheets import save_png, to_picture
@@ -14,7 +15,8 @@ from ganstack.sheets import save_png, to_picture
 
 def numbered_pictures(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:
     """TEST.SAMPLE_NUM of them, for the captions of the test split if the model takes any."""
-    folder, prompts = out or weights.with_name(f"samples_{weights.stem}"), [Prompt()]
+    home = Path("output") if is_shipped(weights) else weights.parent
+    folder, prompts = out or home / f"samples_{weights.stem}", [Prompt()]
     if sampler.takes != "nothing":
         prompts = [own[0] for own in all_prompts(sampler, evaluation_split(open_data(cfg)))]
     for index in counted(range(cfg.TEST.SAMPLE_NUM), "Drawing"):

@@ -1,5 +1,6 @@
 """From a path to a trained model, whichever recipe made it."""
 
+import logging
 from copy import deepcopy
 from pathlib import Path
 
@@ -7,24 +8,46 @@ from ganstack.config import Config, entries_of
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import is_original, load_state
+from ganstack.engine.shipped import find_model
+from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 
+log = logging.getLogger(__name__)
+
 
 def load_trained(path: Path, cfg: Config | None = None) -> Trained:
-    """A run folder, a model file or, with its `cfg`, an original's file. It is on the CPU."""
-    path = weights_file(path)
-    if not is_original(path):
+    """A model's name, a run folder, a model file or a `.pth` file. It is on the CPU."""
+    path = weights_file(find_model(path))
+    if is_original(path):
+        own = _config_of_original(path, cfg)
+        trained = recipe_named(own.RECIPE).trained.from_original(own, path)
+    else:
         stored = ModelFile.read(path)
         own = configure(entries_of(stored.config, str(path)))
         trained = recipe_named(own.RECIPE).trained(own, stored.assets)
         load_state(trained, stored.state, path)
-    elif cfg is None:
+    return trained.eval().requires_grad_(False)
+
+
+def _config_of_original(path: Path, given: Config | None) -> Config:
+    """Some keys change the pictures but no weight's shape, so those of the file's run come first.
+
+    `given` then only says where other files are, and may name the encoder of embeddings.
+    """
+    own = entries_of(Original.read(path).config or {}, str(path))
+    if given is None and not own:
         raise GanstackError(
             f"{path} holds weights but no settings. Name its config with --cfg, "
             "or give the run folder or an exported model."
         )
-    else:
-        trained = recipe_named(cfg.RECIPE).trained.from_original(deepcopy(cfg), path)
-    return trained.eval().requires_grad_(False)
+    if given is None:
+        return configure(own)
+    if not own or own["RECIPE"].text != given.RECIPE:
+        return deepcopy(given)
+    log.info("%s is loaded with the settings of the run that wrote it.", path)
+    free = {key.name.upper() for key in recipe_named(given.RECIPE).keys if "path" in key.form}
+    if "TEXT.ENCODER" in own and own["TEXT.ENCODER"].text == "auto":
+        free.add("TEXT.ENCODER")
+    fixed = {name: entry for name, entry in own.items() if name not in free}
+    return configure(entries_of(given, "the config") | fixed)

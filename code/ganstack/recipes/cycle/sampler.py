@@ -67,6 +67,9 @@ class CycleSampler(Sampler):
         text = self.txt_enc(torch.from_numpy(tokens).to(self.device))
         return {"mu": text.mu, "logvar": text.logvar}
 
+    def framing(self, size: int) -> View:
+        return self.view
+
     def stages(self, inputs: Batch) -> list[Tensor]:
         code = inputs["mu"] + inputs["eps"] * (inputs["logvar"] / 2).exp()
         return [self.img_gen.sketch(inputs["z"], code)]

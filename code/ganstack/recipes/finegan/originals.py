@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 
-from ganstack.config import Config
+from ganstack.config import Config, flatten
 from ganstack.engine.weights import Original
+from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,24 @@ def generator_state(original: Original, generator: nn.Module, path: Path) -> Map
     if unused and generator.state_dict().keys() & used.keys():
         log.warning("%s: FineGAN has no use for its %s.", path, ", ".join(unused))
     return used
+
+
+def require_contrast(cfg: Config, trained_with: Mapping[str, Any] | None, path: Path) -> None:
+    """No weight gives the key away, and with another value the generator draws other pictures."""
+    if trained_with is None:  # The original has no such key.
+        return
+    own, given = flatten(trained_with).get("GAN.MASK_CONTRAST"), cfg.GAN.MASK_CONTRAST
+    if own is None and not given:
+        log.warning(
+            "%s does not say which GAN.MASK_CONTRAST it was trained with, so 0 is used. If its "
+            "run set that key, give that run's config.yml as --cfg.",
+            path,
+        )
+    elif own is not None and float(own) != given:
+        raise GanstackError(
+            f"{path} was trained with GAN.MASK_CONTRAST {own}, but the config has {given}. "
+            f"Pass --set GAN.MASK_CONTRAST={own}."
+        )
 
 
 def adopt_code_counts(cfg: Config, original: Original, path: Path) -> None:

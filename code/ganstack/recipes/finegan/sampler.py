@@ -22,6 +22,7 @@ from ganstack.recipes.finegan.originals import (
     adopt_code_counts,
     discriminator_file,
     generator_state,
+    require_contrast,
 )
 from ganstack.sheets import to_picture
 
@@ -72,6 +73,7 @@ class FineGANSampler(Sampler):
     @classmethod
     def from_original(cls, cfg: Config, path: Path) -> Self:
         original = Original.read(path)
+        require_contrast(cfg, original.config, path)
         adopt_code_counts(cfg, original, path)
         sampler = cls(cfg, {"classifiers": False})
         load_state(sampler.generator, generator_state(original, sampler.generator, path), path)

@@ -18,7 +18,7 @@ from ganstack.recipes.finegan.codes import part_of
 from ganstack.recipes.finegan.keys import picture_size
 from ganstack.recipes.finegan.losses import background_cells
 from ganstack.recipes.finegan.networks import G_NET, PatchD, as_scene, scene_size
-from ganstack.recipes.finegan.originals import discriminator_file, generator_state
+from ganstack.recipes.finegan.originals import discriminator_file, generator_state, require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
 
@@ -116,8 +116,9 @@ class FineGAN_trainer(LayerTrainer):
             load_original(network, discriminator_file(net_d, i))
         if not net_g:
             return 0
-        path = Path(net_g)
-        load_state(self.netG, generator_state(Original.read(path), self.netG, path), path)
+        original = Original.read(path := Path(net_g))
+        require_contrast(self.cfg, original.config, path)
+        load_state(self.netG, generator_state(original, self.netG, path), path)
         if not net_d:
             log.info("TRAIN.NET_D is empty, so the discriminators start afresh.")
         return number_in_name(path) or 0

@@ -12,6 +12,7 @@ from ganstack.engine.weights import Original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes.finegan.keys import code_counts, generator_shape
 from ganstack.recipes.finegan.networks import CodeHeads
+from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import CodeD, Generator, grow
@@ -43,6 +44,7 @@ class ProgressiveSampler(FineGANSampler):
                 f"{path}: this is not a netG_<step>_depth<k>.pth that a finegan_progressive run "
                 "wrote. Weights from other programs cannot be read."
             )
+        require_contrast(cfg, original.config, path)
         sampler = cls(cfg, {**original.notes, "classifiers": False})
         load_state(sampler.generator, original.state, path)
         return sampler

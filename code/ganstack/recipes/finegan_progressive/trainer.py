@@ -18,6 +18,7 @@ from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.losses import as_real
+from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
 from ganstack.recipes.finegan_progressive.keys import depths, size_at
@@ -166,6 +167,7 @@ class ProgressiveTrainer(LayerTrainer):
         """Only weights are taken over. TRAIN.START_DEPTH says where to go on."""
         depth = self.cfg.TRAIN.START_DEPTH
         if start := self.start:
+            require_contrast(self.cfg, start.config or Original.read(start.path).config, start.path)
             load_state(self.netG, start.state, start.path)
             saved = start.assets.get("depth", depth)
             log.info("TRAIN.NET_G is of depth %d, and TRAIN.START_DEPTH is %d.", saved, depth)

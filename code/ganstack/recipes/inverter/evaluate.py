@@ -28,7 +28,8 @@ def reconstructions(
     """The key, picture and reconstruction of the same few usable records in every run."""
     chosen = sorted(stream(0, "reconstructions").permutation(len(split))[:most])
     few = replace(split, records=[split.records[index] for index in chosen])
-    options = replace(picture_options(cfg), cache=False, skip_bad=True)
+    framing = {"pad": inverter.cfg.DATA.PAD, "background": inverter.cfg.DATA.BACKGROUND}
+    options = replace(picture_options(cfg), cache=False, skip_bad=True, **framing)
     few, [store] = prepare(few, [inverter.view], options)
     for index, record in enumerate(few.records):
         real = centre_crops(store, [index]).to(inverter.device) / 127.5 - 1

@@ -49,6 +49,9 @@ class InverterTrainer(Trainer):
         self.sampler, self.E = ctx.network("G", model.sampler), ctx.network("E", model.encoder)
         self.G = self.sampler.generator
         cfg.IMSIZE = size = self.G.size
+        if not ctx.resumed:  # The generator can only redraw pictures in the frame that it knows.
+            for key in ("PAD", "BACKGROUND", "ZOOM"):
+                cfg.DATA[key] = self.sampler.cfg.DATA[key]
 
         [store] = ctx.pictures(model.view)
         self.fields = {"real": Pictures(store, flip=cfg.DATA.FLIP)}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch
+from ganstack.data.views import View
 from ganstack.engine.sentences import SentenceSampler, sentence_assets
 from ganstack.engine.weights import load_state
 from ganstack.recipes.stackgan1.networks import STAGE1_G, STAGE2_G, Drawn
@@ -54,6 +55,9 @@ class StackGAN1Sampler(SentenceSampler):
         sampler = cls(cfg, sentence_assets(cfg, original, "ca_net.fc.weight"))
         load_state(sampler.generator, original.state, path)
         return sampler
+
+    def framing(self, size: int) -> View:
+        return View(size, stretch=True)
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return run_generator(self.generator, inputs)[0]

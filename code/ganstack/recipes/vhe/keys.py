@@ -10,6 +10,7 @@ from ganstack.recipes.stackgan2 import keys as stackgan2
 
 BAG_OF_WORDS = "bag-of-words"
 _MOST_TOPICS = 1024
+_WITHOUT_INCEPTION_SCORE = "fid, kid, precision, recall, diversity, caption_diversity"
 
 _OWN_KEYS = (
     Key("TEXT.Theta1_DIMENSION", 256, "Topics of the one-layer model.", 2, _MOST_TOPICS),
@@ -31,6 +32,7 @@ KEYS = (
     *with_defaults(ignoring(stackgan2.KEYS, *_UNUSED), {"TRAIN.DETACH_CONDITION": True}),
     *_OWN_KEYS,
     *IMAGE_KEYS,
+    Key("INCEPTION", True, "False leaves the Inception score out, unless SCORE.METRICS names it."),
     Key("EMBEDDING_TYPE", BAG_OF_WORDS, "Has no effect."),
     Key(
         "TEXT.ENCODER",
@@ -72,6 +74,8 @@ def check(cfg: Config) -> None:
     if not cfg.TRAIN.INCEPTION and cfg.IMAGE.ENCODER.lower() == INCEPTION:
         cfg.IMAGE.ENCODER = SMALL
     check_image_keys(cfg)
+    if not cfg.INCEPTION and not cfg.SCORE.METRICS:
+        cfg.SCORE.METRICS = _WITHOUT_INCEPTION_SCORE
     if not all(topic_counts(cfg)):
         raise GanstackError(
             "Three layers need TEXT.DIMENSION_THETA1, 2 and 3, and one of them is 0. "

@@ -20,6 +20,7 @@ RECIPE = Recipe(
             "DIMENSION_THETA2": 4,
             "DIMENSION_THETA3": 3,
         },
-        "TRAIN": {"INCEPTION": False, "COEFF": {"UNCOND_LOSS": 1}, "EMA": {"BATCHES": 2}},
+        "IMAGE": {"ENCODER": "small"},
+        "TRAIN": {"COEFF": {"UNCOND_LOSS": 1}, "EMA": {"BATCHES": 2}},
     },
 )
