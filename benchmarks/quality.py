@@ -47,7 +47,8 @@ def grid_strength(pictures: Tensor) -> float:
 class Yardstick:
     def __init__(self, data: str, size: int, device: torch.device) -> None:
         self._data, self._size, self._device = open_dataset(data), size, device
-        self._train, test = hold_out(self._data, _SEED)
+        self._train, validation = hold_out(self._data, _SEED)
+        test = self._data.splits.get("test") or validation
         if not (test and test.has_captions):
             raise GanstackError(
                 f"{data}: the measure needs captions, and a test split or {MIN_TO_HOLD_OUT} "

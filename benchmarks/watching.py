@@ -22,7 +22,7 @@ from ganstack.engine.context import Context
 from ganstack.engine.step import take_step
 from ganstack.engine.training import open_data
 from ganstack.monitor.events import Broadcast, Preview, Progress, Sink
-from ganstack.monitor.records import TensorBoard
+from ganstack.monitor.tensorboard import TensorBoard
 from ganstack.monitor.visdom import SECONDS_BETWEEN_SENDS, Visdom, server_address
 from ganstack.recipes import configure, recipe_named
 
@@ -76,7 +76,7 @@ def main() -> None:
         for number in range(flags.rounds):
             for side in sorted(seconds, reverse=number % 2 == 1):
                 sinks = (
-                    [TensorBoard(Path(folder), 0), Visdom(address, "benchmark", {})]
+                    [TensorBoard(Path(folder)), Visdom(address, "benchmark", {})]
                     if side == "both"
                     else []
                 )
@@ -87,7 +87,7 @@ def main() -> None:
         # that the sinks and the server do between two of the demo's snapshots, and time it.
         step_seconds, between = median(seconds["neither"]), cfg.TRAIN.SNAPSHOT_INTERVAL
         values = {tag: float(v) for tag, v in take_step(ctx, phase, next(batches)).items()}
-        board, visdom = TensorBoard(Path(folder), 0), Visdom(address, "foreground", {})
+        board, visdom = TensorBoard(Path(folder)), Visdom(address, "foreground", {})
         visdom.close()
         started, both = time.perf_counter(), Broadcast([board, visdom])
         for step in range(between):

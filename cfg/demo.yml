@@ -38,6 +38,3 @@ TRAIN:
     KL: 0.1
     UNCOND_LOSS: 1.0
     RECONSTRUCTION: 1000
-
-SCORE:
-  FEATURES: pixels

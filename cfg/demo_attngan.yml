@@ -40,5 +40,3 @@ TRAIN:
   SMOOTH:
     GAMMA1: 4.0
     LAMBDA: 0.5
-
-SCORE: {FEATURES: pixels}

@@ -36,6 +36,3 @@ TRAIN:
     KL: 0.2
     RECONSTRUCTION: 300  # With much more, the noise takes over the colours.
     REALTXT: 1
-
-SCORE:
-  FEATURES: pixels

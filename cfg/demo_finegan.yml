@@ -31,6 +31,3 @@ TRAIN:
   INFO_LOSS_WT: 2
   EMA:
     RAMP: 0.03
-
-SCORE:
-  FEATURES: pixels

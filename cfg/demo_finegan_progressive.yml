@@ -30,6 +30,3 @@ TRAIN:
   CHILD_NOISE: 0.5
   EMA:
     RAMP: 0.03
-
-SCORE:
-  FEATURES: pixels

@@ -34,5 +34,3 @@ GAN:
   Z_DIM: 16
   W_DIM: 64
   MAPPING_LAYERS: 2
-SCORE:
-  FEATURES: pixels

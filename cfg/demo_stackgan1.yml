@@ -33,5 +33,3 @@ TRAIN:
   COEFF:
     KL: 0.2
     RECONSTRUCTION: 600
-
-SCORE: {FEATURES: pixels}

@@ -36,5 +36,3 @@ TRAIN:
   COEFF:
     KL: 0.2
     RECONSTRUCTION: 600
-
-SCORE: {FEATURES: pixels}

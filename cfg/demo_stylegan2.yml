@@ -39,6 +39,3 @@ TRAIN:
     PATH_LENGTH: 0.5
     MISMATCH: 1.0
     RECONSTRUCTION: 300  # Without it, so short a run draws one bird for each caption.
-
-SCORE:
-  FEATURES: pixels

@@ -41,6 +41,3 @@ TRAIN:
     KL_theta1_LOSS: 0.1
     UNCOND_LOSS: 1.0
     RECONSTRUCTION: 1000
-
-SCORE:
-  FEATURES: pixels

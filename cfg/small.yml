@@ -32,6 +32,3 @@ TRAIN:
     KL: 0.1
     RECONSTRUCTION: 120
     UNCOND_LOSS: 1.0
-
-SCORE:
-  FEATURES: pixels

@@ -19,3 +19,10 @@ def private_cache(tmp_path_factory):
         patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
         patch.setenv("GANSTACK_INCEPTION_URL", "")
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_default_judge(request, monkeypatch):
+    """Only a test marked `hub` downloads the network that scores real data by default."""
+    if not request.node.get_closest_marker("hub"):
+        monkeypatch.setattr("ganstack.engine.judging.DINO", "./absent")

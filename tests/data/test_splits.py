@@ -3,9 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ganstack.data import splits
 from ganstack.data.record import Dataset, Problem, Record, Split
-from ganstack.data.splits import describe, evaluation_split, hold_out
+from ganstack.data.splits import describe, divide, evaluation_split, hold_out
 from ganstack.errors import GanstackError
 
 
@@ -21,37 +20,39 @@ def keys(split):
     return {record.key for record in split.records}
 
 
-def test_about_a_twentieth_is_held_out_with_its_embeddings():
-    whole = dataset(train=range(4000))
-    train, held = hold_out(whole, seed=1)
-    assert held.name == "held-out"
-    assert 150 < len(held) < 250
+@pytest.mark.parametrize("others", [{}, {"test": range(50)}])
+@pytest.mark.parametrize(
+    ("size", "count"), [(32, 4), (100, 12), (400, 32), (4000, 200), (20_000, 500)]
+)
+def test_a_few_training_pictures_are_held_out_with_their_embeddings(size, count, others):
+    whole = dataset(train=range(size), **others)
+    train, held = hold_out(whole)
+    assert (held.name, len(held), len(train)) == ("held-out", count, size - count)
     assert keys(train) ^ keys(held) == keys(whole.splits["train"])
     assert {f"k{held.embeddings('any')[record.row]}" for record in held.records} == keys(held)
-    assert len(evaluation_split(whole)) == 4000
 
 
-def test_the_choice_depends_on_seed_and_key_alone():
-    _, few = hold_out(dataset(train=range(500)), 1)
-    _, more = hold_out(dataset(train=range(999, -1, -1)), 1)
-    assert keys(few) == {key for key in keys(more) if int(key[1:]) < 500}
-    assert keys(few) != keys(hold_out(dataset(train=range(500)), 2)[1])
+def test_the_choice_does_not_depend_on_the_order():
+    _, forwards = hold_out(dataset(train=range(500)))
+    assert keys(forwards) == keys(hold_out(dataset(train=range(499, -1, -1)))[1])
 
 
-def test_a_large_set_holds_out_no_more_than_the_limit(monkeypatch):
-    monkeypatch.setattr(splits, "MAX_HELD_OUT", 10)
-    assert [len(split) for split in hold_out(dataset(train=range(1000)), 1)] == [990, 10]
+def test_a_choice_once_made_holds_when_pictures_are_added():
+    _, first = hold_out(dataset(train=range(100)))
+    train, held = divide(dataset(train=range(1000)), keys(first))
+    assert (keys(held), len(train)) == (keys(first), 988)
 
 
-def test_a_tiny_set_keeps_every_picture():
-    train, held = hold_out(dataset(train=range(199)), 1)
-    assert (len(train), held) == (199, None)
+def test_a_tiny_set_keeps_every_picture_and_never_validates_on_its_test_split():
+    train, held = hold_out(dataset(train=range(31), test=range(100)))
+    assert (len(train), held) == (31, None)
 
 
-def test_a_declared_test_split_is_used_as_it_is():
-    whole = dataset(train=range(300), test=range(2))
-    assert hold_out(whole, 1) == (whole.splits["train"], whole.splits["test"])
+def test_a_declared_validation_split_is_used_as_it_is():
+    whole = dataset(train=range(300), validation=range(2), test=range(3))
+    assert hold_out(whole) == (whole.splits["train"], whole.splits["validation"])
     assert evaluation_split(whole).name == "test"
+    assert evaluation_split(dataset(train=range(300), validation=range(2))).name == "validation"
 
 
 def test_a_test_split_alone_evaluates_but_cannot_train():

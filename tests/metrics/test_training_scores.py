@@ -61,7 +61,7 @@ def test_scoring_changes_no_weight_and_its_tags_name_the_network(classifier, tmp
     for tag in ("FID", "KID", "Inception_mean", "NLPP_mean", "precision", "recall", "diversity"):
         assert list(logged(scored, f"{tag}/test_resnet_32px")) == [1, 2, 3]
     assert list(logged(scored, "R_precision_real/damsm")) == [1, 2, 3]
-    assert rows(scored)[0]["protocol"]["real"]["split"] == "test"
+    assert rows(scored)[0]["protocol"]["real"]["split"] == "held-out"
 
 
 def test_a_collapse_is_shown_and_the_best_model_outlives_it(tmp_path, monkeypatch, caplog):
@@ -80,7 +80,7 @@ def test_a_collapse_is_shown_and_the_best_model_outlives_it(tmp_path, monkeypatc
     assert diversity[2] > 0.5
     assert diversity[3] == diversity[4] == 0
     assert "collapsed: at step 3" in caplog.text
-    assert f"at step {best}, whose model is kept as {RunFolder(run).best_model}" in caplog.text
+    assert f"step {best}. The best snapshot is kept as {RunFolder(run).best_model}" in caplog.text
     assert step_of_best(run) == [best]
 
 
@@ -97,7 +97,8 @@ def test_scores_of_version_1_are_still_read(run, tmp_path):
     folder = shutil.copytree(run, tmp_path / "run")
     shutil.copy(ROOT / "tests" / "formats" / "scores_v1.jsonl", RunFolder(folder).scores)
     ganstack.train(resume=folder, overrides={"TRAIN.MAX_STEPS": 3})
-    assert [(row["step"], row["best"]) for row in rows(folder)] == [(2, True), (3, False)]
+    assert [row["step"] for row in rows(folder)] == [2, 3]
+    assert RunFolder(folder).chosen_model().name == "model_3.safetensors"
 
 
 def test_a_generator_that_ignores_its_noise_is_reported(tmp_path, monkeypatch, caplog):
@@ -136,11 +137,19 @@ def test_scores_keep_their_interval_and_do_not_delay_ctrl_c(tmp_path, monkeypatc
 
 def test_training_pictures_never_pass_for_held_out_ones(classifier, tmp_path, caplog):
     settings = {"SCORE.FEATURES": classifier, "SCORE.METRICS": "fid, is", "SCORE.SAMPLES": 6}
-    run = tiny_run(tmp_path / "run", overrides=settings)  # It has a single test picture.
+    run = tiny_run(tmp_path / "run", overrides=settings)  # Too few to hold any out.
     tags = [tag.partition("/")[0] for tag in metrics(run)[-1]]
-    assert tags == ["step", "Inception_mean", "diversity", "KID_train"]
+    assert tags == [
+        "step",
+        "KID_train",
+        "Inception_mean",
+        "precision_train",
+        "coverage_train",
+        "diversity",
+    ]
     assert "fid is left out" in caplog.text
     assert rows(run)[0]["protocol"]["real"]["split"] == "train"
+    assert not RunFolder(run).best_model.exists()
 
 
 @pytest.mark.parametrize(

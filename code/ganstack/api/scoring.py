@@ -1,9 +1,9 @@
 """Scoring from Python."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import fspath
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ from ganstack.api.path_length import measure_paths
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
-from ganstack.data.splits import evaluation_split
+from ganstack.data.splits import HELD_OUT, evaluation_split
 from ganstack.engine.context import picture_options
 from ganstack.engine.devices import choose_device
+from ganstack.engine.held_out import held_out_split, unseen_split
 from ganstack.engine.memory import short_of_memory
 from ganstack.engine.run_folder import RunFolder, weights_file
 from ganstack.engine.sampler import Sampler, prompts_from
@@ -46,6 +47,7 @@ def score(
     source: StrPath,
     real: StrPath,
     *,
+    split: str = "",
     metrics: str | Iterable[str] = (),
     features: StrPath = "",
     matcher: StrPath = "",
@@ -60,8 +62,11 @@ def score(
     """Do what `ganstack score` does, and return what its --json prints.
 
     Args:
-        source: A run folder, a model file, or pictures in any layout.
-        real: The real pictures: the data's test split if it declares one, else all of it.
+        source: A run folder, which means its best snapshot; a model file; or pictures in any
+            layout.
+        real: The real pictures: the data's test split, else those that the model's run held out
+            or validated on, else all of them.
+        split: "train", "validation", "test" or "held-out", in place of that choice.
         metrics: Names such as "fid" and "kid". By default, all that apply.
         features: The network that sees the pictures. By default, the standard Inception-v3.
         matcher: The network that matches pictures with captions.
@@ -86,6 +91,7 @@ def score(
     device = choose_device(gpu_ids(gpu), insist=gpu is not None)
     job = _Job(
         fspath(real),
+        split,
         asked,
         fspath(features),
         fspath(matcher),
@@ -120,6 +126,7 @@ def _models(path: Path, all_snapshots: bool) -> dict[int, Path]:
 @dataclass
 class _Job:
     real: str
+    split: str
     asked: Sequence[str]
     features: str
     matcher: str
@@ -139,7 +146,9 @@ class _Job:
                     f"{path} is a {sampler.cfg.RECIPE} model, which draws no pictures. "
                     "It can judge a generator, as --matcher."
                 )
-            data, split = reference = reference or self._open(self.real, sampler.cfg.DATASET_NAME)
+            pick = partial(self._real_split, sampler=sampler, weights=path)
+            reference = reference or self._open(self.real, pick, sampler.cfg.DATASET_NAME)
+            data, split = reference
             count, origin = self.samples or len(split), {"model": str(path.absolute())}
             samples, repeats = samples_of(sampler, split, count, self.seed, origin)
             if samples.size not in scorers:
@@ -155,7 +164,7 @@ class _Job:
             yield {"ppl": self._paths(sampler, split, count), **result}
 
     def folder(self, source: str) -> Result:
-        drawn, real = self._open(source), self._open(self.real)
+        drawn, real = self._open(source, evaluation_split), self._open(self.real, self._real_split)
         size = typical_size(drawn[1])
         samples, pictures = (
             stored(*side, size, self.seed, PictureOptions()) for side in (drawn, real)
@@ -168,7 +177,26 @@ class _Job:
         prompts = prompts_from(sampler, split, rows, self.seed)
         return measure_paths(sampler, prompts, network.to(self.device), self.seed)
 
-    def _open(self, location: str, name: str = "") -> tuple[Dataset, Split]:
+    def _real_split(
+        self, data: Dataset, sampler: Sampler | None = None, weights: Path = Path()
+    ) -> Split:
+        if not self.split:
+            return (
+                unseen_split(data, sampler.assets, weights) if sampler else evaluation_split(data)
+            )
+        splits = dict(data.splits)
+        if sampler and (held := held_out_split(data, sampler.assets, weights)):
+            splits[HELD_OUT] = held
+        if self.split not in splits:
+            raise GanstackError(
+                f"--split {self.split}: {data.location} has no such pictures. "
+                f"Choose from {', '.join(splits)}."
+            )
+        return splits[self.split]
+
+    def _open(
+        self, location: str, pick: Callable[[Dataset], Split], name: str = ""
+    ) -> tuple[Dataset, Split]:
         path = Path(location).expanduser()
         if path.suffix.lower() in _STATISTICS_SUFFIXES:
             raise GanstackError(
@@ -178,7 +206,7 @@ class _Job:
         if not location.startswith("builtin:") and not (location and path.exists()):
             raise GanstackError(f"--real {location}: there is no such folder or file.")
         data = open_dataset(location, name)
-        whole, most = evaluation_split(data), self.samples or _DEFAULT_MOST
+        whole, most = pick(data), self.samples or _DEFAULT_MOST
         if self.samples is None and len(whole) > most:
             log.info(
                 "Using %d of the %d pictures in %s. See --samples.", most, len(whole), location

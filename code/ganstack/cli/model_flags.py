@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 
 def add_model_flags(parser: ArgumentParser, *, gpu: bool = True) -> None:
     parser.add_argument(
-        "model", metavar="MODEL", help="a run folder, an exported model, or a .pth file with --cfg"
+        "model",
+        metavar="MODEL",
+        help="a run folder (its best snapshot), a model file, or a .pth file with --cfg",
     )
     # The root parser has these flags too. A default here would wipe what it has read.
     flag = parser.add_argument_group("model").add_argument

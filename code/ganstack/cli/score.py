@@ -13,7 +13,13 @@ def register(commands: _SubParsersAction) -> None:
     parser = commands.add_parser("score", help=about, description=about)
     flag = parser.add_argument
     flag("source", metavar="MODEL_OR_FOLDER", help="a run folder, a model file or pictures")
-    flag("--real", required=True, metavar="DATA", help="any layout; its test split if it has one")
+    flag("--real", required=True, metavar="DATA", help="pictures in any layout")
+    flag(
+        "--split",
+        default="",
+        choices=("train", "validation", "test", "held-out"),
+        help="which of them (default: the test split, else those that the run did not train on)",
+    )
     flag(
         "--metrics",
         action="append",
@@ -46,6 +52,7 @@ def run(args: Namespace) -> None:
     result = score(
         args.source,
         args.real,
+        split=args.split,
         metrics=args.metrics or (),
         features=args.features,
         matcher=args.matcher,

@@ -1,51 +1,72 @@
-"""Which pictures train, which are scored, and the one line that describes a data set."""
+"""Which pictures train, which validate, and the one line that describes a data set."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 
 from ganstack.data.record import Dataset, Split
 from ganstack.errors import GanstackError
 
-HELD_OUT_SHARE = 0.05
-MAX_HELD_OUT = 5000
-MIN_TO_HOLD_OUT = 200
-"""A smaller set needs all its pictures, and a score on 5% of them would mean nothing."""
+HELD_OUT = "held-out"
+"""The name of the validation pictures that were taken out of a training split."""
+MIN_TO_HOLD_OUT = 32
+"""A smaller set needs all its pictures."""
+MAX_HELD_OUT = 500
 
 
-def hold_out(dataset: Dataset, seed: int) -> tuple[Split, Split | None]:
-    """The split to train on and the split to score on.
+def hold_out(dataset: Dataset, seed: int = 0) -> tuple[Split, Split | None]:
+    """The pictures to train on, and those to validate on. The test split is neither.
 
-    Without a declared test split, a hash of the seed and its key places each picture, so adding
-    or reordering pictures moves no other (until MAX_HELD_OUT is reached).
+    Data without a validation split gives up a twentieth of its training pictures, or an eighth if
+    that makes no more than 32. A hash of each key picks them, so their order does not matter.
     """
-    train = dataset.splits.get("train")
-    if not train:
+    train = training_split(dataset)
+    if "validation" in dataset.splits or len(train) < MIN_TO_HOLD_OUT:
+        return divide(dataset, ())
+    count = min(MAX_HELD_OUT, max(len(train) // 20, min(len(train) // 8, 32)))
+    return divide(dataset, [key for _, key in _draws(train, seed)[:count]])
+
+
+def divide(dataset: Dataset, keys: Collection[str]) -> tuple[Split, Split | None]:
+    """As `hold_out`, for a run that has already chosen the `keys` to hold out."""
+    train, chosen = training_split(dataset), set(keys)
+    if not (held := [record for record in train.records if record.key in chosen]):
+        return train, dataset.splits.get("validation")
+    kept = [record for record in train.records if record.key not in chosen]
+    return replace(train, records=kept), replace(train, name=HELD_OUT, records=held)
+
+
+def unrecorded_keys(dataset: Dataset) -> list[str]:
+    """What a run of version 0.1 held out. Its files do not say, since the rule was fixed."""
+    train = training_split(dataset)
+    if len(dataset.splits) > 1 or len(train) < 200:
+        return []
+    return [key for draw, key in _draws(train, 0)[:5000] if draw < 0.05]
+
+
+def training_split(dataset: Dataset) -> Split:
+    if not (train := dataset.splits.get("train")):
         raise GanstackError(
-            f"{dataset.location}: it has a test split but nothing to train on. "
-            "Add a train split, or set TRAIN.FLAG=false to evaluate."
+            f"{dataset.location}: it has a {evaluation_split(dataset).name} split but nothing to "
+            "train on. Add a train split, or set TRAIN.FLAG=false to evaluate."
         )
-    if test := dataset.splits.get("test"):
-        return train, test
-    if len(train) < MIN_TO_HOLD_OUT:
-        return train, None
-    draws = ((_draw(seed, record.key), record.key) for record in train.records)
-    lowest = sorted(pair for pair in draws if pair[0] < HELD_OUT_SHARE)[:MAX_HELD_OUT]
-    keys = {key for _, key in lowest}
-    if not keys:
-        return train, None
-    kept = [record for record in train.records if record.key not in keys]
-    held = [record for record in train.records if record.key in keys]
-    return replace(train, records=kept), replace(train, name="held-out", records=held)
-
-
-def _draw(seed: int, key: str) -> float:
-    digest = hashlib.sha256(f"{seed}:{key}".encode(errors="surrogatepass")).digest()
-    return int.from_bytes(digest[:8]) / 2**64
+    return train
 
 
 def evaluation_split(dataset: Dataset) -> Split:
-    """What evaluate mode draws: the declared test split, else all of the data."""
-    return dataset.splits.get("test") or dataset.splits["train"]
+    """What evaluate mode draws: the test split, else the validation split, else all of the data."""
+    splits = dataset.splits
+    return splits.get("test") or splits.get("validation") or splits["train"]
+
+
+def _draws(split: Split, seed: int) -> list[tuple[float, str]]:
+    """Each key under a number from 0 to 1, lowest first."""
+
+    def draw(key: str) -> float:
+        digest = hashlib.sha256(f"{seed}:{key}".encode(errors="surrogatepass")).digest()
+        return int.from_bytes(digest[:8]) / 2**64
+
+    return sorted((draw(record.key), record.key) for record in split.records)
 
 
 def describe(dataset: Dataset) -> str:

@@ -1,6 +1,7 @@
 """What the engine offers a trainer, and the state that it keeps for it."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,12 +17,13 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, Loader
 from ganstack.data.pictures import PictureOptions, PictureStore, View, prepare
 from ganstack.data.record import Dataset
-from ganstack.data.splits import hold_out
+from ganstack.data.splits import HELD_OUT
 from ganstack.data.store import problems_in
 from ganstack.engine.average import Average, Network
 from ganstack.engine.compiler import Compiler
 from ganstack.engine.devices import generator_of
 from ganstack.engine.graphs import Graphs
+from ganstack.engine.held_out import splits_of_run
 from ganstack.engine.lockstep import Lockstep
 from ganstack.engine.numerics import choose_precision
 from ganstack.engine.team import Team
@@ -31,9 +33,6 @@ from ganstack.nn.recompute import recomputed
 from ganstack.nn.specified import Spec, Specified
 
 log = logging.getLogger(__name__)
-
-# The same for every run, so that their scores compare and their caches are shared.
-_SPLIT_SEED = 0
 
 Json = TypeVar("Json")
 Built = TypeVar("Built", bound=Specified)
@@ -79,8 +78,10 @@ class Context:
         self.cfg, self.data, self.device, self.team = cfg, data, device, team or Team()
         self.earlier = earlier
         """The model file that the recipe's prerequisite left, if it has one."""
-        self.split, self.scoring_split = hold_out(data, _SPLIT_SEED)
         self.memory, self.resumed = dict(memory or {}), bool(memory)
+        self.split, self.validation = splits_of_run(data, self.memory)
+        self.picture_size = 0
+        """The side of the largest pictures that it trains on."""
         self.tallies: dict[str, Tally] = {}
         self.phase_batch = 0
         """The batch size of the phase under way, if it has one of its own."""
@@ -162,9 +163,9 @@ class Context:
     def pictures(self, *views: View, needs_captions: bool = False) -> list[PictureStore]:
         """Check and cache the training pictures. `split` then holds only the usable records."""
         problems = list(self.data.problems)
-        if self.scoring_split and "test" not in self.data.splits:
+        if self.validation and self.validation.name == HELD_OUT:
             problems += problems_in(
-                self.scoring_split, self.cfg.WORKERS, needs_captions=needs_captions
+                self.validation, self.cfg.WORKERS, needs_captions=needs_captions
             )
         self.split, stores = prepare(
             self.split,
@@ -174,11 +175,30 @@ class Context:
             problems=problems,
         )
         self._fit_batch()
-        digest = hashlib.sha256("\n".join(r.key for r in self.split.records).encode()).hexdigest()
-        if self.memory.get("pictures", digest) != digest:
-            log.warning("The training pictures have changed since the checkpoint.")
-        self.memory["pictures"] = digest
+        self.picture_size = max(view.size for view in views)
+        records = self.split.records
+        keys = hashlib.sha256("\n".join(record.key for record in records).encode()).hexdigest()
+        digests = {
+            "picture files": stores[0].digest,
+            "captions": _digest(record.captions for record in records),
+            "class labels": _digest(record.label for record in records),
+        }
+        if self.notice_change("pictures", keys):  # Other pictures bring all else with them.
+            self.memory |= digests
+        for name, digest in digests.items():
+            self.notice_change(name, digest)
         return stores
+
+    def notice_change(self, name: str, digest: str) -> bool:
+        """Tells the user if this part of the training data is not what the checkpoint saw."""
+        if changed := self.memory.get(name, digest) != digest:
+            log.warning(
+                "The training %s in %s have changed since the checkpoint. The run goes on with the "
+                "new ones, so it will not end as it would have.",
+                *(name, self.data.location),
+            )
+        self.memory[name] = digest
+        return changed
 
     def remember(self, name: str, make: Callable[[], Json]) -> Json:
         """Plain values or tensors, such as a vocabulary: made once, then from the checkpoint."""
@@ -292,6 +312,13 @@ class Context:
         if size < train.BATCH_SIZE:
             log.info("The batch is reduced from %d to the %d pictures.", train.BATCH_SIZE, size)
             train.BATCH_SIZE = size
+
+
+def _digest(values: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for value in values:
+        digest.update(json.dumps([value]).encode())
+    return digest.hexdigest()
 
 
 def _in_whole_batches(pictures: int, batch_size: int) -> int:

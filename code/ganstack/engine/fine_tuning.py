@@ -41,13 +41,17 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
     if originals and is_original(path):
         stored = Original.read(path)
         return Start(path, stored.state, stored.notes, {}, number_in_name(path) or 0)
-    model = read_own_model(ctx.cfg, "TRAIN.NET_G")
-    return Start(weights_file(path), model.part("generator"), model.assets, model.config)
+    model = _read_own(ctx.cfg, "TRAIN.NET_G", path := weights_file(path))
+    return Start(path, model.part("generator"), model.assets, model.config)
 
 
 def read_own_model(cfg: Config, key: str) -> ModelFile:
     """The run or model that `key` names, which must be of this recipe."""
-    model = ModelFile.read(path := weights_file(Path(value_of(cfg, key))))
+    return _read_own(cfg, key, weights_file(Path(value_of(cfg, key))))
+
+
+def _read_own(cfg: Config, key: str, path: Path) -> ModelFile:
+    model = ModelFile.read(path)
     if (recipe := model.config["RECIPE"]) != cfg.RECIPE:
         raise GanstackError(f"{key}: {path} is a {recipe} model. Give a {cfg.RECIPE} one.")
     return model

@@ -70,8 +70,8 @@ COMMON = (
     *COMPUTE,
     Key(
         "SCORE.FEATURES",
-        "inception",
-        "The network that scores; `pixels` needs no download.",
+        "auto",
+        "The network that scores. `auto`: a pretrained one that takes no part in training.",
         form="name or path",
     ),
     Key(

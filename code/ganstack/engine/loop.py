@@ -84,12 +84,15 @@ class Loop:
         ctx, train = self._ctx, self._ctx.cfg.TRAIN
         tally = ctx.tallies.setdefault(phase.name, Tally())
         first, pace = tally.steps, _Pace(ctx, phase)
+        opening = not ctx.resumed  # A run that starts from an original's file has no step 1.
+        unlogged: Losses = {}
         with closing(own_batches(ctx, phase)) as batches:
             while True:
                 started = perf_counter()
                 losses = take_step(ctx, phase, *(next(batches) for _ in range(train.ACCUMULATE)))
+                unlogged |= losses  # A lazy term is logged with the first line after its step.
                 planned = phase.snapshot_due(tally.steps)
-                logged = tally.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
+                logged = opening or tally.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
                 checked = ctx.step % _HEALTH_INTERVAL == 0
                 if planned or logged or checked:  # Waiting for the device is part of the steps.
                     synchronise(ctx.device)
@@ -108,7 +111,8 @@ class Loop:
                 done = progress.fraction == 1
                 last = done or bool(stop)
                 if last or logged:
-                    self._sink.scalars(ctx.step, {tag: float(v) for tag, v in losses.items()})
+                    self._sink.scalars(ctx.step, {tag: float(v) for tag, v in unlogged.items()})
+                    opening, unlogged = False, {}
                 if last or planned or checked:
                     healthy = self._check_health(losses, last)
                     if healthy and (last or planned):

@@ -128,7 +128,7 @@ class Trainer(ABC):
 
 @dataclass(frozen=True)
 class Prerequisite:
-    """A run that comes first, in the subfolder `name`. Its last model becomes `ctx.earlier`."""
+    """A run that comes first, in the subfolder `name`. Its best model becomes `ctx.earlier`."""
 
     name: str
     recipe: "Recipe"

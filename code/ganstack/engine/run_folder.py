@@ -1,8 +1,9 @@
 """The folder of one run, and the names of what it holds."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -12,9 +13,13 @@ from typing import Any
 import filelock
 import yaml
 
+from ganstack.engine.score_history import before_collapse, best_of
 from ganstack.engine.weights import number_in_name
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, atomic
+from ganstack.monitor.records import read_metrics
+
+log = logging.getLogger(__name__)
 
 _LOCK = ".lock"
 
@@ -26,16 +31,27 @@ class RunFolder:
     """The run whose prerequisite this is, which is the one to resume."""
 
     @classmethod
-    def fresh(cls, path: Path | None, *names: str) -> "RunFolder":
+    @contextmanager
+    def fresh(cls, path: Path | None, *names: str) -> Iterator["RunFolder"]:
         """A folder that holds nothing yet: `path`, or one named as the originals name theirs."""
-        if path is None:
-            parts = (*names, f"{datetime.now():%Y_%m_%d_%H_%M_%S}")
-            name = "_".join(re.sub(r"[^\w.-]", "-", part) for part in parts if part)
-            paths = (Path("output") / (name + (f"_{n}" if n > 1 else "")) for n in count(1))
-            return cls(next(path for path in paths if not path.exists()))
-        run = cls(path)
-        run._require_empty()
-        return run
+        if path is not None:
+            cls(path)._require_empty()
+            yield cls(path)
+            return
+        parts = (*names, f"{datetime.now():%Y_%m_%d_%H_%M_%S}")
+        name = "_".join(re.sub(r"[^\w.-]", "-", part) for part in parts if part)
+        path = _reserve(Path("output"), name)
+        try:
+            yield cls(path)
+        finally:
+            with suppress(OSError):  # Only a run that was refused leaves it empty.
+                path.rmdir()
+
+    @classmethod
+    def around(cls, weights: Path) -> "RunFolder | None":
+        """The run that a file of weights lies in, if it does."""
+        run = cls(weights.absolute().parent.parent)
+        return run if run.weights == weights.absolute().parent and run.config.is_file() else None
 
     @classmethod
     def existing(cls, path: Path) -> "RunFolder":
@@ -115,6 +131,21 @@ class RunFolder:
             )
         return models[max(models)]
 
+    def chosen_model(self) -> Path:
+        """What the folder stands for: its best snapshot, else its newest that has not collapsed."""
+        rows, models = list(read_metrics(self.scores)), self.models()
+        if (best := best_of(rows)) and (best["step"] in models or self.best_model.exists()):
+            step, path = best["step"], models.get(best["step"], self.best_model)
+            reason = "its best on the validation pictures"
+        elif (sound := before_collapse(rows)) and sound["step"] in models:
+            step, path, reason = sound["step"], models[sound["step"]], "its last before a collapse"
+        else:
+            path = self.latest_model()
+            step, reason = max(models), "its newest, as none is known to be best"
+        newer = f" The newest is {models[max(models)]}." if max(models, default=0) > step else ""
+        log.info("%s: using the snapshot of step %d, %s.%s", self.path, step, reason, newer)
+        return path
+
     @contextmanager
     def claim(self, config: Mapping[str, Any], *, resuming: bool) -> Iterator[None]:
         """Hold the folder against other processes, and record the config in it."""
@@ -144,10 +175,20 @@ class RunFolder:
 
 
 def weights_file(path: Path) -> Path:
-    """`path` itself, or the newest model of a run folder."""
+    """`path` itself, or the model that a run folder stands for."""
     if not path.exists():
         raise GanstackError(f"{path}: there is no such model or run folder. Check the path.")
-    return RunFolder.existing(path).latest_model() if path.is_dir() else path
+    return RunFolder.existing(path).chosen_model() if path.is_dir() else path
+
+
+def _reserve(parent: Path, name: str) -> Path:
+    """Making the folder is what tests for it, so two runs of one second cannot both get it."""
+    parent.mkdir(exist_ok=True)
+    paths = (parent / (name + (f"_{n}" if n > 1 else "")) for n in count(1))
+    while True:
+        with suppress(FileExistsError):
+            (path := next(paths)).mkdir()
+            return path
 
 
 def _by_step(paths: Iterator[Path]) -> dict[int, Path]:

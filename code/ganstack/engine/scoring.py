@@ -1,26 +1,27 @@
-"""Scores during training: when to take them, the best model, and the warning of a collapse."""
+"""Scores during training: when to take them, on what, and which snapshot is the best."""
 
+import filecmp
+import hashlib
 import json
 import logging
-from functools import cache
+import shutil
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
-
-import torch
 
 from ganstack.data.record import Split
+from ganstack.engine import symptoms
 from ganstack.engine.context import Context, picture_options
-from ganstack.engine.model_file import ModelFile
+from ganstack.engine.judging import Judges, objection
 from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Sampler
+from ganstack.engine.score_history import Row, best_of, comparable, rank
 from ganstack.engine.score_samples import SharedLook, can_prompt, samples_of
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.metrics.catalogue import OF_CLASSES, OF_TEXT, TAGS, parse_metrics, tag_of, tagged
-from ganstack.metrics.inception import InceptionUnavailable
-from ganstack.metrics.loading import OpenNetwork
+from ganstack.metrics.colours import colour_network
 from ganstack.metrics.matching import choose_matcher
-from ganstack.metrics.network import PIXELS, Network, pixels
+from ganstack.metrics.network import PIXELS
 from ganstack.metrics.pictures import choose, stored
 from ganstack.metrics.scorer import Result, Scorer, caveats
 from ganstack.monitor.events import Sink
@@ -28,117 +29,137 @@ from ganstack.monitor.records import read_metrics
 
 log = logging.getLogger(__name__)
 
-COLLAPSED_BELOW = 0.1
-"""Of the real pictures' diversity."""
-COLLAPSED_SHARE = 1 / 3
-"""Of the diversity that the best snapshot had."""
-
 _UNTRAINED_STEPS = 100  # A generator may well begin by drawing one grey picture.
 _FEWEST_SAMPLES = 8
 _MOST_SAMPLES = {"cpu": 256, "mps": 1000, "cuda": 5000}
-_ALWAYS = ("kid", "diversity")
-"""The first picks the best model, and the second shows a collapse."""
+_AGAINST_REAL = ("kid", "precision", "coverage")
+_ALWAYS = (*_AGAINST_REAL, "diversity")
+"""KID picks the best model, and the others show a collapse or lost modes."""
 _WITH_PIXELS = (*_ALWAYS, "caption_diversity", *OF_TEXT)
-_WITHOUT_HELD_OUT = (*_ALWAYS, "caption_diversity", *OF_CLASSES)
-
-
-def for_training(open_network: OpenNetwork) -> OpenNetwork:
-    """Opens each network once for a run and its prerequisites, and does without Inception."""
-
-    @cache
-    def open_once(name: str, device: torch.device) -> Network:
-        try:
-            return open_network(name, device)
-        except InceptionUnavailable as error:
-            log.warning(
-                "%s, so this run is scored on pixels, without an Inception score or FID. "
-                "SCORE.FEATURES takes a local copy, or another network such as "
-                "facebook/dinov2-small.",
-                error.cause,
-            )
-            return pixels(device)
-
-    return open_once
+_WITHOUT_VALIDATION = (*_ALWAYS, "caption_diversity", *OF_CLASSES)
+_NO_VALIDATION = "this run has no validation pictures"
 
 
 class RunScores:
     """scores.jsonl has a line for each scoring, and is all that a resumed run needs to know."""
 
-    def __init__(self, ctx: Context, run: RunFolder, open_network: OpenNetwork) -> None:
+    def __init__(self, ctx: Context, run: RunFolder, judges: Judges) -> None:
         """Loads the networks, so that a wrong name stops a run before its first step."""
         self._ctx, self._run, settings = ctx, run, ctx.cfg.SCORE
         self._asked = parse_metrics(settings.METRICS, "SCORE.METRICS")
         if settings.SAMPLES == 1:
             raise GanstackError("SCORE.SAMPLES is 1, but scores need 2 or more. 0 picks a number.")
-        self._features = open_network(settings.FEATURES, ctx.device)
+        self._features, self._colours = judges.features(ctx), colour_network(ctx.device)
         self._matcher = choose_matcher(
-            settings.MATCHER, self._features, self._asked, open_network, ctx.device
+            settings.MATCHER, self._features, self._asked, judges.open, ctx.device
         )
-        self._rows = list(read_metrics(run.scores))
-        self._references: dict[int, Split] = {}
-        self._scorers: dict[tuple[int, int], Scorer] = {}
+        self._rows: list[Row] = list(read_metrics(run.scores))
+        self._scorers: dict[int, Scorer] = {}
         self._said: set[str] = set()
+
+    def begin(self, last: int) -> None:
+        """Forget the scorings after step `last`, which will be taken again."""
+        kept = {row["step"]: row for row in self._rows if row["step"] <= last}
+        if len(kept) < len(self._rows):
+            self._rows = list(kept.values())
+            self._write()
+        self.keep_best()
+        if self._objection:
+            log.warning("No snapshot will be called best, since %s", self._objection)
+        else:
+            judge, real = self._features.label or self._features.name, self._reference
+            log.info("Snapshots are judged by %s, on %d %s pictures.", judge, len(real), real.name)
 
     def due(self) -> bool:
         return self._ctx.step - self._steps_scored()[-1] >= self._ctx.cfg.SCORE.INTERVAL
 
-    def take(self, sampler: Sampler, model: ModelFile, sink: Sink) -> None:
+    def take(self, sampler: Sampler, sink: Sink) -> None:
         shared = self._shared(sampler)
         result = self._score(sampler, shared if self._ctx.team.size > 1 else None)
         shared.dismiss()
         if result is None:
             return
-        figures = tagged(result)
-        if self._on_training_pictures():
-            on_train = tag_of("kid", result["protocol"], "_train")
-            figures[on_train] = figures.pop(tag_of("kid", result["protocol"]))
-        sink.scalars(self._ctx.step, figures)
+        tags = {
+            tag_of(name, result["protocol"]): tag_of(name, result["protocol"], "_train")
+            for name in (_AGAINST_REAL if self._on_training_pictures() else ())
+        }
+        sink.scalars(self._ctx.step, {tags.get(t, t): v for t, v in tagged(result).items()})
+        self._rows.append(self._judged(result))
+        self._write()
 
-        best = self._best(result)
-        collapsed = self._warn_of_collapse(result, best)
-        is_best = best is None or _rank(collapsed, result) <= _rank(best["collapsed"], best)
-        if is_best:
-            model.write(self._run.best_model)
-        self._rows.append(
-            {"step": self._ctx.step, "best": is_best, "collapsed": collapsed, **result}
-        )
-        with atomic(self._run.scores) as partial:
-            partial.write_text("".join(json.dumps(row) + "\n" for row in self._rows), "utf-8")
+    def keep_best(self) -> None:
+        """Make best.safetensors a copy of the best snapshot's model."""
+        best, copy = best_of(self._rows), self._run.best_model
+        if best is None or not (model := self._run.model(best["step"])).exists():
+            return
+        if not (copy.exists() and filecmp.cmp(model, copy, shallow=False)):
+            with atomic(copy) as partial:
+                shutil.copyfile(model, partial)
 
     def help(self, sampler: Sampler) -> None:
         """What the others of a team do while the leader calls `take`."""
         self._shared(sampler).help()
 
     def _shared(self, sampler: Sampler) -> SharedLook:
-        ctx = self._ctx
-        return SharedLook(ctx.team, sampler, ctx.cfg.SEED, [self._features, self._matcher])
+        networks = [self._features, self._matcher, self._colours]
+        return SharedLook(self._ctx.team, sampler, self._ctx.cfg.SEED, networks)
 
     def _score(self, sampler: Sampler, shared: SharedLook | None) -> Result | None:
-        ctx, count = self._ctx, self._count()
-        real = self._reference(count)
+        ctx, real = self._ctx, self._reference
         if len(real) < 2:
             self._say("Scores need 2 real pictures that can still be read, so none are taken.")
             return None
         prompting = real if can_prompt(sampler, real) else ctx.split
-        samples, repeats = samples_of(sampler, prompting, count, ctx.cfg.SEED, {}, shared)
-        if (key := (count, samples.size)) not in self._scorers:
-            pictures = stored(ctx.data, real, samples.size, ctx.cfg.SEED, picture_options(ctx.cfg))
-            self._scorers = {key: Scorer(pictures, self._features, self._matcher, ctx.cfg.SEED)}
-        scorer = self._scorers[key]
+        samples, repeats = samples_of(sampler, prompting, self._count(), ctx.cfg.SEED, {}, shared)
+        if (size := samples.size) not in self._scorers:
+            pictures = stored(ctx.data, real, size, ctx.cfg.SEED, picture_options(ctx.cfg))
+            self._scorers = {size: Scorer(pictures, self._features, self._matcher, ctx.cfg.SEED)}
+        scorer = self._scorers[size]
 
         obstacles = scorer.obstacles(samples, repeats)
         if self._on_training_pictures():
-            cause = "the data has no test pictures, and too few to hold some out"
-            obstacles |= {name: cause for name in TAGS if name not in _WITHOUT_HELD_OUT}
+            obstacles |= {name: _NO_VALIDATION for name in TAGS if name not in _WITHOUT_VALIDATION}
         for name in self._asked:
             if name in obstacles:
                 self._say(f"SCORE.METRICS: {name} is left out, since {obstacles[name]}.")
         wanted = self._asked or (_WITH_PIXELS if self._features.name == PIXELS else TAGS)
         metrics = [name for name in (*wanted, *_ALWAYS) if name not in obstacles]
-        result = scorer.score(metrics, samples, repeats)
-        for caveat in [] if self._features.name == PIXELS else caveats(result):
+        result = scorer.score(metrics, samples, repeats, self._colours)
+        # Only a figure that papers report invites a comparison with theirs.
+        for caveat in [] if self._features.label and not self._matcher else caveats(result):
             self._say(caveat)
         return result
+
+    def _judged(self, result: Result) -> Row:
+        """Its line of scores.jsonl. Warns of what it shows."""
+        row = {"step": self._ctx.step, "yardstick": self._yardstick(result), **result}
+        earlier = comparable(self._rows, row["yardstick"])
+        if not earlier and not self._objection and (old := best_of(self._rows)):
+            log.info(
+                "Scores are now taken another way, so the search for the best model starts again. "
+                "Until now it was %s.",
+                self._run.model(old["step"]),
+            )
+        collapse, lost = symptoms.collapse(row, earlier), symptoms.lost_modes(row, earlier)
+        row |= {"collapsed": bool(collapse), "lost_modes": bool(lost)}
+        best = best_of(earlier)
+        row["best"] = not self._objection and (best is None or rank(row) <= rank(best))
+
+        if self._rows or self._ctx.step >= _UNTRAINED_STEPS:
+            if collapse or lost:
+                kept = best and not row["best"] and not best["collapsed"]
+                remedy = f" The best snapshot is kept as {self._run.best_model}." if kept else ""
+                log.warning("%s%s", collapse or lost, remedy)
+            if not collapse and (ignored := symptoms.ignored_noise(row)):
+                self._say(ignored)
+        return row
+
+    def _write(self) -> None:
+        try:
+            with atomic(self._run.scores) as partial:
+                partial.write_text("".join(json.dumps(row) + "\n" for row in self._rows), "utf-8")
+        except GanstackError as error:
+            self._say(f"{error} Training goes on.")
 
     def _count(self) -> int:
         """No more samples than training saw pictures between two scorings: it stays the dearer."""
@@ -150,68 +171,40 @@ class RunScores:
     def _steps_scored(self) -> list[int]:
         return [0, *sorted(row["step"] for row in self._rows if row["step"] < self._ctx.step)]
 
-    def _reference(self, count: int) -> Split:
-        """The scoring split or, if that has under 2 usable pictures, the training split."""
+    @cached_property
+    def _reference(self) -> Split:
+        """Validation pictures or, if under 2 of those are usable, training pictures."""
         ctx = self._ctx
-        if count not in self._references:
-            for split in filter(None, (ctx.scoring_split, ctx.split)):
-                self._references[count] = choose(
-                    ctx.data, split, count, ctx.cfg.SEED, skip_bad=True
-                )
-                if len(self._references[count]) >= 2:
-                    break
-        return self._references[count]
+        most = ctx.cfg.SCORE.SAMPLES or _MOST_SAMPLES[ctx.device.type]
+        for split in filter(None, (ctx.validation, ctx.split)):
+            if len(chosen := choose(ctx.data, split, most, ctx.cfg.SEED, skip_bad=True)) >= 2:
+                break
+        return chosen
 
     def _on_training_pictures(self) -> bool:
-        return self._reference(self._count()).name == self._ctx.split.name
+        return self._reference.name == self._ctx.split.name
 
-    def _best(self, result: Result) -> Result | None:
-        """The line of the model in best.safetensors, if its figure compares with this one."""
-        best = next((row for row in reversed(self._rows) if row["best"]), None)
-        if best and _yardstick(best) != _yardstick(result):
-            log.info(
-                "Scores are now taken another way, so the search for the best model starts again. "
-                "Until now it was %s.",
-                self._run.model(best["step"]),
-            )
-            return None
-        return best
+    @cached_property
+    def _objection(self) -> str:
+        """Why no snapshot can be called best, and the remedy. Empty if one can."""
+        if self._on_training_pictures():
+            return f"{_NO_VALIDATION}. Give the data a validation split."
+        cause = objection(self._features, self._ctx)
+        return cause and (
+            f"{cause}. SCORE.FEATURES takes `auto`, or the name or folder of a pretrained network."
+        )
 
-    def _warn_of_collapse(self, result: Result, best: Result | None) -> bool:
-        now, before = result["diversity"], best["diversity"] if best else 0.0
-        collapsed = now < max(COLLAPSED_BELOW, COLLAPSED_SHARE * min(before, 1.0))
-        if not self._rows and self._ctx.step < _UNTRAINED_STEPS:
-            return collapsed
-        if collapsed:
-            earlier = ""
-            if best and not best["collapsed"]:
-                earlier = (
-                    f" It was {before:.2f} at step {best['step']}, whose model is kept as "
-                    f"{self._run.best_model}."
-                )
-            log.warning(
-                "The generator may have collapsed: at step %d its samples are nearly one picture, "
-                "with a diversity of %.2f where real pictures have 1.%s",
-                *(self._ctx.step, now, earlier),
-            )
-        elif result.get("caption_diversity", 1.0) < COLLAPSED_BELOW:
-            self._say(
-                "The generator all but ignores its noise: the samples of one caption are nearly "
-                "the same picture. Watch caption_diversity."
-            )
-        return collapsed
+    def _yardstick(self, result: Result) -> str:
+        """What two KIDs must share to compare. Being unbiased, they need no common sample count."""
+        ctx, features = self._ctx, result["protocol"]["features"]
+        real = ctx.validation if ctx.validation and not self._on_training_pictures() else ctx.split
+        facts = [
+            *(features["weights_sha256"], features["resizing"]),
+            *(result["protocol"]["real"]["resizing"], [record.key for record in real.records]),
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
     def _say(self, warning: str) -> None:
         if warning not in self._said:
             self._said.add(warning)
             log.warning(warning)
-
-
-def _rank(collapsed: bool, result: Result) -> tuple[bool, float]:
-    return collapsed, result["kid"]
-
-
-def _yardstick(result: Result) -> list[Any]:
-    """What two KIDs must share to compare. Being unbiased, they need not share a sample count."""
-    features, real = result["protocol"]["features"], result["protocol"]["real"]
-    return [features["weights_sha256"], features["resizing"], real["split"], real["resizing"]]

@@ -1,5 +1,6 @@
 """Sentence embeddings as a generator's condition, in training and in sampling."""
 
+import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +27,7 @@ from ganstack.text.tokens import words
 log = logging.getLogger(__name__)
 
 _LEAST_COVERAGE = 0.75
+_COMPARED_ROWS = 10_000
 
 
 def is_precomputed(cfg: Config, split: Split) -> bool:
@@ -78,6 +80,8 @@ class Sentences(Field):
         self.encoder_state = saved.get("encoder", inherited)
         if self.encoder_state is None and is_precomputed(cfg, split):
             self._use_precomputed(cfg, split)
+            some = self._lookup(self._first[:: 1 + len(split) // _COMPARED_ROWS])
+            ctx.notice_change("embeddings", hashlib.sha256(some.tobytes()).hexdigest())
         elif self.encoder_state is None and saved:
             raise GanstackError(
                 "This run was trained on precomputed embeddings and cannot change its encoder. "

@@ -2,6 +2,7 @@
 
 from ganstack.config import plain
 from ganstack.data.loader import stream
+from ganstack.engine import held_out
 from ganstack.engine.checkpoint import write_checkpoint
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.recipe import Recipe, Trainer
@@ -26,6 +27,7 @@ class Snapshots:
     ) -> None:
         self._recipe, self._trainer, self._run, self._sink = recipe, trainer, run, sink
         self._ctx, self._scores = trainer.ctx, scores
+        self._held_out = held_out.marks(self._ctx.validation)
 
     def take(self, *, planned: bool, final: bool) -> None:
         """The checkpoint comes first: all else can be made again from it."""
@@ -54,14 +56,17 @@ class Snapshots:
             original.write(self._run.weights / name)
         if figures := self._trainer.validate(trained):
             self._sink.scalars(step, figures)
-        model = model_file(self._recipe, trained)
         if score and self._scores and isinstance(trained, Sampler):
-            self._scores.take(trained, model, self._sink)
+            self._scores.take(trained, self._sink)
         previews = self._trainer.previews(trained)
         if isinstance(trained, Sampler):
             previews.append(self._sheet(trained))
         self._sink.previews(step, previews)
+        model = model_file(self._recipe, trained)
+        model.assets[held_out.ENTRY] = self._held_out
         model.write(self._run.model(step))
+        if self._scores:
+            self._scores.keep_best()
 
     def _sheet(self, sampler: Sampler) -> Preview:
         """The same captions and noise at every snapshot, from outside training if possible."""
@@ -74,7 +79,7 @@ class Snapshots:
         return Preview("samples", self._run.sheet(self._ctx.step).name, sheet(rows), captions)
 
     def _sheet_prompts(self, sampler: Sampler) -> list[Prompt]:
-        split, seed = self._ctx.scoring_split, self._ctx.cfg.SEED
+        split, seed = self._ctx.validation, self._ctx.cfg.SEED
         if split is None or not can_prompt(sampler, split):
             split = self._ctx.split
         order = stream(seed, "sheet").permutation(len(split)).tolist()

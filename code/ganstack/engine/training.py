@@ -14,6 +14,7 @@ from ganstack.engine.checkpoint import Checkpoint
 from ganstack.engine.contest import transform_names
 from ganstack.engine.context import Context, Tally
 from ganstack.engine.devices import seed_torch
+from ganstack.engine.judging import Judges
 from ganstack.engine.keys import COMPUTE
 from ganstack.engine.loop import Loop, limits_reached
 from ganstack.engine.memory import short_of_memory_in_steps
@@ -27,7 +28,6 @@ from ganstack.engine.step import enter
 from ganstack.engine.team import Team
 from ganstack.engine.watching import open_sinks, visdom_address
 from ganstack.errors import GanstackError
-from ganstack.metrics.loading import OpenNetwork, load_network
 from ganstack.monitor.events import Sink
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def train(
     cfg: Config,
     run: RunFolder,
     device: torch.device,
-    judges: OpenNetwork = load_network,
+    judges: Judges,
     *,
     resuming: bool,
     team: Team | None = None,
@@ -93,11 +93,15 @@ def train(
             scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
             stack.enter_context(claim(resuming=resuming))
         _agree_on_state(ctx)
-        sink = open_sinks(run, ctx.step, visdom) if team.leads else Sink()
+        # A kill may have come between the checkpoint and the rest of its snapshot.
+        unfinished = team.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists())
+        sink = open_sinks(run, ctx.step, visdom, unfinished=unfinished) if team.leads else Sink()
         stack.callback(sink.close)
+        if scores and team.leads:
+            scores.begin(ctx.step - 1 if unfinished else ctx.step)
 
         snapshots = Snapshots(recipe, trainer, run, sink, scores)
-        if team.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists()):
+        if unfinished:
             snapshots.publish()
         if all(limits_reached(ctx, phase) for phase in phases):
             log.info("This run is finished, at step %d. %s", ctx.step, _how_to_extend(trainer))
@@ -126,7 +130,7 @@ def _start(
     """A trainer in the state of the newest checkpoint, or else at its beginning."""
     checkpoint = Checkpoint.read(run.checkpoints()[-1]) if run.checkpoints() else None
     memory = checkpoint.memory if checkpoint else None
-    ctx = Context(cfg, data, device, memory, earlier.latest_model() if earlier else None, team)
+    ctx = Context(cfg, data, device, memory, earlier.chosen_model() if earlier else None, team)
     seed_torch(cfg.SEED, device)
     trainer = recipe.trainer(cfg, ctx)
     acceleration.accelerate(trainer)

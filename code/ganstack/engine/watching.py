@@ -1,5 +1,6 @@
 """Which sinks a run has, and what its report reads."""
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,9 @@ from ganstack.engine.keys import COMMON
 from ganstack.engine.run_folder import RunFolder
 from ganstack.monitor.curves import curves_of
 from ganstack.monitor.events import Broadcast, Sink
-from ganstack.monitor.records import MetricsFile, PictureFiles, TensorBoard, read_metrics
+from ganstack.monitor.records import MetricsFile, PictureFiles, read_metrics
 from ganstack.monitor.report import Report, RunFiles, write_report
+from ganstack.monitor.tensorboard import TensorBoard
 from ganstack.monitor.terminal import terminal
 from ganstack.monitor.visdom import Visdom, server_address
 
@@ -23,17 +25,29 @@ def visdom_address(cfg: Config) -> str | None:
     return server_address(host, port) if cfg.VISDOM or host or port else None
 
 
-def open_sinks(run: RunFolder, start: int, visdom: str | None) -> Sink:
+def open_sinks(run: RunFolder, start: int, visdom: str | None, *, unfinished: bool = False) -> Sink:
+    """With `unfinished`, the snapshot of step `start` is about to be taken again."""
     name = run.path.resolve().name
-    sinks = [
-        MetricsFile(run.metrics, start),
-        PictureFiles(run.images),
-        TensorBoard(run.log, start),
-        Report(lambda: _files(run, name), run.report),
-    ]
-    if visdom:
-        sinks.append(Visdom(visdom, name, curves_of(read_metrics(run.metrics))))
-    return Broadcast([*sinks, terminal()])
+    files = Broadcast(
+        [
+            MetricsFile(run.metrics),
+            PictureFiles(run.images),
+            TensorBoard(run.log),
+            Report(lambda: _files(run, name), run.report),
+        ]
+    )
+    files.rewind(start, _losses_at(run, start) if unfinished else None)
+    live = [Visdom(visdom, name, curves_of(read_metrics(run.metrics)))] if visdom else []
+    return Broadcast([files, *live, terminal()])
+
+
+def _losses_at(run: RunFolder, step: int) -> dict[str, float]:
+    """A run's first row holds losses. Rows that share no tag with it come from snapshots."""
+    rows = list(read_metrics(run.metrics))
+    for row in (row for row in rows if row["step"] == step):
+        if len(row.keys() & rows[0].keys()) > 1:
+            return {tag: math.nan if v is None else v for tag, v in row.items() if tag != "step"}
+    return {}
 
 
 def compare_runs(folders: Sequence[Path], out: Path) -> None:

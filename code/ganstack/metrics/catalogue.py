@@ -13,6 +13,7 @@ TAGS = {
     "nlpp": "NLPP_mean",
     "precision": "precision",
     "recall": "recall",
+    "coverage": "coverage",
     "diversity": "diversity",
     "caption_diversity": "caption_diversity",
     "r_precision": "R_precision",

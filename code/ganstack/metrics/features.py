@@ -13,7 +13,7 @@ import torch
 
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
-from ganstack.metrics.network import PIXELS, Network, Seen
+from ganstack.metrics.network import Network, Seen
 from ganstack.metrics.pictures import PictureSet
 
 log = logging.getLogger(__name__)
@@ -45,9 +45,9 @@ def look(pictures: PictureSet, networks: Sequence[Network]) -> dict[Network, See
 
 
 def cached_features(pictures: PictureSet, network: Network) -> torch.Tensor:
-    if network.name == PIXELS or not pictures.fingerprint:
+    if not network.weights or not pictures.fingerprint:
         return look(pictures, [network])[network]["features"]
-    identity = json.dumps([VERSION, network.describe(), pictures.fingerprint])
+    identity = json.dumps([VERSION, network.describe(), network.normalising, pictures.fingerprint])
     name = hashlib.sha256(identity.encode()).hexdigest()[:32]
     path = cache_folder("features") / f"{name}.safetensors"
     if (features := _read(path, identity)) is not None:

@@ -73,7 +73,9 @@ def inception(path: Path, state: Mapping[str, Tensor], device: torch.device) -> 
     weights = _file_hash(path)
     name, label = ("inception-v3", "") if weights == SHA256 else (str(path), label_of(path.stem))
     resizing = "TensorFlow's bilinear to 299 px"
-    return Network(name, label, weights, resizing, device, see, classifies=True)
+    return Network(
+        name, label, weights, resizing, device, see, classifies=True, architecture=INCEPTION
+    )
 
 
 def _file_hash(path: Path) -> str:

@@ -31,6 +31,10 @@ class Network:
     classifies: bool = False
     read: Callable[[Sequence[str]], Tensor] | None = None
     """Puts texts in the space of its features, if it can."""
+    architecture: str = ""
+    """Its library's name for its kind, if it is a generally pretrained network."""
+    normalising: str = ""
+    """What is done to the colours before it sees them, if its weights do not say."""
 
     def describe(self) -> dict[str, Any]:
         return {

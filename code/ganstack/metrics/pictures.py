@@ -12,11 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganstack.data.cache import source_digest
+from ganstack.data.cache_file import VERSION
 from ganstack.data.decode import Encoded
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View
 from ganstack.data.record import Dataset, Problem, Split
 from ganstack.data.scan import scan
+from ganstack.data.splits import HELD_OUT
 from ganstack.data.store import listed
 from ganstack.data.views import Renderer
 from ganstack.errors import GanstackError
@@ -94,13 +97,13 @@ def stored(
     steps += [f"bilinear to {size} px", "pad" if options.pad else "centre crop"]
     origin = {
         "data": str(data.location.absolute() if data.location.exists() else data.location),
-        "split": split.name if len(data.splits) > 1 or split.name == "held-out" else "all",
+        "split": split.name if len(data.splits) > 1 or split.name == HELD_OUT else "all",
         "count": len(records),
         "resizing": ", ".join(steps),
     }
-    digest = hashlib.sha256(repr(render).encode())
+    digest = hashlib.sha256(repr((VERSION, render)).encode())
     for record in records:
-        digest.update(repr((record.picture.name, record.picture.stamp(), record.box)).encode())
+        digest.update(source_digest(record))
     picks = stream(seed, "prompts").random(len(records))
     captions = [
         Caption(record.captions[int(pick * len(record.captions))], record.captions)

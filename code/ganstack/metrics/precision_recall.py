@@ -1,11 +1,13 @@
-"""Precision and recall by nearest neighbours (Kynkäänniemi et al., 2019)."""
+"""Precision and recall (Kynkäänniemi et al., 2019), and coverage (Naeem et al., 2020)."""
 
+import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 NEIGHBOURS = 3
+COVERAGE_NEIGHBOURS = 5
 _MOST_ENTRIES = 2**24
 
 
@@ -19,13 +21,32 @@ def recall(samples: Tensor, real: Tensor) -> float:
     return _share_inside(real, samples)
 
 
+def coverage(samples: Tensor, real: Tensor) -> float:
+    """The share of real pictures that have a sample nearer than their fifth neighbour.
+
+    Unlike recall, it cannot be raised by samples that are scattered far and wide.
+    """
+    nearest = torch.cat([block.amin(1) for block in _squares(real, samples)])
+    return int((nearest <= _radii(real, COVERAGE_NEIGHBOURS)).sum()) / len(real)
+
+
+def expected_coverage(samples: int, real: int) -> float:
+    """That of so many samples from the real distribution itself."""
+    nearest = range(1, min(COVERAGE_NEIGHBOURS + 1, real))
+    return 1 - math.prod((real - n) / (samples + real - n) for n in nearest)
+
+
 def _share_inside(points: Tensor, centres: Tensor) -> float:
-    nearest = min(NEIGHBOURS + 1, len(centres))  # A centre is its own nearest.
-    radii = torch.cat(
-        [block.topk(nearest, largest=False).values[:, -1] for block in _squares(centres, centres)]
-    )
+    radii = _radii(centres, NEIGHBOURS)
     inside = sum(int((block <= radii).any(1).sum()) for block in _squares(points, centres))
     return inside / len(points)
+
+
+def _radii(centres: Tensor, neighbours: int) -> Tensor:
+    nearest = min(neighbours + 1, len(centres))  # A centre is its own nearest.
+    return torch.cat(
+        [block.topk(nearest, largest=False).values[:, -1] for block in _squares(centres, centres)]
+    )
 
 
 def _squares(points: Tensor, centres: Tensor) -> Iterator[Tensor]:

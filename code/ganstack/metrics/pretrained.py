@@ -19,6 +19,7 @@ class Pretrained:
     """A model as its library gives it, and the pictures that it expects."""
 
     model: nn.Module
+    architecture: str
     run: Callable[[Tensor], Seen]
     size: int
     mean: Sequence[float]
@@ -38,7 +39,9 @@ class Pretrained:
         classifies = "logits" in see(torch.zeros(1, 3, side, side, device=device))
         label = label_of(name, None if side == self.size else side)
         resizing = f"antialiased bicubic to {side} px"
-        return Network(name, label, weights, resizing, device, see, classifies, self.read)
+        normalising = f"mean {list(self.mean)}, std {list(self.std)}"
+        kind = classifies, self.read, self.architecture, normalising
+        return Network(name, label, weights, resizing, device, see, *kind)
 
 
 def from_timm(
@@ -61,7 +64,8 @@ def from_timm(
         logits = {"logits": model.forward_head(maps)} if model.num_classes > 1 else {}
         return {"features": model.forward_head(maps, pre_logits=True), **logits}
 
-    return Pretrained(model, run, settings["input_size"][-1], settings["mean"], settings["std"])
+    kind, side = model.pretrained_cfg["architecture"], settings["input_size"][-1]
+    return Pretrained(model, kind, run, side, settings["mean"], settings["std"])
 
 
 def from_transformers(source: str, config: Mapping[str, Any]) -> Pretrained:
@@ -94,7 +98,8 @@ def from_transformers(source: str, config: Mapping[str, Any]) -> Pretrained:
         return {**pooled, "logits": output.logits} if classifies else {"features": _pooled(output)}
 
     read = _text_tower(source, model) if has_towers else None
-    return Pretrained(model, run, size, processor.image_mean, processor.image_std, read)
+    mean, std = processor.image_mean, processor.image_std
+    return Pretrained(model, model.config.model_type, run, size, mean, std, read)
 
 
 def _text_tower(source: str, model: Any) -> Callable[[Sequence[str]], Tensor]:

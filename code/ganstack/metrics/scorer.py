@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ganstack.data.loader import stream
 from ganstack.metrics.catalogue import OF_CLASSES, OF_TEXT, TAGS
+from ganstack.metrics.colours import lost_colours
 from ganstack.metrics.diversity import diversity
 from ganstack.metrics.features import cached_features, look
 from ganstack.metrics.fid import fid
@@ -16,7 +17,7 @@ from ganstack.metrics.inception_score import inception_score, nlpp
 from ganstack.metrics.kid import kid
 from ganstack.metrics.network import Network, Seen
 from ganstack.metrics.pictures import CHUNK, PictureSet
-from ganstack.metrics.precision_recall import precision, recall
+from ganstack.metrics.precision_recall import coverage, precision, recall
 from ganstack.metrics.text_match import (
     DISTRACTORS,
     Caption,
@@ -68,12 +69,19 @@ class Scorer:
         return found
 
     def score(
-        self, metrics: Sequence[str], samples: PictureSet, repeats: PictureSet | None = None
+        self,
+        metrics: Sequence[str],
+        samples: PictureSet,
+        repeats: PictureSet | None = None,
+        colours: Network | None = None,
     ) -> Result:
-        """`repeats` has REPEATS samples of one prompt after another. No metric has an obstacle."""
+        """`repeats` has REPEATS samples of one prompt after another. No metric has an obstacle.
+
+        With the network `colours`, the result also lists the `lost_colours`.
+        """
         features = self._features if set(metrics) - set(OF_TEXT) else None
         matcher = self._matcher if set(metrics) & set(OF_TEXT) else None
-        networks = [network for network in (features, matcher) if network]
+        networks = [network for network in (features, matcher, colours) if network]
         seen = look(samples, networks) if networks else {}
         result: Result = {}
         protocol = {
@@ -88,6 +96,8 @@ class Scorer:
         if matcher:
             result |= self._of_text(metrics, matcher, samples, seen[matcher]["features"])
             protocol["matcher"] = {**matcher.describe(), "distractors": self._distractors(samples)}
+        if colours:
+            result["lost_colours"] = lost_colours(seen[colours]["features"], self._real(colours))
         return {**result, "protocol": protocol}
 
     def _of_pictures(
@@ -102,7 +112,7 @@ class Scorer:
             figures["is"], figures["is_std"] = inception_score(seen["logits"])
         if "nlpp" in metrics:
             figures["nlpp"] = nlpp(seen["logits"])
-        for name, share in (("precision", precision), ("recall", recall)):
+        for name, share in (("precision", precision), ("recall", recall), ("coverage", coverage)):
             if name in metrics:  # The only work here that grows with the square of the count.
                 device = network.device
                 figures[name] = share(drawn.to(device), self._real(network).to(device))

@@ -1,9 +1,14 @@
 """The events of a run, and the base of everything that receives them."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from PIL.Image import Image
+
+from ganstack.errors import GanstackError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class Preview:
 class Sink:
     """Receives the events that it overrides. None of them may change the training state."""
 
+    def rewind(self, step: int, redone: Mapping[str, float] | None) -> None:
+        """The first event: forget all after `step`, where the run starts.
+
+        If the snapshot of `step` is taken again, `redone` has the losses, which alone stay of it.
+        """
+
     def progress(self, progress: Progress) -> None:
         """After every step, so it must be cheap."""
 
@@ -46,21 +57,32 @@ class Sink:
 
 
 class Broadcast(Sink):
+    """A sink that cannot write costs one warning. It never costs the run."""
+
     def __init__(self, sinks: Sequence[Sink]) -> None:
         self._sinks = sinks
+        self._failed: set[Sink] = set()
+
+    def rewind(self, step: int, redone: Mapping[str, float] | None) -> None:
+        self._tell(lambda sink: sink.rewind(step, redone))
 
     def progress(self, progress: Progress) -> None:
-        for sink in self._sinks:
-            sink.progress(progress)
+        self._tell(lambda sink: sink.progress(progress))
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        for sink in self._sinks:
-            sink.scalars(step, values)
+        self._tell(lambda sink: sink.scalars(step, values))
 
     def previews(self, step: int, previews: Sequence[Preview]) -> None:
-        for sink in self._sinks:
-            sink.previews(step, previews)
+        self._tell(lambda sink: sink.previews(step, previews))
 
     def close(self) -> None:
+        self._tell(lambda sink: sink.close())
+
+    def _tell(self, event: Callable[[Sink], None]) -> None:
         for sink in self._sinks:
-            sink.close()
+            try:
+                event(sink)
+            except (GanstackError, OSError) as error:
+                if sink not in self._failed:
+                    self._failed.add(sink)
+                    log.warning("Training goes on, but a log will have gaps. %s", error)

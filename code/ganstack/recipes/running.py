@@ -12,8 +12,8 @@ import torch
 from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
 from ganstack.engine import launch
 from ganstack.engine.devices import choose_device, choose_devices
+from ganstack.engine.judging import Judges
 from ganstack.engine.run_folder import RunFolder, weights_file
-from ganstack.engine.scoring import for_training
 from ganstack.engine.team import Team
 from ganstack.engine.training import check_before_training, train
 from ganstack.errors import GanstackError
@@ -30,10 +30,10 @@ def start(cfg: Config, output_dir: Path | None, *, insist_on_gpu: bool) -> Path:
     """Train or evaluate. Returns the folder that was written."""
     if not cfg.TRAIN.FLAG:
         return _evaluate(cfg, output_dir, choose_device(_ids(cfg), insist=insist_on_gpu))
-    run = RunFolder.fresh(output_dir, cfg.DATASET_NAME, cfg.CONFIG_NAME)
     if cfg.SEED < 0:
         cfg.SEED = 1 + secrets.randbelow(10_000)
-    _lead(cfg, run, insist_on_gpu, resuming=False)
+    with RunFolder.fresh(output_dir, cfg.DATASET_NAME, cfg.CONFIG_NAME) as run:
+        _lead(cfg, run, insist_on_gpu, resuming=False)
     return run.path
 
 
@@ -69,7 +69,7 @@ def _lead(cfg: Config, run: RunFolder, insist_on_gpu: bool, *, resuming: bool) -
 
 
 def _train(cfg: Config, run: RunFolder, device: torch.device, team: Team, resuming: bool) -> None:
-    judges = for_training(open_network)
+    judges = Judges(open_network)
     train(recipe_named(cfg.RECIPE), cfg, run, device, judges, resuming=resuming, team=team)
 
 

@@ -44,7 +44,7 @@ class DAMSMTrainer(EpochTrainer):
         size, text = largest_size(cfg), self.text_encoder
         [store] = ctx.pictures(View(size), needs_captions=True)
         self.fields = pair_fields(cfg, ctx.split, store, text, cfg.DATA.FLIP)
-        held = ctx.scoring_split
+        held = ctx.validation
         self.unseen = unseen_pairs(cfg, held, text, size, ctx.device) if held else None
 
     def step(self, batch: Batch) -> Losses:

@@ -12,8 +12,8 @@ from ganstack.data.loader import Field, Loader
 from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, PictureStore, View, prepare
 from ganstack.data.record import Split
-from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
+from ganstack.engine.held_out import unseen_split
 from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
@@ -63,7 +63,7 @@ def mean_losses(model: DAMSM, loader: Loader, batches: int) -> dict[str, float]:
 
 
 def evaluate(cfg: Config, model: DAMSM, weights: Path, out: Path | None) -> Path:
-    split, size = evaluation_split(open_data(cfg)), largest_size(model.cfg)
+    split, size = unseen_split(open_data(cfg), model.assets, weights), largest_size(model.cfg)
     loader = unseen_pairs(cfg, split, model.text_encoder, size, model.device)
     if loader is None:
         raise GanstackError(f"The {split.name} pictures have no captions. Add them.")

@@ -11,8 +11,8 @@ from ganstack.config import Config
 from ganstack.data.loader import stream
 from ganstack.data.pictures import centre_crops, prepare
 from ganstack.data.record import Split
-from ganstack.data.splits import evaluation_split
 from ganstack.engine.context import picture_options
+from ganstack.engine.held_out import unseen_split
 from ganstack.engine.projection import psnr
 from ganstack.engine.training import open_data
 from ganstack.files import inside
@@ -38,7 +38,7 @@ def reconstructions(
 
 def evaluate(cfg: Config, inverter: Inverter, weights: Path, out: Path | None) -> Path:
     folder = out or weights.with_name(f"reconstructions_{weights.stem}")
-    split, scores = evaluation_split(open_data(cfg)), []
+    split, scores = unseen_split(open_data(cfg), inverter.assets, weights), []
     for key, real, fake in reconstructions(cfg, inverter, split, cfg.TEST.SAMPLE_NUM):
         pair = sheet([("", [to_picture(real[0]), to_picture(fake[0])])])
         save_png(pair, inside(folder, f"{key}.png"))

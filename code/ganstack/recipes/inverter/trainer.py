@@ -155,7 +155,7 @@ class InverterTrainer(Trainer):
         return [Preview("reconstructions", f"reconstructions_{self.ctx.step}.png", sheet(rows))]
 
     def _unseen(self, trained: Inverter, most: int) -> list[tuple[Tensor, Tensor]]:
-        split = self.ctx.scoring_split or self.ctx.split
+        split = self.ctx.validation or self.ctx.split
         return [(real, fake) for _, real, fake in reconstructions(self.cfg, trained, split, most)]
 
     def _draw(self, styles: Tensor) -> Tensor:

@@ -86,7 +86,8 @@ class StyleGAN2Trainer(Trainer):
         with ctx.update("G") as update:
             losses |= contest.diversity(partial(self._redraw, batch), batch["z"], fake, real)
             extras = sum(value for tag, value in losses.items() if tag.startswith("G_"))
-            losses["G_loss"] = self.generator_loss(fake, real, *condition) + extras
+            losses["G/fooling"] = self.generator_loss(fake, real, *condition)
+            losses["G_loss"] = losses["G/fooling"] + extras
             update.backward(losses["G_loss"])
             if self._g_interval == 1:
                 losses |= self.penalise_paths(update, batch)
@@ -133,7 +134,8 @@ class StyleGAN2Trainer(Trainer):
             against = (against + weight * terms["wrong"]) / (1 + weight)
         total = terms["real"] + against
         if self.cfg.TRAIN.LOSS == "wasserstein":
-            total = total + _DRIFT * on_real.square().mean()
+            terms["drift"] = on_real.square().mean()
+            total = total + _DRIFT * terms["drift"]
         return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
 
     @network_pass
