@@ -4,9 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import ganstack
 from ganstack.api import onnx_graph
+from ganstack.engine.model_file import ModelFile
 from ganstack.engine.snapshots import model_file
 from ganstack.recipes import recipe_named
 from ganstack.recipes.loading import load_trained
@@ -51,6 +54,20 @@ def test_another_file_is_replaced_only_on_request(command, run, run_of, tmp_path
     assert ganstack.load(out).takes == "nothing"
 
 
+def test_float16_halves_the_weights_and_keeps_the_pictures(command, run, model, tmp_path):
+    command("export", run, "--out", out := tmp_path / "m.safetensors", "--float16")
+    assert {t.dtype for t in load_file(out).values() if t.ndim > 1} == {torch.float16}
+    assert torch.float16 not in {t.dtype for t in ModelFile.read(out).state.values()}
+    ours, half = (np.stack(each.generate(RED, n=4)) for each in (model, ganstack.load(out)))
+    assert np.abs(ours.astype(int) - half).max() <= 1 < ours.std()
+
+
+@pytest.mark.parametrize("value", [1e6, 1e-9])
+def test_weights_that_float16_cannot_hold_stay_whole(value):
+    weights = torch.full((2, 2), value)
+    assert torch.equal(ModelFile({}, {}, {"w": weights}).in_float16().state["w"].float(), weights)
+
+
 @pytest.mark.parametrize("name", ["model.pth", "folder"])
 def test_a_misleading_name_is_refused(command, run, tmp_path, name):
     assert ".safetensors" in command("export", run, "--out", tmp_path / name, status=1).err
@@ -66,7 +83,8 @@ def test_onnxruntime_draws_the_same_at_any_batch_size(command, run, model, tmp_p
         theirs = ((images.transpose(0, 2, 3, 1) + 1) * 127.5).astype(np.uint8)
         ours = np.stack(model.generate(RED, n=n, seed=2))
         assert np.abs(theirs.astype(int) - ours).max() <= 1 < ours.std()
-    assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
+    graph = (tmp_path / "m.onnx").read_bytes()
+    assert str(ROOT).encode() not in graph and b"site-packages" not in graph
 
 
 def test_onnx_without_its_packages_names_them_and_writes_nothing(

@@ -17,6 +17,7 @@ from ganstack.data.views import View
 from ganstack.engine import projection
 from ganstack.engine.latent_file import LatentFile
 from ganstack.engine.projection import Projector, Search, autocorrelation
+from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
 from ganstack.nn.perceptual import Perceptual
@@ -254,3 +255,14 @@ def test_a_stored_inverter_still_finds_its_stored_styles():
     torch.testing.assert_close(styles, stored["styles"], atol=1e-4, rtol=0)
     drawn = inverter.sampler(stored).clamp(-1, 1)
     assert (drawn - from_picture(Image.open(FORMATS / "latent_styles_v1.png"))).abs().max() < 0.02
+
+
+def test_a_run_means_the_snapshot_that_an_encoder_or_a_latent_was_made_for(
+    command, generator, encoder, birds, tmp_path
+):
+    run = RunFolder(shutil.copytree(generator, tmp_path / "run"))
+    [found] = ganstack.project(run.path, birds[0], tmp_path / "a", steps=1, features="pixels")
+    with_weights(generator, run.model(99), lambda tensor: tensor * 0.5)
+    command("generate", run.path, "--latent", found.latent, "--out", tmp_path / "b")
+    assert np.array_equal(levels(tmp_path / "b/robin.png"), levels(found.picture))
+    command("project", run.path, birds[0], "--encoder", encoder, *QUICK, "--out", tmp_path)

@@ -132,3 +132,10 @@ def test_only_the_servers_own_names_are_answered(client, host, status):
     response = client.get("/api/v1/model", headers={"Host": host})
     assert response.status_code == status
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"n": 0}, {"seed": -1}, {"truncation": 3}, {"to_prompt": " "}, {"codes": {"a": 1}}]
+)
+def test_a_refusal_names_its_field(client, fault):
+    assert [client.post(ROUTE, json={"prompt": RED, **fault}).json["field"]] == list(fault)

@@ -14,6 +14,7 @@ from ganstack.engine.sampler import Prompt
 from ganstack.engine.weights import Original
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
+from tests.metrics.conftest import classifier  # noqa: F401
 from tests.support.golden import record_gradients
 from tests.support.runs import (
     last_checkpoint,
@@ -166,6 +167,21 @@ def test_a_wrong_setting_is_named(mistake, message):
         rehearsal("vhe", mistake)
 
 
-def test_a_named_backbone_outranks_the_forks_switch():
+def test_a_named_backbone_outranks_the_switch_for_a_small_one():
     settings = {"RECIPE": "vhe", "TRAIN.INCEPTION": False, "IMAGE.ENCODER": "resnet18"}
     assert configure(entries_of(settings, "test")).IMAGE.ENCODER == "resnet18"
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_the_top_level_inception_key_switches_only_the_inception_score(
+    wanted,
+    classifier,  # noqa: F811
+    tmp_path,
+):
+    assert configure(entries_of({"RECIPE": "vhe", "INCEPTION": wanted}, "test")).IMAGE == (
+        configure(entries_of({"RECIPE": "vhe"}, "test")).IMAGE
+    )
+    settings = {"INCEPTION": wanted, "SCORE.FEATURES": classifier, "SCORE.SAMPLES": 16}
+    run = tiny_run(tmp_path, "vhe", settings | {"DATA_DIR": "builtin:birds:40"})
+    tags = {tag.partition("/")[0] for row in metrics(run) for tag in row}
+    assert "KID" in tags and ("Inception_mean" in tags) == wanted

@@ -31,6 +31,7 @@ from ganstack.engine.projection import (
     psnr,
     rows_of,
 )
+from ganstack.engine.run_folder import RunFolder
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder, writing
 from ganstack.nn import backbone
@@ -67,7 +68,10 @@ class Collage:
 
 
 class Studio:
-    """A generator, and perhaps its encoder, with a folder in which nothing is ever replaced."""
+    """A generator, and perhaps its encoder, with a folder in which nothing is ever replaced.
+
+    Of a run folder it takes the snapshot that the `encoder` or the `latent` was made for.
+    """
 
     def __init__(
         self,
@@ -77,15 +81,23 @@ class Studio:
         cfg: ConfigSource | None = None,
         gpu: int | str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        latent: Path | None = None,
     ) -> None:
         self._folder = Path(out).expanduser()
         require_folder(self._folder)
-        trained = read_model(model, cfg, overrides)
+        self._encoder = None if encoder is None else _read_encoder(encoder)
+        wanted = fingerprint(self._encoder.sampler) if self._encoder else None
+        snapshot = _snapshot_of(model, LatentFile.read(latent).generator if latent else wanted)
+        trained = read_model(snapshot or model, cfg, overrides)
         if isinstance(trained, PictureEncoder):
             raise GanstackError(f"{model} is an encoder. Name its generator, and it as --encoder.")
         sampler = require_sampler(trained, model)
         self._generator = fingerprint(sampler)
-        self._encoder = None if encoder is None else self._read_encoder(encoder, model)
+        if wanted not in (None, self._generator):
+            raise GanstackError(
+                f"--encoder {encoder}: it was trained for another generator, or another snapshot, "
+                f"than {model}. Name that one, or train an encoder with TRAIN.NET_G={model}."
+            )
         self._device = choose_device(gpu_ids(gpu), insist=True)
         self._painter = Painter(sampler, self._device)
         with torch.no_grad():
@@ -206,20 +218,6 @@ class Studio:
         sets = ({end: self._folder / f"{stem}{end}" for end in endings} for stem in stems)
         return next(paths for paths in sets if not any(map(Path.exists, paths.values())))
 
-    def _read_encoder(self, path: StrPath, model: StrPath) -> PictureEncoder:
-        encoder = load_trained(Path(path).expanduser())
-        if not isinstance(encoder, PictureEncoder):
-            raise GanstackError(
-                f"--encoder {path}: this is a {encoder.cfg.RECIPE} model. Give a run of the "
-                "recipe `inverter`, which `--cfg demo_inverter` trains."
-            )
-        if fingerprint(encoder.sampler) != self._generator:
-            raise GanstackError(
-                f"--encoder {path}: it was trained for another generator, or another snapshot, "
-                f"than {model}. Name that one, or train an encoder with TRAIN.NET_G={model}."
-            )
-        return encoder
-
     def _read_latent(self, path: Path) -> Batch:
         stored = LatentFile.read(path)
         found, wanted = (
@@ -280,6 +278,26 @@ def project(
     search = studio.search(steps, space, domain_weight)
     files = picture_files(pictures)
     return list(studio.project(files, studio.projector(features, seed), search, animate))
+
+
+def _read_encoder(path: StrPath) -> PictureEncoder:
+    encoder = load_trained(Path(path).expanduser())
+    if not isinstance(encoder, PictureEncoder):
+        raise GanstackError(
+            f"--encoder {path}: this is a {encoder.cfg.RECIPE} model. Give a run of the "
+            "recipe `inverter`, which `--cfg demo_inverter` trains."
+        )
+    return encoder
+
+
+def _snapshot_of(run: StrPath, generator: str | None) -> Path | None:
+    """The one with that fingerprint. Which snapshot a run folder means changes as it trains."""
+    files = RunFolder(Path(run).expanduser()).models().values() if generator else ()
+    for file in reversed(list(files)):
+        if fingerprint(load_trained(file)) == generator:
+            log.info("Model: %s, the snapshot that the encoder or latent was made for.", file)
+            return file
+    return None
 
 
 @contextmanager

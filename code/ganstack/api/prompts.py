@@ -47,7 +47,7 @@ def make_prompts(
     captions: Sequence[str] = (),
 ) -> list[Prompt]:
     """At least one prompt that `sampler` can take. `captions` label the rows of embeddings."""
-    fixed = _codes(sampler, codes or {})
+    fixed = checked_codes(sampler, codes or {})
     if isinstance(given, Tensor):
         given = given.detach().float().cpu().numpy()
     if isinstance(given, np.ndarray) and given.dtype.kind in "fiu":
@@ -104,7 +104,7 @@ def _embeddings(sampler: Sampler, array: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _codes(sampler: Sampler, codes: Codes) -> dict[str, int]:
+def checked_codes(sampler: Sampler, codes: Codes) -> dict[str, int]:
     for name in codes:
         if name not in sampler.codes:
             has = f"Its codes are {', '.join(sampler.codes)}." if sampler.codes else "Leave it out."

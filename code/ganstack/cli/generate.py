@@ -100,7 +100,7 @@ def _redraw(args: Namespace) -> None:
             "GIF between two latents."
         )
     files = [Path(name).expanduser() for name in args.latent]
-    for path in studio_of(args).redraw(files, args.animate):
+    for path in studio_of(args, latent=files[0]).redraw(files, args.animate):
         print(f"Wrote {path}")
 
 

@@ -75,11 +75,11 @@ def _add_search_flags(parser: ArgumentParser, out: str) -> None:
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
 
 
-def studio_of(args: Namespace, encoder: str | None = None) -> "Studio":
+def studio_of(args: Namespace, encoder: str | None = None, latent: Path | None = None) -> "Studio":
     from ganstack.api.projecting import Studio
     from ganstack.config import assignments
 
-    return Studio(args.model, args.out, encoder, args.cfg, args.gpu, assignments(args.set))
+    return Studio(args.model, args.out, encoder, args.cfg, args.gpu, assignments(args.set), latent)
 
 
 def project(args: Namespace) -> None:

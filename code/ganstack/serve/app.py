@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 from ganstack.api.painter import Painter
 from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
-from ganstack.serve.orders import MAX_CHARACTERS, MAX_COUNT, fulfil, read_order
+from ganstack.serve.orders import MAX_CHARACTERS, MAX_COUNT, BadField, fulfil, read_order
 
 MAX_BODY_BYTES = 64 * 1024
 
@@ -75,6 +75,8 @@ def make_app(
             abort(415, "Send JSON, with the header Content-Type: application/json.")
         try:
             order = read_order(request.get_json(silent=True), sampler, menu)
+        except BadField as error:
+            return {"error": str(error), "field": error.field}, 400
         except GanstackError as error:
             return {"error": str(error)}, 400
         except RecursionError:

@@ -2,7 +2,8 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +11,23 @@ from PIL.Image import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ganstack.api.painter import Painter, Series, Shot
-from ganstack.api.prompts import MAX_PICTURES, make_prompts, number, remarks, whole_number
+from ganstack.api.prompts import (
+    MAX_PICTURES,
+    MAX_SEED,
+    MAX_TRUNCATION,
+    checked_codes,
+    make_prompts,
+    number,
+    remarks,
+    whole_number,
+)
 from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.errors import GanstackError, suggestion
 
 MAX_COUNT = 16
 MAX_CHARACTERS = 1000
 
+_WHOLE_NUMBERS = {"n": (1, MAX_COUNT), "index": (0, MAX_PICTURES - 1), "seed": (0, MAX_SEED)}
 _DEFAULTS: dict[str, Any] = {
     "prompt": None,
     "n": 1,
@@ -38,6 +49,14 @@ class Order:
     explain: bool
 
 
+class BadField(GanstackError):
+    """Says which field is at fault, so that the page can show the message beside it."""
+
+    def __init__(self, message: str, field: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
 def read_order(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Order:
     """Check a JSON body. For a model that takes embeddings, a prompt is a position in `menu`."""
     if not isinstance(body, dict):
@@ -46,19 +65,27 @@ def read_order(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Order:
         hint = suggestion(name[:40], _DEFAULTS) or f" The fields are {', '.join(_DEFAULTS)}."
         raise GanstackError(f"There is no field {name[:40]!r}.{hint}")
     fields = _DEFAULTS | {name: value for name, value in body.items() if value is not None}
-    if not isinstance(fields["codes"], dict):
-        raise GanstackError('codes takes an object, such as {"parent": 3}.')
+    with _field("codes"):
+        if not isinstance(fields["codes"], dict):
+            raise GanstackError('codes takes an object, such as {"parent": 3}.')
+        fields["codes"] = checked_codes(sampler, fields["codes"])
     if not isinstance(fields["explain"], bool):
-        raise GanstackError("explain takes true or false.")
-    count = whole_number("n", fields["n"], 1, MAX_COUNT)
-    first = whole_number("index", fields["index"], 0, MAX_PICTURES - 1)
-    series = Series.checked(count, fields["seed"], fields["truncation"])
-    mix = number("mix", fields["mix"], 1)
-    if mix and fields["to_prompt"] is None:
-        raise GanstackError("mix is the share of to_prompt. Send that too, or leave mix out.")
+        raise BadField("explain takes true or false.", "explain")
+    numbers = {}
+    for name, bounds in _WHOLE_NUMBERS.items():
+        with _field(name):
+            numbers[name] = whole_number(name, fields[name], *bounds)
+    with _field("truncation"):
+        truncation = number("truncation", fields["truncation"], MAX_TRUNCATION)
+    with _field("mix"):
+        if (mix := number("mix", fields["mix"], 1)) and fields["to_prompt"] is None:
+            raise GanstackError("mix is the share of to_prompt. Send that too, or leave mix out.")
+    with _field("prompt"):
+        prompt = _prompt("prompt", fields, sampler, menu)
+    with _field("to_prompt"):
+        other = None if fields["to_prompt"] is None else _prompt("to_prompt", fields, sampler, menu)
 
-    prompt = _prompt("prompt", fields, sampler, menu)
-    other = None if fields["to_prompt"] is None else _prompt("to_prompt", fields, sampler, menu)
+    series, first = Series(numbers["n"], numbers["seed"], truncation), numbers["index"]
     if other is not None and mix == 1:
         prompt, other, mix = other, prompt, 0
     shots = [replace(shot, index=first + shot.index) for shot in series.shots(prompt)]
@@ -71,6 +98,14 @@ def fulfil(order: Order, painter: Painter) -> dict[str, Any]:
         "pictures": [_picture(shot, order, painter) for shot in order.shots],
         "warning": remarks(painter.sampler, prompts),
     }
+
+
+@contextmanager
+def _field(name: str) -> Iterator[None]:
+    try:
+        yield
+    except GanstackError as error:
+        raise BadField(str(error), name) from None
 
 
 def _prompt(name: str, fields: dict[str, Any], sampler: Sampler, menu: Sequence[Prompt]) -> Prompt:

@@ -1,4 +1,8 @@
-// The controls are the only state. Whatever a user or a model wrote is set as text, never as HTML.
+// The controls say what is wanted, and `shown` what was drawn. The samples, their caption, the saved
+// file and the address all come from `shown`, so they agree whatever the controls or the server do.
+// Whatever a user or a model wrote is set as text, never as HTML.
+
+const PATIENCE_MS = 3000;
 
 const byId = (id) => document.getElementById(id);
 const form = byId("controls");
@@ -6,10 +10,12 @@ const fields = () => [...form.querySelectorAll("input, select, textarea")];
 const source = (png) => `data:image/png;base64,${png}`;
 
 let model;
+let shown = null; // The request, its controls as the address holds them, and its pictures.
 let selected = 0;
-let drawn = ""; // The request whose samples are on the page.
+let inspected = null; // The picture whose stages were last asked for.
 let busy = false;
-let outdated = false;
+let wanted = null; // What to draw next.
+let late = null; // Cancels the request that the server is slow to answer.
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -17,14 +23,37 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+// `field` is the id of the control that caused it, if one did.
+const fault = (message, field) => Object.assign(new Error(message), { field });
+
 async function call(route, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(`api/v1/${route}`, body && { ...post, body: JSON.stringify(body) })
-    .catch(() => {
-      throw new Error("The server does not answer. Start `ganstack serve` again, then press Draw.");
-    });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
+  const request = new AbortController();
+  const retry = model ? "press Draw" : "reload the page";
+  // A large model may rightly take minutes, so only the user gives up on it.
+  const timer = setTimeout(() => {
+    late = request;
+    byId("error").textContent = `The server has not answered yet. Wait for it, or ${retry} to ask again.`;
+  }, PATIENCE_MS);
+  let response, text;
+  try {
+    const options = body && { ...post, body: JSON.stringify(body) };
+    response = await fetch(`api/v1/${route}`, { ...options, signal: request.signal });
+    text = await response.text();
+  } catch (error) {
+    if (request.signal.aborted) throw error;
+    throw fault(`The server does not answer. Start "ganstack serve" again, then ${retry}.`);
+  } finally {
+    clearTimeout(timer);
+    late = null;
+  }
+  // A proxy answers with pages of its own.
+  if (response.headers.get("Content-Type") !== "application/json") {
+    throw fault(`The server failed with status ${response.status}. See the terminal that runs it.`);
+  }
+  const answer = JSON.parse(text);
+  if (!response.ok) throw fault(answer.error, answer.field);
+  byId("error").textContent = "";
   return answer;
 }
 
@@ -53,39 +82,72 @@ function order() {
   };
 }
 
+function checkControls() {
+  if (model.takes !== "nothing" && promptIn("prompt") === null) {
+    throw fault(model.takes === "text" ? "Describe a picture here." : "Choose one.", "prompt");
+  }
+  for (const { id, value } of form.querySelectorAll("textarea")) {
+    const [length, limit] = [[...value.trim()].length, model.limits.characters];
+    if (length > limit) {
+      const [has, most] = [length, limit].map((count) => count.toLocaleString("en"));
+      throw fault(`This has ${has} characters, over the limit of ${most}.`, id);
+    }
+  }
+  for (const { id, labels, min, max, validity } of form.querySelectorAll("[type=number]")) {
+    if (!validity.valid) {
+      throw fault(`${labels[0].textContent} takes a whole number from ${min} to ${max}.`, id);
+    }
+  }
+}
+
 // One request runs at a time. Changes made meanwhile are drawn together when it ends.
-async function refresh() {
-  outdated = true;
+async function work() {
   if (busy) return;
   busy = true;
   byId("results").ariaBusy = "true";
-  while (outdated) {
-    outdated = false;
+  while (wanted || (shown && !inspected)) {
     try {
-      await draw();
-      byId("error").textContent = "";
+      await (wanted ? draw() : inspect());
     } catch (error) {
-      byId("error").textContent = error.message;
-      byId("status").textContent = drawn = "";
+      if (error.name !== "AbortError") showFault(error);
     }
   }
   busy = false;
   byId("results").ariaBusy = "false";
 }
 
-async function draw() {
-  const wanted = order();
-  if (!form.checkValidity() || (model.takes !== "nothing" && wanted.prompt === null)) return;
-  if (JSON.stringify(wanted) !== drawn) {
-    const { pictures, warning } = await call("generate", wanted);
-    drawn = JSON.stringify(wanted);
-    byId("warning").textContent = warning;
-    byId("status").textContent = `${pictures.length} drawn with seed ${wanted.seed}`;
-    showSamples(pictures);
+// Returns whether the controls are fit to draw. They are checked here, without the server.
+function refresh() {
+  clearFault();
+  wanted = null;
+  try {
+    checkControls();
+  } catch (error) {
+    showFault(error);
+    return false;
   }
-  const { pictures } = await call("generate", { ...wanted, n: 1, index: selected, explain: true });
-  showInspector(pictures[0], wanted.seed);
-  if (!outdated) saveControls();
+  wanted = { request: order(), controls: filledControls() };
+  late?.abort();
+  work();
+  return true;
+}
+
+async function draw() {
+  const { request, controls } = wanted;
+  wanted = null;
+  if (JSON.stringify(request) !== JSON.stringify(shown?.request)) {
+    shown = { request, controls, ...(await call("generate", request)) };
+    showSamples();
+  } else if (byId("error").textContent) {
+    inspected = null; // Asking again either mends that error or confirms it.
+  }
+}
+
+async function inspect() {
+  const picture = (inspected = shown.pictures[selected]);
+  const one = { n: 1, index: picture.index, explain: true };
+  const { pictures } = await call("generate", { ...shown.request, ...one });
+  if (picture === inspected) showStages(pictures[0]);
 }
 
 // From an answer to the page
@@ -94,38 +156,76 @@ function sample(index) {
   const radio = element("input", { type: "radio", name: "sample" });
   radio.addEventListener("change", () => {
     selected = index;
-    refresh();
+    showSelected();
+    work();
   });
   return element("label", {}, radio, element("img", { alt: `Sample ${index + 1}` }));
 }
 
 // The nodes are kept from one answer to the next, and the keyboard's focus with them.
-function showSamples(pictures) {
-  const samples = byId("samples");
+function showSamples() {
+  const [samples, pictures] = [byId("samples"), shown?.pictures ?? []];
   while (samples.children.length > pictures.length) samples.lastChild.remove();
   while (samples.children.length < pictures.length) samples.append(sample(samples.children.length));
-  selected = Math.min(selected, pictures.length - 1);
-  for (const { index, png } of pictures) {
-    const [radio, image] = samples.children[index].children;
-    radio.checked = index === selected;
-    image.src = source(png);
-  }
-  byId("empty").hidden = true;
+  for (const { index, png } of pictures) samples.children[index].lastChild.src = source(png);
+  byId("warning").textContent = shown?.warning ?? "";
+  byId("status").textContent = shown && `${pictures.length} drawn with seed ${shown.request.seed}`;
+  byId("caption").textContent = shown && caption(shown.request);
+  byId("empty").hidden = shown !== null || model.takes !== "text";
+  byId("inspector").hidden = shown === null;
+  if (shown) showSelected();
 }
 
-function showInspector({ index, png, stages, details }, seed) {
+function caption({ prompt, to_prompt: toPrompt, mix }) {
+  const text = (value) => (model.takes === "embedding" ? rowName(value) : value);
+  if (!mix) return text(prompt);
+  return `${text(prompt)} + ${Math.round(100 * mix)}% ${text(toPrompt)}`;
+}
+
+// Needs no answer from the server. The stages follow when it gives one.
+function showSelected() {
+  selected = Math.min(selected, shown.pictures.length - 1);
+  const picture = shown.pictures[selected];
+  const name = `seed${shown.request.seed}_${selected}.png`;
+  byId("samples").children[selected].firstChild.checked = true;
+  byId("stages-title").textContent = `Stages of sample ${selected + 1}`;
+  Object.assign(byId("save"), { href: source(picture.png), download: name });
+  byId("inspector").classList.add("outdated");
+  inspected = null;
+  const address = new URLSearchParams([...shown.controls, ["sample", selected + 1]]);
+  history.replaceState(null, "", `#${address}`);
+}
+
+function showStages({ stages, details }) {
   const figure = (view) => element(
     "figure",
     {},
     element("img", { src: source(view.png), alt: "" }),
     element("figcaption", {}, view.label),
   );
-  byId("stages-title").textContent = `Stages of sample ${index + 1}`;
   byId("stages").replaceChildren(...stages.map(figure));
   byId("details").replaceChildren(...details.map(figure));
-  Object.assign(byId("save"), { href: source(png), download: `seed${seed}_${index}.png` });
   byId("inside").hidden = details.length === 0;
-  byId("inspector").hidden = false;
+  byId("inspector").classList.remove("outdated");
+}
+
+function showFault({ message, field }) {
+  const control = fields().find(({ id }) => id === field);
+  if (!control) {
+    byId("error").textContent = message;
+    return;
+  }
+  clearFault();
+  const notice = element("p", { id: "fault", className: "notice", role: "alert" }, message);
+  (control.closest(".columns") ?? control).after(notice);
+  control.ariaInvalid = "true";
+  control.setAttribute("aria-errormessage", notice.id);
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+function clearFault() {
+  byId("fault")?.remove();
+  for (const field of fields()) field.ariaInvalid = null;
 }
 
 // The controls
@@ -139,30 +239,34 @@ function showSliders() {
   byId("truncation-shown").textContent = byId("truncation").valueAsNumber.toFixed(2);
 }
 
-// The address holds the controls, so a reload or a bookmark brings the pictures back.
-function saveControls() {
-  const filled = fields().filter((field) => field.value !== "");
-  history.replaceState(null, "", `#${new URLSearchParams(filled.map((f) => [f.id, f.value]))}`);
-}
+const filledControls = () => fields().filter((f) => f.value !== "").map((f) => [f.id, f.value]);
 
+// The address holds the controls, so a reload or a bookmark brings the pictures back.
 function restoreControls() {
   const saved = new URLSearchParams(location.hash.slice(1));
   form.reset();
   for (const field of fields()) {
     if (saved.has(field.id)) field.value = saved.get(field.id);
   }
+  selected = Math.max(0, Number.parseInt(saved.get("sample")) - 1 || 0);
+  shown = wanted = inspected = null;
+  clearFault();
+  showSamples();
   showSliders();
-  refresh();
+  // A first visit has no prompt yet, which is no mistake.
+  if (location.hash || model.takes !== "text") refresh();
+  else work();
 }
+
+const rowName = (row) => model.captions[row] || `Row ${row}`;
 
 function buildControls() {
   byId("model").textContent = `${model.name} · ${model.recipe}`;
   document.title = `${model.name} · ganstack`;
   byId("n").max = model.limits.n;
   byId("words").hidden = model.takes === "nothing";
-  byId("empty").hidden = model.takes !== "text";
   if (model.takes === "embedding") {
-    const rows = () => model.captions.map((text, row) => new Option(text || `Row ${row}`, row));
+    const rows = () => model.captions.map((_, row) => new Option(rowName(row), row));
     byId("prompt").replaceWith(element("select", { id: "prompt" }, ...rows()));
     byId("to_prompt").replaceWith(
       element("select", { id: "to_prompt" }, new Option("None", ""), ...rows()),
@@ -179,17 +283,16 @@ function buildControls() {
 }
 
 function listen() {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    if (model.takes === "text" && promptIn("prompt") === null) return byId("prompt").focus();
+  form.addEventListener("submit", () => {
     // On a narrow screen the samples lie below the controls, out of sight.
-    byId("samples-card").scrollIntoView({ block: "nearest" });
-    refresh();
+    if (refresh()) byId("samples-card").scrollIntoView({ block: "nearest" });
+    else form.querySelector("[aria-invalid=true]").focus();
   });
   form.addEventListener("input", ({ target }) => {
     showSliders();
     // Half a word would only bring a warning, so text waits for Enter or for the focus to leave.
     if (target.type !== "textarea") refresh();
+    else if (target.ariaInvalid) clearFault();
   });
   for (const area of form.querySelectorAll("textarea")) {
     area.addEventListener("change", refresh);
@@ -203,9 +306,13 @@ function listen() {
     byId("seed").value = Math.floor(Math.random() * 1e6);
     form.requestSubmit();
   });
+  // Hard pixels suit a picture that is much enlarged, and would make any other jagged.
+  const smooth = ({ target }) => target.classList.toggle("large", target.naturalWidth > 64);
+  byId("results").addEventListener("load", smooth, { capture: true });
   addEventListener("hashchange", restoreControls);
 }
 
+form.addEventListener("submit", (event) => event.preventDefault());
 try {
   model = await call("model");
   buildControls();
