@@ -183,7 +183,12 @@ def sentence_assets(cfg: Config, original: Original, key: str) -> dict[str, Any]
     """
     encoder = original.notes.get("encoder")
     if encoder is None and cfg.TEXT.ENCODER.lower() not in ("auto", "words"):
-        encoder = {"kind": "pretrained", "name": cfg.TEXT.ENCODER, "revision": None}
+        encoder = {
+            "kind": "pretrained",
+            "name": cfg.TEXT.ENCODER,
+            "revision": None,
+            "reading": None,
+        }
     if (encoder or original.notes) and key in original.state:
         cfg.TEXT.DIMENSION = original.state[key].shape[1]
     return {"encoder": encoder}

@@ -57,7 +57,10 @@ class Standardiser:
     def unfold_from(self, linear: nn.Module) -> None:
         weight, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
         bias.add_(weight @ self.mean)
-        weight.copy_(torch.linalg.solve(self.matrix.double(), weight.double().T).T)
+        # On the CPU, since Apple's GPU has no float64.
+        weight.copy_(
+            torch.linalg.solve(self.matrix.cpu().double(), weight.cpu().double().T).T.float()
+        )
 
 
 def _towards_agreement(rows: Tensor, counts: Tensor, otherwise: Tensor) -> Tensor:

@@ -9,14 +9,18 @@ from torch.nn import functional as F
 
 from ganstack.nn.specified import Spec
 from ganstack.recipes.damsm.text import Text, TextEncoder
-from ganstack.text.pretrained import open_text_model
+from ganstack.text.pretrained import TextModel, loading_encoder
+from ganstack.text.towers import token_limit
 
 
 class FrozenModel:
     """Not a module, so that files hold its pinned name and not its weights."""
 
     def __init__(self, name: str, revision: str | None) -> None:
-        self.name, self.revision, model, self.tokeniser = open_text_model(name, revision)
+        with loading_encoder(name):
+            source = TextModel.pinned(name, revision)
+            model, self.tokeniser = source.open()
+        self.name, self.revision = source.name, source.revision
         self._model = getattr(model, "text_model", model).float().eval()
         self.width: int = self._model.config.hidden_size
 
@@ -24,7 +28,7 @@ class FrozenModel:
         bare, framed = self.tokenise("a"), self.tokeniser("a")["input_ids"]
         start = framed.index(bare[0])
         self._before, self._after = framed[:start], framed[start + len(bare) :]
-        self.room = self.tokeniser.model_max_length - len(framed) + len(bare)
+        self.room = token_limit(self.tokeniser, model.config) - len(framed) + len(bare)
         """The most tokens that it can read."""
 
     def __deepcopy__(self, memo: object) -> Self:
