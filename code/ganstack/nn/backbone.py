@@ -1,5 +1,6 @@
 """A frozen network from timm, as the maps that it sees in a picture."""
 
+import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from itertools import pairwise
@@ -63,9 +64,9 @@ class Backbone(nn.Module):
 
     def settle(self, device: torch.device, dtype: torch.dtype) -> None:
         """For weights that are final. Its maps then have that type too."""
-        if device.type == "cpu" and dtype == torch.float32:
-            specialise(self.model)
         self.to(device).model.to(dtype)
+        if device.type == "cpu":
+            specialise(self.model)
         self._dtype = dtype
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -85,16 +86,17 @@ class Backbone(nn.Module):
                 )
             )
             for name, layer in self.model.named_modules()
-            if type(layer) in (nn.Conv2d, nn.BatchNorm2d)
+            if type(layer) is nn.Conv2d or isinstance(layer, nn.BatchNorm2d)
         ]
         before, plain = self(probe), self.model
         for hook in hooks:
             hook.remove()
         self.model = deepcopy(plain)
         for (conv_name, conv, _, made), (norm_name, norm, read, _) in pairwise(calls):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d and read is made:
+            if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d) and read is made:
                 self.model.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))
-                self.model.set_submodule(norm_name, nn.Identity())
+                # Some of timm's batch norms hold their activation.
+                self.model.set_submodule(norm_name, getattr(norm, "act", nn.Identity()))
         if any((a - b).norm() > 1e-3 * b.norm() for a, b in zip(self(probe), before, strict=True)):
             self.model = plain
         self.model.requires_grad_(False).to(memory_format=torch.channels_last)
@@ -115,6 +117,8 @@ def create_stages(
         examples = " or ".join([*others, f"a name such as {DEFAULT}"])
         raise GanstackError(f"There is no timm model {name!r}.{hint} Give {examples}.")
     try:
+        # Without its classifier, a network has weights to spare, which timm warns of.
+        logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
         return timm.create_model(source, features_only=True, **options)
     except Exception as error:  # The hub's client and timm have no common type for these.
         cause = str(error).strip().partition("\n")[0].rstrip(".:")

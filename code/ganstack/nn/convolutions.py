@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.products import Window, by_patches, by_winograd, doubled, on_fast_path
+from ganstack.nn.products import (
+    Window,
+    by_patches,
+    by_winograd,
+    doubled,
+    on_fast_path,
+    runs_eagerly_on_cpu,
+)
 
 # Where each form overtakes the library's convolution on the CPU.
 _SMALL_MAP = 8 * 8
@@ -62,6 +69,8 @@ class UpConv(Conv3):
             if self.in_channels >= _WIDE_FOR_DOUBLING:
                 return self._biased(doubled(x, self.weight))
             x = x.contiguous(memory_format=torch.channels_last)
+        elif runs_eagerly_on_cpu(x) and x.dtype == torch.bfloat16 and self.in_channels >= _WIDE:
+            return self._biased(doubled(x, self.weight.to(x.dtype)))
         # Taps that read two copies of one pixel add up, which leaves a transposed 4 x 4 kernel.
         padded = F.pad(self.weight.flip(2, 3), (1, 1, 1, 1))
         rows = padded[:, :, 1:] + padded[:, :, :-1]

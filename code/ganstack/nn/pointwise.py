@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from ganstack.nn.products import on_fast_path
+from ganstack.nn.products import on_fast_path, runs_eagerly_on_cpu
 
 _LAST = torch.channels_last
 # With channels last, the library adds pixels one by one in float32: too coarse beyond this many.
@@ -76,7 +76,7 @@ class GLU(nn.Module):
     """The first half of the channels times the sigmoid of the second."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 4 and on_fast_path(x):
+        if x.ndim == 4 and runs_eagerly_on_cpu(x):
             return _Gate.apply(x)
         return nn.functional.glu(x, 1)
 

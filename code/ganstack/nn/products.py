@@ -21,13 +21,16 @@ _POINTS = (0, 1, -1, 2, -2)
 _PIXELS_AT_ONCE = 2**16
 
 
+def runs_eagerly_on_cpu(x: Tensor) -> bool:
+    """GPUs, compilers and exporters get ordinary layers."""
+    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+
+
 def on_fast_path(x: Tensor) -> bool:
-    """Whether the CPU forms apply. GPUs, autocast, compilers and exporters get ordinary layers."""
+    """Whether all of the CPU forms apply. Most are too coarse, or no faster, in 16 bits."""
     return (
-        x.is_cpu
+        runs_eagerly_on_cpu(x)
         and x.dtype in (torch.float32, torch.float64)
-        and not torch.compiler.is_compiling()
-        and not torch.jit.is_tracing()
         and not torch.is_autocast_enabled("cpu")
     )
 

@@ -1,4 +1,4 @@
-"""The generator: one convolution for each size, and noise and text steering every one."""
+"""The generator: one convolution for each size, and a style that steers every one."""
 
 from itertools import pairwise
 
@@ -22,28 +22,62 @@ class Doubling(Block):
         super().__init__()
         self.conv = UpConv(inputs, 2 * outputs)
         self.norm = BatchNorm(2 * outputs, affine=False)
-        self.modulation = nn.Linear(style_dim, 4 * outputs)
+        self.modulation = _modulation(style_dim, 2 * outputs)
         self.gate = GLU()
         nn.init.normal_(self.conv.weight, 0, 0.03)
-        for weights in self.modulation.parameters():
-            nn.init.zeros_(weights)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        scale, shift = self.modulation(style)[:, :, None, None].chunk(2, 1)
-        return self.gate(torch.addcmul(shift, self.norm(self.conv(x)), 1 + scale))
+        return self.gate(_modulated(self.norm(self.conv(x)), self.modulation(style)))
+
+
+class Refiner(Block):
+    """Doubles a picture and adds detail. It has no batch norm, so it can learn on crops."""
+
+    grain: Tensor
+
+    def __init__(self, inputs: int, outputs: int, style_dim: int, side: int) -> None:
+        super().__init__()
+        self.conv = UpConv(inputs, outputs)
+        self.modulation = _modulation(style_dim, outputs)
+        self.roughness = nn.Parameter(torch.zeros(outputs, 1, 1))
+        self.to_rgb = nn.Conv2d(outputs, 3, 3, padding=1)
+        self.register_buffer("grain", torch.randn(1, 1, side, side))
+        # Until it has learnt, it only enlarges.
+        for weights in self.to_rgb.parameters():
+            nn.init.zeros_(weights)
+
+    def forward(self, x: Tensor, rgb: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.conv(x)
+        # Fixed outside training, so that a picture depends on its inputs alone.
+        grain = torch.randn_like(x[:, :1]) if self.training else self.grain
+        x = torch.addcmul(x, self.roughness.to(x.dtype), grain.to(x.dtype))
+        x = F.leaky_relu(_modulated(x, self.modulation(style)), 0.2, inplace=True)
+        return x, self.to_rgb(x) + _enlarged(rgb)
 
 
 class Generator(nn.Module):
-    """`width` is that at full size. A `text_dim` of 0 makes it unconditional."""
+    """Draws at `size`, where it has `width` channels, and then doubles that `refiners` times.
+
+    Its style is noise and a code of `code_dim` values. With a `text_dim`, it can make that code.
+    """
 
     def __init__(
-        self, size: int, width: int, most: int, *, z_dim: int, text_dim: int, code_dim: int
+        self,
+        size: int,
+        width: int,
+        most: int,
+        *,
+        z_dim: int,
+        text_dim: int,
+        code_dim: int,
+        refiners: int = 0,
+        refiner_width: int = 0,
     ) -> None:
         super().__init__()
         sides = [_FIRST_SIDE << level for level in range((size // _FIRST_SIDE).bit_length())]
         widths = [most, *(min(most, width * size // side) for side in sides[1:])]
         self.text = nn.Linear(text_dim, code_dim) if text_dim else None
-        style_dim = z_dim + (code_dim if text_dim else 0)
+        style_dim = z_dim + code_dim
         self.stem = nn.Linear(style_dim, _FIRST_SIDE**2 * widths[0])
         self.blocks = nn.ModuleList(Doubling(*pair, style_dim) for pair in pairwise(widths))
         self.brushes = nn.ModuleList(
@@ -52,18 +86,45 @@ class Generator(nn.Module):
         nn.init.normal_(self.stem.weight, 0, 0.04)
         for brush in self.brushes:
             nn.init.normal_(brush.get_parameter("weight"), 0, 0.03)
+        self.refiners = nn.ModuleList(
+            Refiner(*pair, style_dim, size << level)
+            for level, pair in enumerate(pairwise([widths[-1], *[refiner_width] * refiners]), 1)
+        )
 
-    def forward(self, z: Tensor, embedding: Tensor | None, eps: Tensor | None) -> list[Tensor]:
+    def text_code(self, embedding: Tensor, eps: Tensor) -> Tensor:
+        assert self.text is not None
+        code = F.layer_norm(self.text(embedding), [self.text.out_features])
+        return _CODE_DEVIATION * code + _CODE_NOISE * eps
+
+    def forward(self, style: Tensor) -> list[Tensor]:
         """The picture at each size from 16 px on. Each adds detail to the one before."""
-        style = z
-        if self.text is not None:
-            assert embedding is not None and eps is not None
-            code = F.layer_norm(self.text(embedding), [self.text.out_features])
-            style = torch.cat([z, _CODE_DEVIATION * code + _CODE_NOISE * eps], 1)
+        x, sums = self.sketch(style)
+        for refiner in self.refiners:
+            x, rgb = refiner(x, sums[-1], style)
+            sums.append(rgb)
+        return [each.tanh() for each in sums]
+
+    def sketch(self, style: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """All that comes before the refiners: the last map, and each picture before its tanh."""
         x = self.stem(style).unflatten(1, (_FIRST_SIDE, _FIRST_SIDE, -1)).permute(0, 3, 1, 2)
         maps = [x := block(x, style) for block in self.blocks]
         sums: list[Tensor] = []
-        for brush, x in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
-            below = F.interpolate(sums[-1], scale_factor=2, mode="bilinear") if sums else 0
-            sums.append(brush(x) + below)
-        return [each.tanh() for each in sums]
+        for brush, own in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
+            sums.append(brush(own).float() + (_enlarged(sums[-1]) if sums else 0))
+        return x, sums
+
+
+def _modulation(style_dim: int, channels: int) -> nn.Linear:
+    layer = nn.Linear(style_dim, 2 * channels)
+    for weights in layer.parameters():
+        nn.init.zeros_(weights)
+    return layer
+
+
+def _modulated(x: Tensor, by: Tensor) -> Tensor:
+    scale, shift = by[:, :, None, None].chunk(2, 1)
+    return torch.addcmul(shift, x, 1 + scale)
+
+
+def _enlarged(rgb: Tensor) -> Tensor:
+    return F.interpolate(rgb, scale_factor=2, mode="bilinear")
