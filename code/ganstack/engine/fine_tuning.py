@@ -11,7 +11,7 @@ from ganstack.config import Config, value_of
 from ganstack.engine.context import Context
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
-from ganstack.engine.weights import Original, is_original, number_in_name
+from ganstack.engine.weights import Original, is_original, number_in_name, state_under
 from ganstack.errors import GanstackError
 
 
@@ -24,6 +24,11 @@ class Start:
     config: Mapping[str, Any] = field(default_factory=dict)
     step: int = 0
     """A model starts a fresh count. An original's file continues the one in its name."""
+    whole: Mapping[str, Tensor] = field(default_factory=dict)
+    """Of a model with more networks than its generator."""
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        return state_under(self.whole, name)
 
     @property
     def encoder(self) -> Mapping[str, Any] | None:
@@ -42,7 +47,7 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
         stored = Original.read(path)
         return Start(path, stored.state, stored.notes, {}, number_in_name(path) or 0)
     model = _read_own(ctx.cfg, "TRAIN.NET_G", path := weights_file(path))
-    return Start(path, model.part("generator"), model.assets, model.config)
+    return Start(path, model.part("generator"), model.assets, model.config, whole=model.state)
 
 
 def read_own_model(cfg: Config, key: str) -> ModelFile:

@@ -102,6 +102,15 @@ class Backbone(nn.Module):
         self.model.requires_grad_(False).to(memory_format=torch.channels_last)
 
 
+def resized(images: Tensor, side: int) -> Tensor:
+    """Shrinking by a whole factor is a plain mean, which is far faster than a filter."""
+    if images.shape[-1] == side:
+        return images
+    if images.shape[-1] % side == 0:
+        return F.avg_pool2d(images, images.shape[-1] // side)
+    return F.interpolate(images, side, mode="bilinear", antialias=images.shape[-1] > side)
+
+
 def create_stages(
     name: str, others: Sequence[str] = (), offline: str = _OFFLINE, **options: Any
 ) -> Any:

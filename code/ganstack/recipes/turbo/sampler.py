@@ -1,43 +1,98 @@
-"""A trained turbo generator."""
+"""A trained turbo model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch
+from ganstack.engine.sampler import Prompt
 from ganstack.engine.sentences import SentenceSampler
+from ganstack.recipes.turbo.codes import Coder
 from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.prior import Prior
+from ganstack.text.shades import reword
+
+SKETCH = 64
+"""Refiners take over above this size."""
+_NOISE_GAIN, _CODE_GAIN = 0.3, 0.6
+
+
+def has_codes(cfg: Config) -> bool:
+    return bool(cfg.CODES.LEAST_PICTURES)
 
 
 def text_dim(cfg: Config) -> int:
     return cfg.TEXT.DIMENSION if cfg.GAN.B_CONDITION else 0
 
 
+def code_dim(cfg: Config) -> int:
+    if has_codes(cfg):
+        return cfg.CODES.CONTENT + cfg.CODES.LAYOUT
+    return cfg.GAN.EMBEDDING_DIM if cfg.GAN.B_CONDITION else 0
+
+
+def sketch_size(cfg: Config) -> int:
+    return min(cfg.IMSIZE, SKETCH) if cfg.GAN.REFINER_DIM else cfg.IMSIZE
+
+
 def make_generator(cfg: Config) -> Generator:
-    sizes = {"z_dim": cfg.GAN.Z_DIM, "text_dim": text_dim(cfg), "code_dim": cfg.GAN.EMBEDDING_DIM}
-    return Generator(cfg.IMSIZE, cfg.GAN.GF_DIM, cfg.GAN.MAX_DIM, **sizes)
+    return Generator(
+        sketch_size(cfg),
+        cfg.GAN.GF_DIM,
+        cfg.GAN.MAX_DIM,
+        z_dim=cfg.GAN.Z_DIM,
+        text_dim=0 if has_codes(cfg) else text_dim(cfg),
+        code_dim=code_dim(cfg),
+        refiners=(cfg.IMSIZE // sketch_size(cfg)).bit_length() - 1,
+        refiner_width=cfg.GAN.REFINER_DIM,
+    )
+
+
+def make_prior(cfg: Config) -> Prior:
+    return Prior(code_dim(cfg), text_dim(cfg), cfg.CODES.PRIOR_DIM)
+
+
+def make_coder(cfg: Config, features: int) -> Coder:
+    return Coder(features, cfg.CODES.CONTENT, cfg.CODES.LAYOUT)
 
 
 def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
-    eps = {"eps": (cfg.GAN.EMBEDDING_DIM,)} if cfg.GAN.B_CONDITION else {}
-    return {"z": (cfg.GAN.Z_DIM,), **eps}
+    """`eps` becomes the code, or is added to it."""
+    return {"z": (cfg.GAN.Z_DIM,), **({"eps": (code_dim(cfg),)} if code_dim(cfg) else {})}
 
 
-def run_generator(generator: Generator, batch: Batch) -> list[Tensor]:
-    return generator(batch["z"], batch.get("embedding"), batch.get("eps"))
+def style_of_code(z: Tensor, code: Tensor) -> Tensor:
+    return torch.cat([_NOISE_GAIN * z, _CODE_GAIN * code], 1)
+
+
+def style_of(inputs: Batch, generator: Generator, prior: Prior | None, guidance: float) -> Tensor:
+    z, embedding = inputs["z"], inputs.get("embedding")
+    if prior is not None:
+        return style_of_code(z, prior.sample(inputs["eps"], embedding, guidance))
+    if embedding is None:
+        return z
+    return torch.cat([z, generator.text_code(embedding, inputs["eps"])], 1)
 
 
 class TurboSampler(SentenceSampler):
-    def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: Generator | None = None
-    ) -> None:
+    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
-        self.generator = generator or make_generator(cfg)
+        self.generator = make_generator(cfg)
+        self.prior = make_prior(cfg) if has_codes(cfg) else None
+        self.coder = make_coder(cfg, assets["features"]) if has_codes(cfg) else None
         self.noise = noise_shapes(cfg)
         if not cfg.GAN.B_CONDITION:
             self.takes = "nothing"
 
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        shades = self.assets.get("shades", {})
+        plainer = [replace(prompt, text=reword(prompt.text, shades)) for prompt in prompts]
+        return super().condition(plainer, rng)
+
     def stages(self, inputs: Batch) -> list[Tensor]:
-        return run_generator(self.generator, inputs)
+        return self.generator(style_of(inputs, self.generator, self.prior, self.cfg.CODES.GUIDANCE))

@@ -1,192 +1,204 @@
-"""The turbo step. The backbone sees the fakes once, and both players learn from that pass."""
+"""Sets up a turbo run, and leads it through its schedule."""
 
 import logging
+from collections import Counter
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ganstack.config import Config
-from ganstack.data.loader import Batch, normals
-from ganstack.data.pictures import Pictures, View
+from ganstack.data.loader import Batch, Column, Field, normals
+from ganstack.data.pictures import Pictures, PictureStore, View
 from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
+from ganstack.engine.context import Context, Tally
 from ganstack.engine.fine_tuning import read_start
+from ganstack.engine.loop import shares_used
 from ganstack.engine.numerics import frozen_type
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.engine.recipe import Phase
 from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
 from ganstack.engine.updates import adam
-from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
-from ganstack.nn.backbone import Backbone
-from ganstack.nn.dice import Dice
-from ganstack.nn.penalties import sameness, squared_gradient
-from ganstack.recipes.turbo.heads import Head, contrastive
+from ganstack.nn.backbone import Backbone, resized
+from ganstack.nn.penalties import squared_gradient
+from ganstack.recipes.turbo import growth
+from ganstack.recipes.turbo.codes import CodeExamples, description_size
+from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.heads import Head
 from ganstack.recipes.turbo.sampler import (
     TurboSampler,
+    code_dim,
+    has_codes,
+    make_coder,
     make_generator,
+    make_prior,
     noise_shapes,
-    run_generator,
+    sketch_size,
+    style_of,
     text_dim,
 )
+from ganstack.recipes.turbo.step import TurboStep
+from ganstack.recipes.turbo.views import crop_count
+from ganstack.text.shades import rare_shades
+from ganstack.text.tokens import words
 
 log = logging.getLogger(__name__)
 
-Maps = list[Tensor]
-
 _CALIBRATION_BATCHES = 8
+_LAST_RATE = 0.1
+_PRIOR_RATE = 2e-3
 
 
-class TurboTrainer(Trainer):
+class TurboTrainer(TurboStep):
     replayable = True
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
         if cfg.TRAIN.BATCH_SIZE % 2:
             raise GanstackError(
-                f"TRAIN.BATCH_SIZE is {cfg.TRAIN.BATCH_SIZE}, but turbo draws its pictures in "
-                "pairs. Choose an even number."
+                f"TRAIN.BATCH_SIZE is {cfg.TRAIN.BATCH_SIZE}, but turbo works on halves of a "
+                "batch. Choose an even number."
             )
         self.start = read_start(ctx)
+        if self.start:
+            growth.inherit(cfg, self.start)
         settle_condition(ctx, self.start)
-        own = cfg.BACKBONE
-        self.backbone = Backbone(
-            own.NETWORK, own.STAGES, cfg.IMSIZE, pretrained=own.PRETRAINED, stride=own.STRIDE
-        )
-        self.backbone.settle(ctx.device, frozen_type(cfg.TRAIN.PRECISION, ctx.device))
+        self._open_backbone()
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
         cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
+        if len(store) < cfg.CODES.LEAST_PICTURES and not (self.start or ctx.resumed):
+            log.info("With so few pictures, the generator learns without picture codes.")
+            cfg.CODES.LEAST_PICTURES = 0
         self.inputs = normals(noise_shapes(cfg))
         self.sentences = None
         if cfg.GAN.B_CONDITION:
             self.sentences = Sentences(ctx, self.start.encoder if self.start else None)
             self.inputs["embedding"] = self.sentences
-        pictures = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
+        pictures: dict[str, Field] = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         self.fields = self.inputs | pictures
 
         self.G = ctx.network("G", make_generator(cfg))
-        self.heads = [Head(*shape, cfg.GAN.DF_DIM, text_dim(cfg)) for shape in self.backbone.shapes]
-        self.D = ctx.network("D", nn.ModuleList(self.heads))
-        batches = map(ctx.loader(pictures, "calibrate").batch, range(_CALIBRATION_BATCHES))
-        seen = zip(*(self.backbone(batch["real"]) for batch in batches), strict=True)
-        for head, maps in zip(self.heads, seen, strict=True):
-            head.calibrate(maps)
-
-        method = partial(adam, betas=(0.0, 0.99))
-        ctx.optimise("G", self.G.parameters(), cfg.TRAIN.GENERATOR_LR, method)
-        ctx.optimise("D", self.D.parameters(), cfg.TRAIN.DISCRIMINATOR_LR, method)
+        self._add_heads(pictures)
+        self.progress = 0.0
+        self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
+        self._optimise("D", self.D, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
+        self.prior = self.coder = None
+        if has_codes(cfg):
+            self._add_codes(store)
         self.contest = Contest(ctx)
         self.contest.constrain(self.D)
         if self.contest.penalties:
             self._try_second_derivative()
         self.average = ctx.average("G")
 
-        # The fakes draw the first half of a batch's captions twice, for the diversity loss.
-        self.half = cfg.TRAIN.BATCH_SIZE // 2
-        self.rows = torch.arange(cfg.TRAIN.BATCH_SIZE, device=ctx.device)
-        self.drawn_rows = self.rows % self.half
+        batch = cfg.TRAIN.BATCH_SIZE
+        rows = torch.arange(batch, device=ctx.device)
+        self.drawn_rows = rows if has_codes(cfg) else rows % (batch // 2)
+        first = growth.refiners_at_work(cfg, self.start) if self.start else 0
+        self.refiners = ctx.remember("refiners", lambda: first)
 
-    def step(self, batch: Batch) -> Losses:
-        ctx, contest = self.ctx, self.contest
-        text = [batch["embedding"]] if self.sentences else []
-        fake, of_real, of_fake = self.draw_and_look(batch)
-        with ctx.update("D") as update:
-            detached = [maps.detach() for maps in of_fake]
-            losses, rivals = self.discriminator_losses(of_real, detached, *text)
-            update.backward(losses["D_loss"])
-            losses |= contest.penalise(update, "D", self.judge, batch["real"], fake, *text)
-        with ctx.update("G") as update:
-            losses |= self.generator_losses(of_real, of_fake, rivals, *text)
-            update.backward(losses["G_loss"])
-        return contest.adapt(losses)
-
-    @network_pass
-    def draw_and_look(self, batch: Batch) -> tuple[Tensor, Maps, Maps]:
-        augment = self.contest.augment
-        dice, inputs = Dice(augment.strength), dict(batch)
-        of_real = self.look(augment(batch["real"], dice))
-        if self.sentences:
-            inputs["embedding"] = batch["embedding"][self.drawn_rows]
-        fake = run_generator(self.G, inputs)[-1]
-        # A caption's photo and its two fakes are augmented alike. Otherwise equal twins would pass
-        # for different.
-        return fake, of_real, self.look(augment(fake, dice.again(self.drawn_rows)))
-
-    @network_pass
-    def discriminator_losses(
-        self, of_real: Maps, of_fake: Maps, *text: Tensor
-    ) -> tuple[Losses, list[Tensor]]:
-        """Also gives each head's logits for the real pictures whose captions the fakes have."""
-        game, terms, rivals = self.contest.objective, [], []
-        for head, real, fake in zip(self.heads, of_real, of_fake, strict=True):
-            keys = head.keys(*text)
-            on_real, on_fake = head(real, keys), head(fake, self._drawn(keys))
-            rivals.append(on_real.logits.detach()[self.drawn_rows])
-            logits = on_real.logits[self.drawn_rows] if game.relativistic else on_real.logits
-            own = {
-                "real": game.as_real(logits, on_fake.logits),
-                "fake": game.as_fake(on_fake.logits, logits),
-            }
-            if keys is not None:
-                own["contrastive"] = contrastive(on_real.content, keys, self.rows)
-            terms.append(own)
-        sums = _summed(terms)
-        loss = sums["real"] + sums["fake"] + self._weighted_contrast(sums)
-        watched = self.contest.watch(torch.cat(rivals, 1))
-        return {"D_loss": loss, **under("D", sums), **watched}, rivals
-
-    @network_pass
-    def generator_losses(
-        self, of_real: Maps, of_fake: Maps, rivals: list[Tensor], *text: Tensor
-    ) -> Losses:
-        terms = []
-        for head, fake, rival in zip(self.heads, of_fake, rivals, strict=True):
-            keys = head.keys(*text)
-            verdict = head(fake, self._drawn(keys))
-            own = {"fooling": self.contest.objective.fooling(verdict.logits, rival)}
-            if keys is not None:
-                own["contrastive"] = contrastive(verdict.content, keys, self.drawn_rows)
-            terms.append(own)
-        sums = _summed(terms)
-        penalties = {}
-        if weight := self.cfg.TRAIN.COEFF.DIVERSITY:
-            pairs = zip(of_real, of_fake, strict=True)
-            each = [sameness(fake[: self.half], fake[self.half :], real) for real, fake in pairs]
-            penalties["G_sameness"] = weight * total(each)
-        loss = sums["fooling"] + self._weighted_contrast(sums) + sum(penalties.values())
-        return {"G_loss": loss, **under("G", sums), **penalties}
-
-    def look(self, images: Tensor) -> Maps:
-        seen = self.backbone(images)
-        return [head.standardise(maps) for head, maps in zip(self.heads, seen, strict=True)]
-
-    def judge(self, images: Tensor, *text: Tensor) -> list[Tensor]:
-        seen = zip(self.heads, self._look_plainly(images), strict=True)
-        return [head(maps, head.keys(*text)).logits for head, maps in seen]
+    def phases(self) -> list[Phase]:
+        [phase] = super().phases()
+        return [replace(phase, prepare=partial(self._follow_schedule, phase))]
 
     def trained(self) -> TurboSampler:
-        generator = self.ctx.settled(self.average, self.inputs, run_generator)
+        sampler = TurboSampler(self.cfg, self._assets())
+        sampler.prior, sampler.coder = deepcopy(self.prior), deepcopy(self.coder)
+        sampler.generator = self.ctx.settled(self.average, self.inputs, self._sketch)
         if self.sentences:
-            self.sentences.fold_into(generator.get_submodule("text"))
-        assets = {"encoder": self.sentences.encoder_state if self.sentences else None}
-        return TurboSampler(self.cfg, assets, generator).eval()
+            self.sentences.fold_into((sampler.prior or sampler.generator).get_submodule("text"))
+        return sampler.eval()
 
     def load_originals(self) -> int:
         if start := self.start:
-            load_state(self.G, start.state, start.path)
+            growth.load(start, self.G, self.prior)
             if self.sentences:
-                self.sentences.unfold_from(self.G.get_submodule("text"))
+                self.sentences.unfold_from((self.prior or self.G).get_submodule("text"))
             log.info("The generator starts from %s, and the discriminator afresh.", start.path)
         return 0
 
+    def _follow_schedule(self, phase: Phase, tally: Tally) -> None:
+        """By the nearest limit. A refiner that has joined stays, also if that limit is raised."""
+        ctx, interval = self.ctx, self.cfg.TRAIN.REFINE_AFTER
+        self.progress = min(1.0, max(shares_used(ctx, phase).values()))
+        levels = range(1, len(self.G.refiners) + 1)
+        if (due := sum(self.progress >= interval * level for level in levels)) > self.refiners:
+            self.refiners = ctx.memory["refiners"] = due
+            ctx.graphs = ctx.graphs and type(ctx.graphs)()  # The step has other operations now.
+
+    def _optimise(self, name: str, network: nn.Module, rate: float, momentum: float) -> None:
+        def scheduled() -> float:
+            left = (1 - self.progress) / decay if (decay := self.cfg.TRAIN.LR_DECAY) else 1
+            return rate * min(1, _LAST_RATE + (1 - _LAST_RATE) * left)
+
+        method = partial(adam, betas=(momentum, 0.99))
+        self.ctx.optimise(name, network.parameters(), scheduled, method)
+
+    def _open_backbone(self) -> None:
+        ctx, own = self.ctx, self.cfg.BACKBONE
+        self.side = own.SIZE or self.cfg.IMSIZE
+        self.backbone = Backbone(
+            own.NETWORK, own.STAGES, self.side, pretrained=own.PRETRAINED, stride=own.STRIDE
+        )
+        dtype = frozen_type(self.cfg.TRAIN.PRECISION, ctx.device)
+        self.backbone.settle(ctx.device, dtype)
+        if dtype == torch.bfloat16:  # Unlike the other recipes, all of turbo gains from it on a CPU.
+            ctx.precision = "bfloat16"
+
+    def _add_heads(self, pictures: dict[str, Field]) -> None:
+        cfg, shapes = self.cfg, self.backbone.shapes
+        given = code_dim(cfg) if has_codes(cfg) else text_dim(cfg)
+        loader = self.ctx.loader(pictures, "calibrate")
+        real = [loader.batch(position)["real"] for position in range(_CALIBRATION_BATCHES)]
+        self.heads = []
+        for view in range(1 + crop_count(sketch_size(cfg), len(self.G.refiners), self.side)):
+            shown = cfg.IMSIZE >> view
+            maps = [self.backbone(resized(each[..., :shown, :shown], self.side)) for each in real]
+            for shape, batches in zip(shapes, zip(*maps, strict=True), strict=True):
+                self.heads.append(Head(*shape, cfg.GAN.DF_DIM, given))
+                self.heads[-1].calibrate(batches)
+        self.D = self.ctx.network("D", nn.ModuleList(self.heads))
+
+    def _add_codes(self, store: PictureStore) -> None:
+        cfg, ctx = self.cfg, self.ctx
+        self.prior = ctx.network("prior", make_prior(cfg))
+        self._optimise("prior", self.prior, _PRIOR_RATE, 0.9)
+        features = description_size([channels for channels, _ in self.backbone.shapes])
+        self.coder = make_coder(cfg, features).to(ctx.device)
+        if known := ctx.memory.get("coder") or (self.start and self.start.part("coder")):
+            self.coder.load_state_dict(known)
+        # Half as large again as the heads see it, the backbone tells kinds apart far better.
+        table = self.coder.table(store, self.backbone, 3 * self.side // 2)
+        ctx.memory["coder"] = dict(self.coder.state_dict())
+        content: np.ndarray = table[:, 0, : cfg.CODES.CONTENT].numpy()
+        self.fields = {name: self.fields[name] for name in ("z", "real")} | {
+            "content": Column(lambda indices, rng: content[indices]),
+            "examples": CodeExamples(table, self.sentences, flip=cfg.DATA.FLIP),
+        }
+
+    def _sketch(self, generator: Generator, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        """Without guidance, the styles are like those of training."""
+        return generator.sketch(style_of(batch, generator, self.prior, 1))
+
+    def _assets(self) -> dict[str, object]:
+        assets: dict[str, object] = {"encoder": self.sentences and self.sentences.encoder_state}
+        if self.coder is not None:
+            assets["features"] = len(self.coder.content.mean)
+        if assets["encoder"]:
+            captions = (text for record in self.ctx.split.records for text in record.captions)
+            counts = (word for text in captions for word in words(text))
+            assets["shades"] = self.ctx.remember("shades", lambda: rare_shades(Counter(counts)))
+        return assets
+
     def _try_second_derivative(self) -> None:
-        size = self.cfg.IMSIZE
-        images = torch.zeros(2, 3, size, size, device=self.ctx.device)
+        images = torch.zeros(2, 3, self.side, self.side, device=self.ctx.device)
         try:
-            slopes = squared_gradient(lambda x: self._look_plainly(x)[-1].square(), images)
+            slopes = squared_gradient(lambda x: self.look_plainly(x)[-1].square(), images)
             slopes.sum().backward()
         except RuntimeError as error:
             if "not implemented" not in str(error):
@@ -196,17 +208,3 @@ class TurboTrainer(Trainer):
                 f"PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose another "
                 "BACKBONE.NETWORK."
             ) from error
-
-    def _look_plainly(self, images: Tensor) -> Maps:
-        with sdpa_kernel(SDPBackend.MATH):  # Fused attention has no second derivative.
-            return self.look(images)
-
-    def _drawn(self, keys: Tensor | None) -> Tensor | None:
-        return None if keys is None else keys[self.drawn_rows]
-
-    def _weighted_contrast(self, sums: Losses) -> Tensor | float:
-        return self.cfg.TRAIN.COEFF.CONTRASTIVE * sums.get("contrastive", 0)
-
-
-def _summed(terms: list[Losses]) -> Losses:
-    return {name: total(own[name] for own in terms) for name in terms[0]}

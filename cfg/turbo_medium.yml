@@ -1,0 +1,27 @@
+# Your own pictures at 256 px, on a laptop: `--cfg turbo_medium --data_dir my_pictures`.
+RECIPE: turbo
+DATASET_NAME: pictures
+CONFIG_NAME: turbo_medium
+WORKERS: 0
+IMSIZE: 256
+
+GAN:
+  GF_DIM: 16
+  MAX_DIM: 192
+  REFINER_DIM: 16
+
+CODES:
+  LEAST_PICTURES: 1000
+
+BACKBONE:
+  NETWORK: timm/mobilenetv4_conv_small.e2400_r224_in1k
+  STRIDE: 4
+  STAGES: 4
+  SIZE: 128
+
+TRAIN:
+  MAX_MINUTES: 120  # The schedule follows this: any length ends with a finished model.
+  MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
+  LR_DECAY: 0.33
+  SPECTRAL_NORM: false
+  SNAPSHOT_INTERVAL: 2000

@@ -1,0 +1,47 @@
+"""Starting from a turbo model, at its size or a larger one."""
+
+from torch import nn
+
+from ganstack.config import Config, flatten
+from ganstack.engine.fine_tuning import Start
+from ganstack.engine.weights import load_state
+from ganstack.errors import GanstackError
+from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.keys import KEYS
+from ganstack.recipes.turbo.sampler import SKETCH, sketch_size
+
+_OF_WEIGHTS = (
+    *(f"GAN.{name}" for name in ("GF_DIM", "MAX_DIM", "Z_DIM", "EMBEDDING_DIM")),
+    *(f"CODES.{name}" for name in ("LEAST_PICTURES", "CONTENT", "LAYOUT", "PRIOR_DIM")),
+)
+_OF_CODES = tuple(f"BACKBONE.{name}" for name in ("NETWORK", "STRIDE", "STAGES", "SIZE"))
+
+
+def inherit(cfg: Config, start: Start) -> None:
+    """Takes the keys that give the model's weights their shapes and their meaning."""
+    own = {key.name: key.default for key in KEYS} | flatten(start.config)
+    size, refined = own["IMSIZE"], own["GAN.REFINER_DIM"] and own["IMSIZE"] > SKETCH
+    names = [*_OF_WEIGHTS, *(_OF_CODES if own["CODES.LEAST_PICTURES"] else ())]
+    for name in [*names, *(["GAN.REFINER_DIM"] if size > SKETCH else [])]:
+        section, key = name.split(".")
+        cfg[section][key] = own[name]
+    if size > cfg.IMSIZE or sketch_size(cfg) != (SKETCH if refined else size):
+        raise GanstackError(
+            f"TRAIN.NET_G: {start.path} draws {size} px, and cannot go on at {cfg.IMSIZE} px. A "
+            f"model can grow from {SKETCH} px, through refiners (GAN.REFINER_DIM), and never "
+            f"shrinks. Set IMSIZE to {size}."
+        )
+
+
+def refiners_at_work(cfg: Config, start: Start) -> int:
+    """At the first step: the model's own, and the next."""
+    size = min(cfg.IMSIZE, 2 * start.config["IMSIZE"])
+    return (size // sketch_size(cfg)).bit_length() - 1
+
+
+def load(start: Start, generator: Generator, prior: nn.Module | None) -> None:
+    """Refiners that the model lacks stay new, and so only enlarge its pictures."""
+    new = {key: value for key, value in generator.state_dict().items() if "refiners." in key}
+    load_state(generator, new | dict(start.state), start.path)
+    if prior is not None:
+        load_state(prior, start.part("prior"), start.path)

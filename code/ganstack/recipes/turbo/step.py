@@ -1,0 +1,182 @@
+"""The turbo step. The backbone sees the fakes once, and both players learn from that pass."""
+
+from abc import ABC
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ganstack.data.loader import Batch
+from ganstack.engine.contest import Contest
+from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.nn.backbone import Backbone, resized
+from ganstack.nn.dice import Dice
+from ganstack.nn.penalties import sameness
+from ganstack.recipes.turbo.codes import Coder, thumbnails
+from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.heads import Head, contrastive
+from ganstack.recipes.turbo.prior import Prior
+from ganstack.recipes.turbo.sampler import style_of, style_of_code
+from ganstack.recipes.turbo.views import Pair, views
+
+_CROP_WEIGHT = 0.5
+
+
+class Seen(NamedTuple):
+    """One of the backbone's maps in one view, for the head of that number."""
+
+    head: int
+    real: Tensor
+    fake: Tensor
+
+
+class TurboStep(Trainer, ABC):
+    """With a `coder`, each fake is drawn from the code of a real picture, which it should resemble.
+
+    Without one it is drawn from a caption, and the fakes take the first half of a batch's captions
+    twice, for the diversity loss.
+    """
+
+    G: Generator
+    prior: Prior | None
+    coder: Coder | None
+    backbone: Backbone
+    heads: list[Head]
+    """For each view in turn, one on each map."""
+    contest: Contest
+    side: int
+    """The size at which the backbone sees a view."""
+    refiners: int
+    """How many have joined in."""
+    drawn_rows: Tensor
+    """The real picture whose condition each fake has."""
+
+    def step(self, batch: Batch) -> Losses:
+        ctx, contest = self.ctx, self.contest
+        whole, seen, given = self.draw_and_look(batch)
+        with ctx.update("D") as update:
+            detached = [each._replace(fake=each.fake.detach()) for each in seen]
+            losses, rivals = self.discriminator_losses(detached, *given)
+            update.backward(losses["D_loss"])
+            losses |= contest.penalise(update, "D", self.judge, *whole, *given)
+        with ctx.update("G") as update:
+            losses |= self.generator_losses(whole, seen, rivals, *given)
+            update.backward(losses["G_loss"])
+        if self.prior is not None:
+            with ctx.update("prior") as update:
+                codes = self._blurred(batch["examples"])
+                losses["prior_loss"] = self.prior.loss(codes, batch.get("examples.embedding"))
+                update.backward(losses["prior_loss"])
+        return contest.adapt(losses)
+
+    @network_pass
+    def draw_and_look(self, batch: Batch) -> tuple[Pair, list[Seen], list[Tensor]]:
+        """Also gives the condition of the real pictures, if there is one."""
+        if self.coder is not None:
+            given = [self._blurred(self.coder(batch["content"], batch["real"]))]
+            style = style_of_code(batch["z"], *given)
+        else:
+            given = [batch["embedding"]] if "embedding" in batch else []
+            inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
+            style = style_of(inputs, self.G, None, 1)
+        pairs, augment = views(self.G, style, batch["real"], self.refiners, self.side), self.contest.augment
+        seen: list[Seen] = []
+        for number, (real, fake) in enumerate(pairs):
+            # A photo and its fakes are augmented alike. Otherwise equal ones would seem to differ.
+            of_real = self.look(augment(real, dice := Dice(augment.strength)), number)
+            of_fake = self.look(augment(fake, dice.again(self.drawn_rows[: len(fake)])), number)
+            seen += map(Seen, range(len(seen), len(self.heads)), of_real, of_fake)
+        return pairs[0], seen, given
+
+    @network_pass
+    def discriminator_losses(self, seen: list[Seen], *given: Tensor) -> tuple[Losses, list[Tensor]]:
+        """Also gives each head's logits for the real pictures whose conditions the fakes have."""
+        game, terms, rivals = self.contest.objective, [], []
+        for number, real, fake in seen:
+            head, drawn = self.heads[number], self.drawn_rows[: len(fake)]
+            keys = head.keys(*given)
+            on_real, on_fake = head(real, _at(keys, slice(len(real)))), head(fake, _at(keys, drawn))
+            rivals.append(on_real.logits.detach()[drawn])
+            logits = on_real.logits[drawn] if game.relativistic else on_real.logits
+            own = {
+                "real": game.as_real(logits, on_fake.logits),
+                "fake": game.as_fake(on_fake.logits, logits),
+            }
+            if keys is not None and self.coder is None and self._is_whole(number):
+                rows = torch.arange(len(real), device=real.device)
+                own["contrastive"] = contrastive(on_real.content, keys, rows)
+            terms.append(own)
+        sums = self._summed(terms)
+        loss = sums["real"] + sums["fake"] + self._weighted(sums)
+        watched = self.contest.watch(torch.cat([each.flatten() for each in rivals]))
+        return {"D_loss": loss, **under("D", sums), **watched}, rivals
+
+    @network_pass
+    def generator_losses(
+        self, whole: Pair, seen: list[Seen], rivals: list[Tensor], *given: Tensor
+    ) -> Losses:
+        terms = []
+        for (number, real, fake), rival in zip(seen, rivals, strict=True):
+            head, drawn = self.heads[number], self.drawn_rows[: len(fake)]
+            keys = head.keys(*given)
+            verdict = head(fake, _at(keys, drawn))
+            own = {"fooling": self.contest.objective.fooling(verdict.logits, rival)}
+            if self.coder is not None:
+                own["features"] = feature_distance(fake, real)
+            elif self._is_whole(number):
+                own["diversity"] = sameness(*fake.chunk(2), real)
+                if keys is not None:
+                    own["contrastive"] = contrastive(verdict.content, keys, drawn)
+            terms.append(own)
+        sums = self._summed(terms)
+        if self.coder is not None:
+            sums["thumbnail"] = F.l1_loss(thumbnails(whole.fake), thumbnails(whole.real))
+        return {"G_loss": sums["fooling"] + self._weighted(sums), **under("G", sums)}
+
+    def look(self, images: Tensor, view: int = 0) -> list[Tensor]:
+        maps = self.backbone(resized(images, self.side))
+        heads = self.heads[view * len(maps) : (view + 1) * len(maps)]
+        return [head.standardise(each) for head, each in zip(heads, maps, strict=True)]
+
+    def look_plainly(self, images: Tensor) -> list[Tensor]:
+        with sdpa_kernel(SDPBackend.MATH):  # Fused attention has no second derivative.
+            return self.look(images)
+
+    def judge(self, images: Tensor, *given: Tensor) -> list[Tensor]:
+        """Of the whole picture, for the gradient penalties."""
+        seen = zip(self.heads, self.look_plainly(images), strict=False)
+        return [head(maps, head.keys(*given)).logits for head, maps in seen]
+
+    def _blurred(self, codes: Tensor) -> Tensor:
+        """So that the generator learns the space between the training pictures, too."""
+        return codes + self.cfg.CODES.NOISE * torch.randn_like(codes)
+
+    def _is_whole(self, head: int) -> bool:
+        return head < len(self.backbone.shapes)
+
+    def _summed(self, terms: Sequence[Losses]) -> Losses:
+        """Over the heads."""
+        parts = defaultdict(list)
+        for head, own in enumerate(terms):
+            for name, term in own.items():
+                parts[name].append(term if self._is_whole(head) else _CROP_WEIGHT * term)
+        return {name: total(each) for name, each in parts.items()}
+
+    def _weighted(self, sums: Losses) -> Tensor | float:
+        """The terms that have a weight in TRAIN.COEFF."""
+        weights = self.cfg.TRAIN.COEFF
+        return sum(weights[name.upper()] * sums[name] for name in sums if name.upper() in weights)
+
+
+def feature_distance(fake: Tensor, real: Tensor) -> Tensor:
+    """1 less the cosine of two maps, pooled to 2 x 2: a code does not say where each petal is."""
+    coarse = (F.avg_pool2d(each, max(1, each.shape[-1] // 2)) for each in (fake, real))
+    return 1 - F.cosine_similarity(*(each.float().flatten(1) for each in coarse)).mean()
+
+
+def _at(keys: Tensor | None, rows: Tensor | slice) -> Tensor | None:
+    return None if keys is None else keys[rows]

@@ -1,0 +1,49 @@
+"""What the discriminator is shown of each stage.
+
+The backbone's cost grows with the pixels that it sees. So it sees the whole picture no larger than
+its own size, and of each larger stage a crop, which is all that the generator computes of it.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ganstack.nn.backbone import resized
+from ganstack.recipes.turbo.generator import Generator
+
+
+class Pair(NamedTuple):
+    real: Tensor
+    fake: Tensor
+
+
+def views(generator: Generator, style: Tensor, real: Tensor, refiners: int, side: int) -> list[Pair]:
+    """The whole picture, and then the crops, with the first `refiners` at work.
+
+    `real` is at full size. Only the first half of the batch is cropped.
+    """
+    x, sums = generator.sketch(style)
+    rgb, cropped = sums[-1], []
+    for refiner in generator.refiners[:refiners]:
+        if 2 * rgb.shape[-1] > side:
+            cropped.append((real, rgb))
+            rows, corner = max(1, len(cropped[0][0]) // 2), torch.rand(2, device=x.device)
+            corner = (corner * (x.shape[-1] // 2 + 1)).long()
+            real = _quarter(real[:rows], corner * (real.shape[-1] // x.shape[-1]))
+            x, rgb, style = _quarter(x[:rows], corner), _quarter(rgb[:rows], corner), style[:rows]
+        x, rgb = refiner(x, rgb, style)
+    return [Pair(resized(real, rgb.shape[-1]), rgb.tanh()) for real, rgb in [*cropped, (real, rgb)]]
+
+
+def crop_count(sketch: int, refiners: int, side: int) -> int:
+    return sum(sketch << level > side for level in range(1, refiners + 1))
+
+
+def _quarter(maps: Tensor, corner: Tensor) -> Tensor:
+    """By index, since a slice would read the corner back from the device."""
+    side = maps.shape[-1]
+    rows, columns = corner[:, None] + torch.arange(side // 2, device=maps.device)
+    pixels = maps.permute(0, 2, 3, 1).flatten(1, 2)
+    chosen = pixels.index_select(1, (side * rows[:, None] + columns).flatten())
+    return chosen.unflatten(1, (side // 2, side // 2)).permute(0, 3, 1, 2)
