@@ -139,3 +139,15 @@ def test_sampling_first_does_not_spoil_training():
         by_winograd(x, weight, Window(3, 1, 1))
     plain = F.conv2d(x, weight, padding=1)
     assert_same(by_winograd(x, weight, Window(3, 1, 1)), plain, (x, weight))
+
+
+def test_in_bfloat16_a_gated_doubling_is_as_near_the_plain_one_as_that_type_allows():
+    torch.manual_seed(0)
+    conv, x = UpConv(64, 32), torch.randn(2, 64, 5, 5).bfloat16().requires_grad_()
+    with torch.autocast("cpu", torch.bfloat16):
+        fast = GLU()(conv(x))
+    plain = F.glu(F.conv2d(F.interpolate(x.float(), scale_factor=2), conv.weight, padding=1), 1)
+    assert fast.dtype == torch.bfloat16
+    results = [(y, *torch.autograd.grad(y.sin().sum(), (x, conv.weight))) for y in (fast, plain)]
+    for own, exact in zip(*results, strict=True):
+        assert (own - exact).norm() < 0.01 * exact.norm()

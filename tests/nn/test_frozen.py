@@ -16,10 +16,12 @@ def test_specialised_convolutions_have_the_plain_values_and_two_orders_of_gradie
         nn.Tanh(),
         nn.Conv2d(128, 130, 3, 1, 1, bias=bias),
         nn.Conv2d(130, 130, 3, 1, 1, groups=2),
+        nn.Conv2d(130, 130, 3, 1, 1, groups=130, bias=bias),
+        nn.Conv2d(130, 130, 5, 2, 2, groups=130, bias=bias),
     )
     fast = deepcopy(plain.double().requires_grad_(False))
     specialise(fast)
-    assert [type(layer) is nn.Conv2d for layer in fast] == [True, False, False, True]
+    assert [type(layer) is nn.Conv2d for layer in fast] == [1, 0, 0, 1, 0, 0]
     x = torch.randn(2, 3, *size).double().requires_grad_()
 
     def results(network):

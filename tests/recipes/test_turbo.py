@@ -11,6 +11,7 @@ from ganstack.nn.backbone import Backbone
 from ganstack.nn.dice import Dice
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
+from ganstack.recipes.turbo.step import Seen
 from tests.support.runs import metrics, rehearsal, take_steps, tiny_run
 
 
@@ -49,24 +50,24 @@ def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
     trainer = rehearsal("turbo", {"TRAIN.LOSS": "relativistic"}).trainer
     shapes, text = trainer.backbone.shapes, torch.randn(2, trainer.cfg.TEXT.DIMENSION).repeat(2, 1)
     real = [torch.randn(4, channels, side, side) for channels, side in shapes]
-    losses, _ = trainer.discriminator_losses(real, [maps[[0, 1, 0, 1]] for maps in real], text)
+    seen = [Seen(head, maps, maps[[0, 1, 0, 1]]) for head, maps in enumerate(real)]
+    losses, _ = trainer.discriminator_losses(seen, text)
     assert losses["D/real"].item() == pytest.approx(len(shapes) * math.log(2) / 2)
 
 
 def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss_however_augmented():
     policy = ",".join(TRANSFORMS)
-    run = rehearsal("turbo", {"TRAIN.COEFF.DIVERSITY": 1.5, "TRAIN.AUGMENT.POLICY": policy})
-    run.ctx.networks["G"].register_forward_pre_hook(
-        lambda _, given: (0 * given[0], given[1], 0 * given[2])
-    )
-    [losses] = take_steps(run, 1)
-    assert float(losses["G_sameness"]) == pytest.approx(1.5 * run.ctx.cfg.BACKBONE.STAGES, 1e-3)
+    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": policy})
+    with run.batches() as batches:
+        [batch] = next(batches)
+    losses = run.step([batch | {name: 0 * batch[name] for name in ("z", "eps")}])
+    assert float(losses["G/diversity"]) == pytest.approx(run.ctx.cfg.BACKBONE.STAGES, 1e-3)
 
 
 @pytest.mark.parametrize("size", [16, 64])
 def test_the_generator_draws_every_size_from_16_px(size):
     generator = Generator(size, 2, 8, z_dim=3, text_dim=5, code_dim=4)
-    pictures = generator(torch.randn(2, 3), torch.randn(2, 5), torch.randn(2, 4))
+    pictures = generator(torch.randn(2, 7))
     sides = [side for side in (16, 32, 64) if side <= size]
     assert [each.shape for each in pictures] == [(2, 3, side, side) for side in sides]
 

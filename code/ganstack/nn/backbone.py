@@ -107,7 +107,8 @@ def resized(images: Tensor, side: int) -> Tensor:
     if images.shape[-1] == side:
         return images
     if images.shape[-1] % side == 0:
-        return F.avg_pool2d(images, images.shape[-1] // side)
+        rows = images.unflatten(2, (side, -1)).mean(3)
+        return F.avg_pool2d(rows, (1, images.shape[-1] // side))
     return F.interpolate(images, side, mode="bilinear", antialias=images.shape[-1] > side)
 
 

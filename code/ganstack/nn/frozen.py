@@ -89,4 +89,6 @@ class _ByMirror(torch.autograd.Function):
             spread[:, :, ::down, ::across] = gradient
             gradient = spread
         gradient, kernel = gradient.contiguous(memory_format=_LAST), ctx.layer.mirrored
-        return F.conv2d(gradient, kernel.to(gradient.dtype), None, 1, plain.padding, 1, plain.groups), None
+        return F.conv2d(
+            gradient, kernel.to(gradient.dtype), None, 1, plain.padding, 1, plain.groups
+        ), None

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.pictures import PictureStore, centre_crops
@@ -18,7 +17,7 @@ _ROWS_FOR_EACH_PICTURE = 16
 
 
 def thumbnails(pictures: Tensor) -> Tensor:
-    return F.avg_pool2d(pictures, pictures.shape[-1] // _THUMBNAIL)
+    return resized(pictures, _THUMBNAIL)
 
 
 class Components(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.convolutions import UpConv
+from ganstack.nn.convolutions import Conv3, UpConv
 from ganstack.nn.pointwise import GLU, BatchNorm
 from ganstack.nn.recompute import Block
 
@@ -22,7 +22,7 @@ class Doubling(Block):
         super().__init__()
         self.conv = UpConv(inputs, 2 * outputs)
         self.norm = BatchNorm(2 * outputs, affine=False)
-        self.modulation = _modulation(style_dim, 2 * outputs)
+        self.modulation = _zeroed(nn.Linear(style_dim, 4 * outputs))
         self.gate = GLU()
         nn.init.normal_(self.conv.weight, 0, 0.03)
 
@@ -31,28 +31,30 @@ class Doubling(Block):
 
 
 class Refiner(Block):
-    """Doubles a picture and adds detail. It has no batch norm, so it can learn on crops."""
+    """Doubles a picture of `side` pixels, and adds detail. Without batch norm, it can learn on crops.
+
+    Its map stays at that side, and each cell gives 2 x 2 pixels. On a CPU, a wide map is far
+    cheaper than a narrow one of twice the side.
+    """
 
     grain: Tensor
 
-    def __init__(self, inputs: int, outputs: int, style_dim: int, side: int) -> None:
+    def __init__(self, conv: nn.Conv2d, style_dim: int, side: int) -> None:
         super().__init__()
-        self.conv = UpConv(inputs, outputs)
-        self.modulation = _modulation(style_dim, outputs)
-        self.roughness = nn.Parameter(torch.zeros(outputs, 1, 1))
-        self.to_rgb = nn.Conv2d(outputs, 3, 3, padding=1)
-        self.register_buffer("grain", torch.randn(1, 1, side, side))
+        self.conv = conv
+        self.modulation = _zeroed(nn.Linear(style_dim, 2 * conv.out_channels))
+        self.roughness = nn.Parameter(torch.zeros(conv.out_channels, 1, 1))
         # Until it has learnt, it only enlarges.
-        for weights in self.to_rgb.parameters():
-            nn.init.zeros_(weights)
+        self.to_rgb = _zeroed(nn.Conv2d(conv.out_channels, 12, 3, padding=1))
+        self.register_buffer("grain", torch.randn(1, 1, side, side))
 
     def forward(self, x: Tensor, rgb: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
         x = self.conv(x)
         # Fixed outside training, so that a picture depends on its inputs alone.
-        grain = torch.randn_like(x[:, :1]) if self.training else self.grain
+        grain = torch.randn_like(x[:, :1], dtype=torch.float32) if self.training else self.grain
         x = torch.addcmul(x, self.roughness.to(x.dtype), grain.to(x.dtype))
         x = F.leaky_relu(_modulated(x, self.modulation(style)), 0.2, inplace=True)
-        return x, self.to_rgb(x) + _enlarged(rgb)
+        return x, _enlarged(rgb) + F.pixel_shuffle(self.to_rgb(x), 2)
 
 
 class Generator(nn.Module):
@@ -86,10 +88,12 @@ class Generator(nn.Module):
         nn.init.normal_(self.stem.weight, 0, 0.04)
         for brush in self.brushes:
             nn.init.normal_(brush.get_parameter("weight"), 0, 0.03)
-        self.refiners = nn.ModuleList(
-            Refiner(*pair, style_dim, size << level)
-            for level, pair in enumerate(pairwise([widths[-1], *[refiner_width] * refiners]), 1)
-        )
+        self.refiners = nn.ModuleList()
+        for level in range(refiners):
+            conv = (
+                UpConv(refiner_width, refiner_width) if level else Conv3(widths[-1], refiner_width)
+            )
+            self.refiners.append(Refiner(conv, style_dim, size << level))
 
     def text_code(self, embedding: Tensor, eps: Tensor) -> Tensor:
         assert self.text is not None
@@ -114,8 +118,7 @@ class Generator(nn.Module):
         return x, sums
 
 
-def _modulation(style_dim: int, channels: int) -> nn.Linear:
-    layer = nn.Linear(style_dim, 2 * channels)
+def _zeroed(layer: nn.Module) -> nn.Module:
     for weights in layer.parameters():
         nn.init.zeros_(weights)
     return layer

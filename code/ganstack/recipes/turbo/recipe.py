@@ -13,7 +13,7 @@ RECIPE = Recipe(
         "IMSIZE": 32,
         "GAN": {"GF_DIM": 2, "MAX_DIM": 4, "DF_DIM": 4, "Z_DIM": 6, "EMBEDDING_DIM": 5},
         "BACKBONE": {"NETWORK": "test_resnet", "STAGES": 2, "PRETRAINED": False},
-        "TRAIN": {"EMA": {"BATCHES": 2}},
+        "TRAIN": {"EMA": {"BATCHES": 2}, "PRECISION": "float32"},
         "TEXT": {"ENCODER": "words"},
         "TEST": {"SAMPLE_NUM": 2},
     },

@@ -83,7 +83,10 @@ class TurboStep(Trainer, ABC):
             given = [batch["embedding"]] if "embedding" in batch else []
             inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
             style = style_of(inputs, self.G, None, 1)
-        pairs, augment = views(self.G, style, batch["real"], self.refiners, self.side), self.contest.augment
+        pairs, augment = (
+            views(self.G, style, batch["real"], self.refiners, self.side),
+            self.contest.augment,
+        )
         seen: list[Seen] = []
         for number, (real, fake) in enumerate(pairs):
             # A photo and its fakes are augmented alike. Otherwise equal ones would seem to differ.

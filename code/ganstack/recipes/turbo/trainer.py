@@ -83,6 +83,7 @@ class TurboTrainer(TurboStep):
         self.fields = self.inputs | pictures
 
         self.G = ctx.network("G", make_generator(cfg))
+        self.G.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._add_heads(pictures)
         self.progress = 0.0
         self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
@@ -147,7 +148,9 @@ class TurboTrainer(TurboStep):
         )
         dtype = frozen_type(self.cfg.TRAIN.PRECISION, ctx.device)
         self.backbone.settle(ctx.device, dtype)
-        if dtype == torch.bfloat16:  # Unlike the other recipes, all of turbo gains from it on a CPU.
+        if (
+            dtype == torch.bfloat16
+        ):  # Unlike the other recipes, all of turbo gains from it on a CPU.
             ctx.precision = "bfloat16"
 
     def _add_heads(self, pictures: dict[str, Field]) -> None:
@@ -163,6 +166,7 @@ class TurboTrainer(TurboStep):
                 self.heads.append(Head(*shape, cfg.GAN.DF_DIM, given))
                 self.heads[-1].calibrate(batches)
         self.D = self.ctx.network("D", nn.ModuleList(self.heads))
+        self.D.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _add_codes(self, store: PictureStore) -> None:
         cfg, ctx = self.cfg, self.ctx

@@ -18,20 +18,24 @@ class Pair(NamedTuple):
     fake: Tensor
 
 
-def views(generator: Generator, style: Tensor, real: Tensor, refiners: int, side: int) -> list[Pair]:
+def views(
+    generator: Generator, style: Tensor, real: Tensor, refiners: int, side: int
+) -> list[Pair]:
     """The whole picture, and then the crops, with the first `refiners` at work.
 
     `real` is at full size. Only the first half of the batch is cropped.
     """
     x, sums = generator.sketch(style)
-    rgb, cropped = sums[-1], []
+    rgb, cropped, whole = sums[-1], [], real
     for refiner in generator.refiners[:refiners]:
         if 2 * rgb.shape[-1] > side:
             cropped.append((real, rgb))
-            rows, corner = max(1, len(cropped[0][0]) // 2), torch.rand(2, device=x.device)
-            corner = (corner * (x.shape[-1] // 2 + 1)).long()
-            real = _quarter(real[:rows], corner * (real.shape[-1] // x.shape[-1]))
-            x, rgb, style = _quarter(x[:rows], corner), _quarter(rgb[:rows], corner), style[:rows]
+            rows, cells = len(whole) // 2, x.shape[-1]
+            corner = (torch.rand(2, device=x.device) * (cells // 2 + 1)).long()
+            x, rgb, real = (
+                _quarter(each[:rows], corner * (each.shape[-1] // cells)) for each in (x, rgb, real)
+            )
+            style = style[:rows]
         x, rgb = refiner(x, rgb, style)
     return [Pair(resized(real, rgb.shape[-1]), rgb.tanh()) for real, rgb in [*cropped, (real, rgb)]]
 
