@@ -15,7 +15,7 @@ from time import perf_counter
 
 import torch
 
-from ganstack.api.bench import time_per_call
+from ganstack.api.arithmetic import time_per_call
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
 from ganstack.recipes.rehearsal import Rehearsal, self_contained
 
@@ -74,10 +74,11 @@ def compare(preset: str, ways: list[str], changes: dict[str, object], profile: b
     costs: dict[str, str] = {}
 
     def prepare(name: str, make: Callable[..., Job], *inputs: object) -> None:
-        held, started = torch.cuda.memory_allocated(), perf_counter()
+        torch.cuda.empty_cache()
+        held, started = torch.cuda.memory_reserved(), perf_counter()
         torch.cuda.reset_peak_memory_stats()
         jobs[name] = make(*inputs)
-        peak = (torch.cuda.max_memory_allocated() - held) / 1e9
+        peak = (torch.cuda.max_memory_reserved() - held) / 1e9
         costs[name] = f"{peak:5.2f} GB  ready in {perf_counter() - started:3.0f} s"
 
     with ExitStack() as stack:

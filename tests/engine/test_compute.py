@@ -1,6 +1,5 @@
 """What a GPU will do with a step, exercised on the CPU."""
 
-import json
 import logging
 from collections import defaultdict
 
@@ -11,16 +10,13 @@ from torch.utils._pytree import tree_map
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.cli import main
 from ganstack.engine.updates import Update, adam
 from ganstack.recipes import MODULES
 from tests.support.runs import (
-    as_flags,
     assert_same_state,
     last_checkpoint,
     rehearsal,
     take_steps,
-    tiny_config,
     tiny_run,
     upgrades_of,
 )
@@ -42,6 +38,8 @@ class Operations(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if function.namespace != "profiler":
             described = tree_map(lambda a: tuple(a.shape) if torch.is_tensor(a) else a, args)
+            # Apple's GPU has no float64.
+            assert not any(torch.is_tensor(a) and a.dtype == torch.float64 for a in args), function
             self.seen.append((function, repr(described)))
         return function(*args, **kwargs or {})
 
@@ -86,6 +84,7 @@ def test_passes_compile_whole_and_once_and_give_the_same_losses(name, monkeypatc
     assert len(graphs) > 1
     with torch.compiler.set_stance("fail_on_recompile"):
         take_steps(run, 2)
+    assert run.ctx.compiler.on
 
 
 def test_without_a_compiler_it_still_trains(tmp_path, monkeypatch, caplog):
@@ -194,18 +193,3 @@ def test_bad_settings_are_refused_before_any_folder_is_made(settings, message, t
     with pytest.raises(GanstackError, match=message):
         tiny_run(tmp_path / "run", overrides=settings)
     assert not (tmp_path / "run").exists()
-
-
-def test_bench_counts_a_steps_arithmetic_and_the_runs_length(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def figures(overrides):
-        flags = as_flags(tiny_config(overrides={"TRAIN.MAX_STEPS": 0} | overrides))
-        assert main(["bench", "--cfg", "birds_3stages", "--seconds", "0.01", "--json", *flags]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    one, two = figures({}), figures({"TRAIN.ACCUMULATE": 2, "TRAIN.COEFF.R1": 1})
-    assert one["run_seconds"] == pytest.approx(600 * 3 * one["seconds_per_step"])
-    assert two["run_seconds"] == pytest.approx(600 * 3 / 2 * two["seconds_per_step"])
-    assert two["flops"] * two["seconds_per_step"] > 2 * one["flops"] * one["seconds_per_step"] > 0
-    assert not list(tmp_path.iterdir())

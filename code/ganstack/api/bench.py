@@ -2,26 +2,27 @@
 
 import logging
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from statistics import median
-from time import perf_counter
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
+from ganstack.api.arithmetic import Operations, peak_speed, time_per_call
 from ganstack.api.configs import ConfigSource, read_source
-from ganstack.config import Config, entries_of
-from ganstack.data.sources import open_dataset
+from ganstack.config import Config, entries_of, value_of
+from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
 from ganstack.engine.acceleration import describe
 from ganstack.engine.context import Context
-from ganstack.engine.devices import choose_device, synchronise
+from ganstack.engine.devices import choose_device
 from ganstack.engine.memory import short_of_memory_in_steps
-from ganstack.engine.numerics import mixed, tuned_backends
+from ganstack.engine.numerics import tuned_backends
 from ganstack.engine.recipe import Phase
+from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
-from ganstack.recipes import configure
+from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.rehearsal import Rehearsal, self_contained
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,11 @@ log = logging.getLogger(__name__)
 _ROUNDS = 3
 # Enough to record a graph of each kind of step, where a penalty comes every sixteenth.
 _WARM_STEPS = {"cuda": 64}
+
+
+class _Round(NamedTuple):
+    seconds_per_step: float
+    steps: range
 
 
 def bench(
@@ -44,64 +50,84 @@ def bench(
     if not config.TRAIN.FLAG:
         raise GanstackError(f"{cfg} only evaluates. Give a config that trains.")
     device = choose_device(config.GPU_ID if config.CUDA else "-1", insist=gpu is not None)
-    pictures = _training_pictures(config)
+    data = _data(config, insist="DATA_DIR" in overrides)
+    pictures = len(hold_out(data)[0]) if data else None
 
-    log.info("The pictures and the text below are stand-ins, made up for timing.")
     with short_of_memory_in_steps():
-        rehearsal = Rehearsal(self_contained(entries), device)
+        rehearsal = Rehearsal(self_contained(entries, _files_at_hand(config)), device, data)
         ctx = rehearsal.ctx
         phases = rehearsal.trainer.phases()
         timed = [phase for phase in phases if phase.batch_size] or phases[:1]
         paces = {}
         for phase in timed:
             rehearsal.phase = phase
-            rounds = _rounds(rehearsal, seconds / len(timed))
-            paces[phase.name] = each = median(rounds)
+            fastest, middle, slowest = _rounds(rehearsal, seconds / len(timed))
+            paces[phase.name] = each = middle.seconds_per_step
         memory, mode = peak_bytes(device), describe(ctx)
-        operations = _operations(rehearsal)
+        operations = _operations(rehearsal, middle.steps)
+        with tuned_backends(ctx.precision, deterministic=False):
+            peak = peak_speed(operations, device)
 
     return {
         "phase": rehearsal.phase.name,
         "mode": mode,
         "pictures_per_step": ctx.pictures_per_step,
         "seconds_per_step": each,
-        "seconds_per_step_range": [min(rounds), max(rounds)],
+        "seconds_per_step_range": [fastest.seconds_per_step, slowest.seconds_per_step],
         "images_per_second": ctx.pictures_per_step / each,
         "peak_bytes": memory,
-        "flops": operations / each,
-        "matrix_product_flops": _matrix_product_speed(ctx.precision, device),
+        "flops": operations.total() / len(middle.steps) / each,
+        "matrix_product_flops": peak,
         "training_pictures": pictures,
         "run_seconds": _run_seconds(ctx, phases, pictures, paces),
     }
 
 
-def _rounds(rehearsal: Rehearsal, seconds: float) -> list[float]:
-    device = rehearsal.ctx.device
+def _data(cfg: Config, *, insist: bool) -> Dataset | None:
+    """A preset may be timed before its data has been fetched."""
+    try:
+        return open_data(cfg)
+    except GanstackError as error:
+        if insist or (cfg.DATA_DIR and Path(cfg.DATA_DIR).exists()):
+            raise
+        log.info("%s Drawn birds with captions and classes stand in for the data.", error)
+        return None
+
+
+def _files_at_hand(cfg: Config) -> set[str]:
+    """The keys of those that exist. Earlier weights can decide the shape of the networks."""
+    keys = [key for key in recipe_named(cfg.RECIPE).keys if key.form in ("path", "name or path")]
+    paths = {key.name: value_of(cfg, key.name) for key in keys}
+    found = {name for name, path in paths.items() if path and Path(path).expanduser().exists()}
+    for name in (key.name for key in keys if key.form == "path" and key.name != "DATA_DIR"):
+        if paths[name] and name not in found:
+            log.info(
+                "%s: %s is absent, so the config alone shapes that network.", name, paths[name]
+            )
+    return found
+
+
+def _rounds(rehearsal: Rehearsal, seconds: float) -> list[_Round]:
+    """From the fastest to the slowest."""
+    ctx, rounds = rehearsal.ctx, []
     with rehearsal.batches() as batches:
 
         def step() -> None:
             rehearsal.step(next(batches))
 
-        for _ in range(_WARM_STEPS.get(device.type, 1)):
+        for _ in range(_WARM_STEPS.get(ctx.device.type, 1)):
             step()
-        return [time_per_call(step, seconds / _ROUNDS, device) for _ in range(_ROUNDS)]
-
-
-def time_per_call(job: Callable[[], object], seconds: float, device: torch.device) -> float:
-    """Over as many calls as fit in `seconds`, and at least one."""
-    synchronise(device)
-    calls, started = 0, perf_counter()
-    while not calls or perf_counter() - started < seconds:
-        job()
-        calls += 1
-    synchronise(device)
-    return (perf_counter() - started) / calls
+        tally = ctx.tallies[rehearsal.phase.name]
+        for _ in range(_ROUNDS):
+            first, each = tally.steps, time_per_call(step, seconds / _ROUNDS, ctx.device)
+            rounds.append(_Round(each, range(first, tally.steps)))
+    return sorted(rounds, key=lambda each: each.seconds_per_step)
 
 
 def peak_bytes(device: torch.device) -> int | None:
-    """Of the device's tensors, or on the CPU of the whole process. Windows does not tell."""
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device)
+    """All that PyTorch holds of a GPU, or on the CPU the whole process. Windows does not tell."""
+    if device.type == "cuda":  # What a graph keeps for its replays belongs to no tensor.
+        return torch.cuda.max_memory_reserved(device)
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
     if sys.platform == "win32":
@@ -112,44 +138,21 @@ def peak_bytes(device: torch.device) -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def _operations(rehearsal: Rehearsal) -> int:
-    """Of the products and convolutions that one step really runs. Graphs would hide them."""
-    rehearsal.ctx.graphs, rehearsal.ctx.compiler.on = None, False
-    counter = FlopCounterMode(display=False)
-    counter.mod_tracker = _NoModules()  # type: ignore[assignment]
-    with rehearsal.batches() as batches, counter:
-        rehearsal.step(next(batches))
-    return counter.get_total_flops()
-
-
-class _NoModules:
-    """The counter's own tracker of modules breaks gradient penalties, and only the sum counts."""
-
-    parents = ("Global",)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
-
-def _matrix_product_speed(precision: str, device: torch.device) -> float:
-    side = 8192 if device.type == "cuda" else 1536
-    with tuned_backends(precision, deterministic=False), mixed(precision, device):
-        a = torch.randn(side, side, device=device)
-        a = a.to((a[:1] @ a).dtype)
-        # One at a time, or the host would queue minutes of them.
-        each = min(time_per_call(lambda: a @ a, 0, device) for _ in range(10))
-    return 2 * side**3 / each
-
-
-def _training_pictures(cfg: Config) -> int | None:
-    try:
-        data = open_dataset(cfg.DATA_DIR, cfg.DATASET_NAME) if cfg.DATA_DIR else None
-    except GanstackError:
-        data = None
-    return len(hold_out(data, 0)[0]) if data else None
+def _operations(rehearsal: Rehearsal, steps: range) -> Counter[torch.dtype]:
+    """Over these steps, of which some may have had a lazy penalty. One of each kind runs again."""
+    ctx, total = rehearsal.ctx, Counter[torch.dtype]()
+    ctx.graphs, ctx.compiler.on = None, False  # They would hide the operations.
+    by_kind: dict[object, Counter[torch.dtype]] = {}
+    with rehearsal.batches() as batches:
+        for step in steps:
+            ctx.tallies[rehearsal.phase.name].steps = ctx.cadence.steps = step
+            if (kind := ctx.cadence.pattern()) not in by_kind:
+                batch = next(batches)
+                with Operations() as operations:
+                    rehearsal.step(batch)
+                by_kind[kind] = operations.counts
+            total += by_kind[kind]
+    return total
 
 
 def _run_seconds(

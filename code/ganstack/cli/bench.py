@@ -10,12 +10,12 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "bench",
         help="measure how fast a config trains here",
-        description="Time a config's training step on stand-in data. It writes no run.",
+        description="Time a config's training step on a small part of its data. It writes no run.",
     )
     flag = parser.add_argument
     flag("--cfg", default="demo", metavar="FILE_OR_PRESET", help="default: demo")
     flag("--gpu", metavar="ID", help="0, mps, or -1 for the CPU (default: any GPU)")
-    flag("--data_dir", "--data-dir", metavar="DATA", help="only counted, for the run's length")
+    flag("--data_dir", "--data-dir", metavar="DATA", help="replaces DATA_DIR")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
     flag("--seconds", type=float, default=10, help="how long to measure (default: 10)")
     flag("--json", action="store_true", help="print the figures as JSON")
@@ -48,7 +48,7 @@ def _table(figures: dict[str, Any]) -> str:
         f"({fastest:,.1f} to {slowest:,.1f} ms a step)",
         "Peak memory": "unknown" if memory is None else f"{memory / 1e9:.2f} GB",
         "Arithmetic": f"{ours:,.0f} GFLOP/s, {ours / peak:.0%} of the {peak:,.0f} "
-        "of a large matrix product",
+        "that this device can reach in the same precision",
         "Whole run": whole,
     }
     return "\n".join(f"{name:12} {text}" for name, text in rows.items())

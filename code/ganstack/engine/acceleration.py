@@ -31,6 +31,7 @@ def accelerate(trainer: Trainer) -> None:
             module.recompute = train.RECOMPUTE
         if ctx.device.type == "cuda":
             _lay_channels_last(module)
+    _try_room_to_train(ctx)
     alone = ctx.batches_per_step == 1 and not train.RECOMPUTE
     if train.COMPILE is True:
         ctx.compiler.start(ctx.device)
@@ -43,7 +44,7 @@ def accelerate(trainer: Trainer) -> None:
 def reconsider(ctx: Context, seconds_left: float) -> None:
     """Once the pace of a run is known, compile it if that will repay the wait."""
     train = ctx.cfg.TRAIN
-    barred = train.DETERMINISTIC or train.RECOMPUTE or ctx.graphs or ctx.compiler.on
+    barred = train.DETERMINISTIC or train.RECOMPUTE or _replays(ctx) or ctx.compiler.on
     free = train.COMPILE == "auto" and not barred
     if free and ctx.device.type == "cuda" and seconds_left > WORTH_COMPILING:
         ctx.compiler.start(ctx.device)
@@ -52,10 +53,24 @@ def reconsider(ctx: Context, seconds_left: float) -> None:
 def describe(ctx: Context) -> str:
     parts = [ctx.precision]
     parts += ["compiled"] if ctx.compiler.on else []
-    parts += ["CUDA graphs"] if ctx.graphs else []
+    parts += ["CUDA graphs"] if _replays(ctx) else []
     if ctx.batches_per_step > 1:
         parts.append(f"{ctx.batches_per_step} batches of {ctx.batch_size} a step")
     return ", ".join(parts)
+
+
+def _replays(ctx: Context) -> bool:
+    return ctx.graphs is not None and ctx.graphs.on
+
+
+def _try_room_to_train(ctx: Context) -> None:
+    """The first step adds two moments for each weight, and gradients, whatever the batch size."""
+    groups = [update.parameters for update in ctx.updates.values()]
+    largest = max(groups, key=lambda group: sum(map(torch.numel, group)), default=[])
+    held = [torch.empty_like(weight) for group in (*groups, *groups, largest) for weight in group]
+    del held
+    if ctx.device.type == "cuda":
+        torch.cuda.empty_cache()
 
 
 def _lay_channels_last(module: torch.nn.Module) -> None:

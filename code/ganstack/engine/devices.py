@@ -1,6 +1,7 @@
 """Choosing the devices."""
 
 import logging
+import sys
 
 import torch
 
@@ -8,12 +9,14 @@ from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
 
+_BUILDS = "https://pytorch.org/get-started/locally"
+
 
 def choose_devices(ids: str, *, insist: bool) -> list[torch.device]:
     """The devices of a GPU_ID: empty for the best there is, -1 for the CPU. Says which they are.
 
-    An absent one is an error if the user has just asked for it, and a warning if it may only be
-    left over in a file.
+    One that is absent or unusable is an error if the user has just asked for it, and otherwise a
+    warning.
     """
     names = [name for name in ids.split(",") if name]
     if names and set(names) == {"-1"}:
@@ -26,7 +29,7 @@ def choose_devices(ids: str, *, insist: bool) -> list[torch.device]:
 
     present = [str(index) for index in range(torch.cuda.device_count())]
     if absent := [name for name in names if name not in present]:
-        has = f"GPUs 0 to {present[-1]}" if present else "no GPU"
+        has = f"GPUs 0 to {present[-1]}" if present else _no_gpu()
         if insist:
             raise GanstackError(
                 f"--gpu {ids}: GPU {absent[0]} is absent; this machine has {has}. "
@@ -34,9 +37,16 @@ def choose_devices(ids: str, *, insist: bool) -> list[torch.device]:
             )
         log.warning("GPU_ID names GPU %s, but this machine has %s.", absent[0], has)
     if not present:
-        log.info("Device: CPU, %d threads (no GPU found).", torch.get_num_threads())
+        log.info("Device: CPU, %d threads (found %s).", torch.get_num_threads(), _no_gpu())
         return [torch.device("cpu")]
     usable = [int(name) for name in names if name in present] or [0]
+    try:
+        _try_gpu(usable[0])  # Each further one is tried by its own process.
+    except GanstackError as error:
+        if insist and names:
+            raise
+        log.warning("%s", error)
+        return choose_devices("-1", insist=False)
     for index in usable:
         log.info("Device: GPU %d, %s.", index, torch.cuda.get_device_name(index))
     return [torch.device("cuda", index) for index in usable]
@@ -49,8 +59,39 @@ def choose_device(ids: str, *, insist: bool) -> torch.device:
 
 def use_device(device: torch.device) -> torch.device:
     if device.type == "cuda":
+        _try_gpu(device.index)
         torch.cuda.set_device(device)
     return device
+
+
+def first_line(error: Exception) -> str:
+    """The cause, without the pages of advice that PyTorch adds."""
+    return str(error).strip().partition("\n")[0].rstrip(".:") or type(error).__name__
+
+
+def _try_gpu(index: int) -> None:
+    """PyTorch also lists a GPU that is too old or too new for it, lacks a driver, or is full."""
+    try:
+        torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+    except Exception as error:  # Each cause has a type of its own.
+        raise GanstackError(
+            f"PyTorch {torch.__version__} sees GPU {index} but cannot use it "
+            f"({first_line(error)}). See that it is free, update its driver, or install a build "
+            f"for it from {_BUILDS}. --gpu -1 chooses the CPU."
+        ) from error
+
+
+def _no_gpu() -> str:
+    """With the cause, where that may be other than the hardware."""
+    if torch.backends.mps.is_available():
+        return "no GPU but Apple's, which takes --gpu mps"
+    if sys.platform == "darwin" or torch.version.cuda or torch.version.hip:
+        return "no GPU"
+    usual = ", which is what pip installs on Windows" if sys.platform == "win32" else ""
+    return (
+        f"no GPU that PyTorch can use: {torch.__version__} is a CPU-only build{usual}. "
+        f"For an NVIDIA GPU, install a CUDA build from {_BUILDS}"
+    )
 
 
 def generator_of(device: torch.device) -> torch.Generator:

@@ -1,6 +1,6 @@
-"""A preset's real trainer on stand-in data, for measuring. It reads and downloads nothing."""
+"""A preset's real trainer without a run, for measuring."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,34 +11,48 @@ import torch
 
 from ganstack.config import Config, Entry, entries_of
 from ganstack.data.loader import Batch
-from ganstack.data.record import Dataset
+from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
+from ganstack.data.splits import hold_out
 from ganstack.engine.acceleration import accelerate
 from ganstack.engine.context import Context
 from ganstack.engine.devices import seed_torch
+from ganstack.engine.keys import SENTENCES
 from ganstack.engine.loop import own_batches
+from ganstack.engine.memory import short_of_memory_for_networks
 from ganstack.engine.numerics import tuned_backends
 from ganstack.engine.recipe import Losses, Recipe, Trainer
 from ganstack.engine.snapshots import model_file
 from ganstack.engine.step import take_step
 from ganstack.engine.training import check_before_training
 from ganstack.recipes import configure, recipe_named
+from ganstack.text import DEFAULT_DIMENSION
+from ganstack.text.tokens import words
+
+_MINIATURE = 256
+_WORDS_IN_A_CAPTION = 8
 
 
-def self_contained(entries: Mapping[str, Entry]) -> Config:
-    """The config without its files and pretrained weights, which do not change a step's time."""
-    keys = recipe_named(configure(entries).RECIPE).keys
+def self_contained(entries: Mapping[str, Entry], keep: Collection[str] = ()) -> Config:
+    """The config without pretrained weights, and without its files but for the keys to `keep`."""
+    cfg = configure(entries)
+    keys = [key for key in recipe_named(cfg.RECIPE).keys if key.name not in keep]
     changes: dict[str, object] = {key.name: "" for key in keys if key.form == "path"}
     changes |= {key.name: key.default for key in keys if key.form == "name or path"}
     changes |= {key.name: False for key in keys if key.name.endswith(".PRETRAINED")}
+    if set(SENTENCES) <= set(keys) and not {"TEXT.DIMENSION", "SPEECH.DIMENSION"} & set(entries):
+        changes["TEXT.DIMENSION"] = DEFAULT_DIMENSION
     return configure({**entries, **entries_of(changes | {"SEED": 0}, "the benchmark")})
 
 
 class Rehearsal:
-    def __init__(self, cfg: Config, device: torch.device) -> None:
+    def __init__(self, cfg: Config, device: torch.device, data: Dataset | None = None) -> None:
+        """It trains on a small part of `data`, or else on drawn birds."""
         check_before_training(cfg)
-        self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, _drawn_birds(cfg), device)
-        accelerate(self.trainer)
+        data = _miniature(data, 4 * cfg.TRAIN.BATCH_SIZE) if data else _drawn_birds(cfg)
+        with short_of_memory_for_networks(cfg):
+            self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, data, device)
+            accelerate(self.trainer)
         self.ctx, self.phase = self.trainer.ctx, self.trainer.phases()[0]
 
     @contextmanager
@@ -62,6 +76,26 @@ def _trainer(recipe: Recipe, cfg: Config, data: Dataset, device: torch.device) -
             model_file(first.recipe, trained).write(earlier)
         seed_torch(cfg.SEED, device)
         return recipe.trainer(cfg, Context(cfg, data, device, earlier=earlier))
+
+
+def _miniature(data: Dataset, least: int) -> Dataset:
+    """Few pictures, but every class and every word, since those shape the networks."""
+    train = hold_out(data)[0]
+    spread = train.records[:: max(1, len(train) // max(least, _MINIATURE))]
+    of_each_class = {record.label: record for record in train.records}.values()
+    records = list({record.key: record for record in (*spread, *of_each_class)}.values())
+
+    every, kept = (
+        {word for record in each for caption in record.captions for word in words(caption)}
+        for each in (train.records, records)
+    )
+    rest = sorted(every - kept)
+    for number, first in enumerate(range(0, len(rest), _WORDS_IN_A_CAPTION)):
+        row, caption = number % len(records), " ".join(rest[first : first + _WORDS_IN_A_CAPTION])
+        records[row] = replace(records[row], captions=(*records[row].captions, caption))
+    # With a validation split, no more is held out.
+    splits = {"train": replace(train, records=records), "validation": Split("validation", [])}
+    return replace(data, splits=splits)
 
 
 def _drawn_birds(cfg: Config) -> Dataset:

@@ -11,6 +11,7 @@ from ganstack.text.transformer import PretrainedEncoder
 from ganstack.text.words import WordEncoder
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_DIMENSION = 384
 
 _UNRECORDED = {"most_tokens": 256}
 """Generators whose file gives no reading learned from the mean of at most so many tokens."""

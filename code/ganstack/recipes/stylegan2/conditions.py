@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Conditions:
-    """Settles GAN.CONDITION. `prepare` follows once the unusable pictures are left out."""
+    """Settles GAN.CONDITION and GAN.CLAMP. `prepare` follows once unusable pictures are out."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx, cfg, split = ctx, ctx.cfg, ctx.split
@@ -29,6 +29,9 @@ class Conditions:
         self.dim = 0
         self._sentences: Sentences | None = None
         self._start = read_start(ctx)
+        # A generator that has learned under the clamp needs it wherever it trains or draws.
+        inherited = bool(self._start and self._start.config["GAN"].get("CLAMP"))
+        cfg.GAN.CLAMP = cfg.GAN.CLAMP or inherited or ctx.precision == "float16"
 
         labels = {record.label for record in split.records}
         if cfg.GAN.CONDITION == "auto":

@@ -37,6 +37,7 @@ KEYS = (
     Key("GAN.W_DIM", 512, "Size of a style.", 1, 4096),
     Key("GAN.MAPPING_LAYERS", 8, "Layers from the noise to the style.", 1, 32),
     Key("GAN.MAPPING_RATE", 0.01, "Their share of the generator's learning rate.", 0.0001, 10),
+    Key("GAN.CLAMP", False, "Limit the generator's activations to 256. float16 turns it on."),
     Key(
         "TRAIN.NET_G",
         "",

@@ -19,6 +19,8 @@ from ganstack.nn.trilinear import convolution, transposed
 GAIN = sqrt(2)
 """Of the activation."""
 SLOPE = 0.2
+LIMIT = 256
+"""Of activations, as in NVIDIA's StyleGAN2-ADA. Without it they outgrow float16 in a long run."""
 
 _SAME, _HALVING = Window(3, 1, 1), Window(3, 2, 0)
 # Where matrix products overtake the library's convolution on the CPU.
@@ -34,6 +36,10 @@ def unmixed(x: Tensor) -> AbstractContextManager[object]:
         if torch.is_autocast_enabled(device)
         else nullcontext()
     )
+
+
+def limited(y: Tensor, always: bool = False, gain: float = 1) -> Tensor:
+    return y.clamp(-LIMIT * gain, LIMIT * gain) if always or y.dtype == torch.float16 else y
 
 
 class Filter(nn.Module):
@@ -96,6 +102,7 @@ class Conv(nn.Conv2d):
             nn.init.zeros_(self.bias)
         self.scale, self.gain = 1 / (kernel * sqrt(inputs)), gain * (GAIN if activate else 1)
         self.filter = Filter(inputs) if down else None
+        self.share = gain
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight * (self.scale * self.gain)
@@ -108,7 +115,8 @@ class Conv(nn.Conv2d):
             y = _keeping(x, weight)
         if self.bias is None:
             return y
-        return F.leaky_relu_(y + (self.gain * self.bias).to(y)[:, None, None], SLOPE)
+        y = F.leaky_relu_(y + (self.gain * self.bias).to(y)[:, None, None], SLOPE)
+        return limited(y, gain=self.share)
 
 
 class DownBlock(Block):
@@ -131,8 +139,11 @@ class StyleLayer(Block):
     same result, and lets the whole batch share one ordinary convolution.
     """
 
-    def __init__(self, inputs: int, outputs: int, w_dim: int, *, up: bool = False) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, w_dim: int, *, up: bool = False, clamp: bool = False
+    ) -> None:
         super().__init__()
+        self.clamp = clamp
         self.style = Linear(w_dim, inputs, bias=1)
         self.weight = nn.Parameter(torch.randn(outputs, inputs, 3, 3))
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -141,6 +152,8 @@ class StyleLayer(Block):
 
     def forward(self, x: Tensor, w: Tensor, noise: Tensor) -> Tensor:
         style, weight = self.style(w), self.weight / (3 * sqrt(x.shape[1]))
+        if _in_float16(x):  # Demodulation undoes this, and the product stays in range until then.
+            style = style / style.abs().amax(1, keepdim=True).clamp(min=1).detach()
         with unmixed(x):
             variance = F.linear(style.square(), weight.square().sum((2, 3)))
             demodulation = GAIN * (variance + 1e-8).rsqrt()
@@ -148,22 +161,30 @@ class StyleLayer(Block):
         y = self.filter(_doubling(x, weight), 1) if self.filter else _keeping(x, weight)
         bias = (GAIN * self.bias).to(y)[:, None, None]
         y = torch.addcmul(bias, y, demodulation.to(y)[:, :, None, None])
-        return F.leaky_relu_(y.add_((GAIN * self.noise_strength * noise).to(y)), SLOPE)
+        y = F.leaky_relu_(y.add_((GAIN * self.noise_strength * noise).to(y)), SLOPE)
+        return limited(y, self.clamp)
 
 
 class ToRGB(nn.Module):
     """Modulated 1 x 1. With three outputs, weights for each picture are the cheaper form."""
 
-    def __init__(self, inputs: int, w_dim: int) -> None:
+    def __init__(self, inputs: int, w_dim: int, *, clamp: bool = False) -> None:
         super().__init__()
+        self.clamp = clamp
         self.style = Linear(w_dim, inputs, bias=1)
         self.weight = nn.Parameter(torch.randn(3, inputs))
         self.bias = nn.Parameter(torch.zeros(3))
 
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
         weights = self.style(w)[:, None] * (self.weight / sqrt(x.shape[1]))
-        colours = torch.bmm(x.permute(0, 2, 3, 1).flatten(1, 2), weights.mT) + self.bias
+        colours = torch.bmm(x.permute(0, 2, 3, 1).flatten(1, 2), weights.mT)
+        colours = limited(colours, self.clamp) + self.bias
         return colours.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
+
+
+def _in_float16(x: Tensor) -> bool:
+    device = x.device.type
+    return torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
 
 
 def _keeping(x: Tensor, weight: Tensor) -> Tensor:

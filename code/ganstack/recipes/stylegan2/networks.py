@@ -64,14 +64,14 @@ class Mapping(nn.Module):
 
 
 class Synthesis(nn.Module):
-    def __init__(self, channels: Sequence[int], w_dim: int) -> None:
+    def __init__(self, channels: Sequence[int], w_dim: int, clamp: bool = False) -> None:
         super().__init__()
         self.constant = nn.Parameter(torch.randn(1, channels[0], 4, 4))
-        self.layers = nn.ModuleList([StyleLayer(channels[0], channels[0], w_dim)])
+        self.layers = nn.ModuleList([StyleLayer(channels[0], channels[0], w_dim, clamp=clamp)])
         for inputs, outputs in pairwise(channels):
-            self.layers.append(StyleLayer(inputs, outputs, w_dim, up=True))
-            self.layers.append(StyleLayer(outputs, outputs, w_dim))
-        self.to_rgb = nn.ModuleList(ToRGB(inputs, w_dim) for inputs in channels)
+            self.layers.append(StyleLayer(inputs, outputs, w_dim, up=True, clamp=clamp))
+            self.layers.append(StyleLayer(outputs, outputs, w_dim, clamp=clamp))
+        self.to_rgb = nn.ModuleList(ToRGB(inputs, w_dim, clamp=clamp) for inputs in channels)
         self.filter = Filter(3, 4)
 
     def forward(self, ws: Tensor, noise: Sequence[Tensor]) -> list[Tensor]:
@@ -102,11 +102,13 @@ class Generator(nn.Module):
         mapping_layers: int = 8,
         mapping_rate: float = 0.01,
         condition_dim: int = 0,
+        clamp: bool = False,
     ) -> None:
+        """With `clamp`, activations are limited in every precision, and not only in float16."""
         super().__init__()
         channels = widths(size, width, widest)
         self.mapping = Mapping(z_dim, w_dim, mapping_layers, mapping_rate, condition_dim)
-        self.synthesis = Synthesis(list(channels.values()), w_dim)
+        self.synthesis = Synthesis(list(channels.values()), w_dim, clamp)
         self.size, self.z_dim, self.w_dim, self.slots = size, z_dim, w_dim, 2 * len(channels)
         self.noise_shapes = [(1, side, side) for side in channels for _ in range(2)][1:]
         self.noise_dim = sum(map(prod, self.noise_shapes))

@@ -30,6 +30,7 @@ def make_generator(cfg: Config, condition_dim: int) -> Generator:
         mapping_layers=cfg.GAN.MAPPING_LAYERS,
         mapping_rate=cfg.GAN.MAPPING_RATE,
         condition_dim=condition_dim,
+        clamp=cfg.GAN.CLAMP,
     )
 
 
