@@ -40,6 +40,19 @@ def test_graphs_give_what_ordinary_steps_give(name, settings):
     )
     assert replayed.ctx.graphs and not ordinary.ctx.graphs
     torch.testing.assert_close(take_steps(replayed, 12), take_steps(ordinary, 12), rtol=0, atol=0)
+    assert replayed.ctx.graphs.on
+
+
+def test_a_step_that_cannot_be_recorded_goes_on_as_an_ordinary_one():
+    settings = upgrades_of("stackgan2") | EXACT
+    broken, ordinary = (
+        rehearsal(overrides=settings | {"TRAIN.CUDA_GRAPHS": on}, device="cuda:0")
+        for on in (True, False)
+    )
+    broken.ctx.before_step.append(lambda: torch.ones(1, device="cuda:0").item())
+    torch.testing.assert_close(take_steps(broken, 12), take_steps(ordinary, 12), rtol=0, atol=0)
+    assert not broken.ctx.graphs.on
+    torch.cuda.empty_cache()
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
@@ -97,12 +110,16 @@ def test_a_long_run_without_graphs_compiles_by_itself(graphs, tmp_path, monkeypa
     assert last_checkpoint(run)["optimisers"]["G"]["state"][0]["step"] == 90
 
 
-def test_running_out_of_memory_names_the_keys(tmp_path):
+@pytest.mark.parametrize(
+    ("width", "batch", "key"), [(32, 2048, "TRAIN.ACCUMULATE"), (256, 4, "GAN.GF_DIM")]
+)
+def test_running_out_of_memory_names_the_keys(width, batch, key, tmp_path):
+    settings = {"DATA_DIR": f"builtin:birds:{2 * batch}", "TRAIN.BATCH_SIZE": batch}
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(0.5e9 / torch.cuda.mem_get_info()[1])
     try:
-        with pytest.raises(GanstackError, match=r"out of memory.*TRAIN\.ACCUMULATE"):
-            tiny_run(tmp_path, overrides=GPU | {"GAN.GF_DIM": 256, "TREE.BASE_SIZE": 64})
+        with pytest.raises(GanstackError, match=f"out of memory.*{key}"):
+            tiny_run(tmp_path, overrides=GPU | settings | {"GAN.GF_DIM": width, "TREE.BASE_SIZE": 64})
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
 
