@@ -1,122 +1,196 @@
-"""The yardstick of time_to_quality.py: models against the photos of a test split."""
+"""Measure models against the test photos of some data, with the training photos as the limit.
 
-from dataclasses import replace
-from functools import cached_property
-from itertools import product
+python -m benchmarks.quality flowers runs/medium --out quality.json
+python -m benchmarks.quality flowers runs/medium --only kid spread --set CODES.GUIDANCE=2
+
+The file gets each figure as it comes, and a repeated command measures only what the file lacks.
+This FID does not compare with papers', which have other weights and far more samples.
+"""
+
+import argparse
+import hashlib
+import json
+import logging
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor
-
+from benchmarks.subjects import SEED, Subject
+from benchmarks.yardstick import FIGURES, OF_TEST_PHOTOS, Method, Yardstick
+from ganstack.api.model import require_sampler
+from ganstack.config import assignments, entries_of
 from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
-from ganstack.data.record import Split
-from ganstack.data.sources import open_dataset
-from ganstack.data.splits import MIN_TO_HOLD_OUT, hold_out
-from ganstack.engine.score_samples import samples_of
+from ganstack.engine.allocator import keep_large_blocks
+from ganstack.engine.devices import choose_device
+from ganstack.engine.run_folder import weights_file
+from ganstack.engine.sampler import Sampler
+from ganstack.engine.shipped import find_model
+from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
-from ganstack.metrics.features import cached_features
-from ganstack.metrics.kid import kid
-from ganstack.metrics.loading import load_network
-from ganstack.metrics.pictures import CHUNK, PictureSet, choose, stored
-from ganstack.metrics.scorer import Scorer
+from ganstack.files import atomic
+from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
-from ganstack.sheets import to_levels
 
-FEATURES = "facebook/dinov2-small@112"
-MATCHER = "google/siglip-base-patch16-224"
-SAMPLES = 300
-_MOST_TEST, _MOST_TRAIN = 1000, 10_000
-_SEED = 0
+log = logging.getLogger("ganstack.benchmarks")
+
+TRAINING, TEST = "Training photos", "Test photos"
+COLUMNS = {
+    "fid": ("FID", "{:.1f}".format),
+    "kid": ("KID", "{:.1f}".format),
+    "precision": ("Precision", "{:.2f}".format),
+    "recall": ("Recall", "{:.2f}".format),
+    "r_precision": ("R-precision", "{:.1%}".format),
+    "spread": ("Spread", "{:.2f}".format),
+    "copies": ("Nearest: least, 5%, median", lambda three: ", ".join(f"{d:.1f}" for d in three)),
+    "grid": ("Grid", "{:.2f}".format),
+}
+_HELP = {
+    "inception": "the network of FID",
+    "features": "that of KID, precision, recall and spread",
+    "searcher": "the one that looks for copies",
+    "matcher": "that of R-precision",
+    "samples": "pictures for all but FID and R-precision",
+    "matched": "pictures for R-precision",
+}
+
+Rows = dict[str, dict[str, Any]]
 
 
-def grid_strength(pictures: Tensor) -> float:
-    """The power at periods of 2 and 4 pixels, over that of the frequencies nearby. Even is 1."""
-    power = torch.fft.fft2(pictures.float().mean(1)).abs().square().mean(0)
-    half, quarter = len(power) // 2, len(power) // 4
-    ratios = []
-    for first, second in product((0, quarter, half), repeat=2):
-        if first or second:
-            # On an axis only the axis compares: a picture's own edges put power all along it.
-            rows, columns = (slice(at - 3, at + 4) if at else 0 for at in (first, second))
-            ratios.append(power[first, second] / power[rows, columns].median())
-    return float(torch.stack(ratios).log().mean().exp())
+class Results:
+    """A row of figures for each model and for the photos, kept in `file` if there is one."""
+
+    def __init__(self, yardstick: Yardstick, file: Path | None) -> None:
+        self._yardstick, self._file, self._protocol = yardstick, file, yardstick.protocol()
+        self.rows: Rows = {}
+        if file and file.exists():
+            protocol, self.rows = read_results(file)
+            if changed := [key for key in self._protocol if protocol[key] != self._protocol[key]]:
+                raise GanstackError(
+                    f"{file}: its figures have the {changed[0]} {protocol[changed[0]]}, and these "
+                    f"would have {self._protocol[changed[0]]}. Write them to another file."
+                )
+
+    def add_photos(self, figures: Sequence[str]) -> None:
+        self._add(TRAINING, self._yardstick.train, figures)
+        self._add(TEST, self._yardstick.test, [name for name in figures if name in OF_TEST_PHOTOS])
+
+    def add_model(self, label: str, model: "Candidate", figures: Sequence[str]) -> None:
+        if self.rows.get(label, {}).get("sha256") != model.facts["sha256"]:
+            self.rows[label] = dict(model.facts)
+        self._add(label, self._yardstick.samples_of(model.sampler), figures)
+
+    def _add(self, label: str, subject: Subject, figures: Sequence[str]) -> None:
+        for name in FIGURES:
+            if name in figures and name not in self.rows.setdefault(label, {}):
+                values = getattr(self._yardstick, name)(subject)
+                log.info("%s: %s", label, json.dumps(values))
+                self.rows[label] |= values
+                if self._file:
+                    write_json(self._file, {"protocol": self._protocol, "rows": self.rows})
 
 
-class Yardstick:
-    def __init__(self, data: str, size: int, device: torch.device) -> None:
-        self._data, self._size, self._device = open_dataset(data), size, device
-        self._train, validation = hold_out(self._data, _SEED)
-        test = self._data.splits.get("test") or validation
-        if not (test and test.has_captions):
-            raise GanstackError(
-                f"{data}: the measure needs captions, and a test split or {MIN_TO_HOLD_OUT} "
-                "pictures to hold some out of."
-            )
-        self._test = self._some(test, _MOST_TEST)
-        self._features = load_network(FEATURES, device)
-        self._scorer = Scorer(self._photos(self._test), self._features, None, _SEED)
+class Candidate:
+    """A model to measure, with `changes` to the settings that it samples by."""
 
-    def quality(self, model: Path) -> dict[str, float]:
-        """KID, and how far the samples of one prompt differ, where two real photos have 1."""
-        samples, repeats = self._samples(model)
-        spread = "caption_diversity" if repeats else "diversity"  # No text is one prompt.
-        result = self._scorer.score(["kid", spread], samples, repeats)
-        return {"kid": result["kid"], "spread": result[spread]}
-
-    def kid_of_training_photos(self) -> float:
-        return kid(self._seen(self._some(self._train, _MOST_TEST)), self._seen(self._test))[0]
-
-    def r_precision(self, model: Path) -> dict[str, float]:
-        result = self._matching.score(["r_precision"], self._samples(model)[0])
-        return {name: result[name] for name in ("r_precision", "r_precision_real")}
-
-    def nearest_training_photo(self, model: Path) -> dict[str, list[float]]:
-        """The least distance, the 5th percentile and the median.
-
-        They are of the samples, the test photos, and what a model that copied would draw.
-        """
-        train = self._some(self._train, _MOST_TRAIN)
-        sets = {"nearest": self._samples(model)[0], "nearest_copy": self._copies(train)}
-        seen = {name: cached_features(pictures, self._features) for name, pictures in sets.items()}
-        seen["nearest_real"] = self._seen(self._test)
-        photos, shares = self._seen(train), torch.tensor([0, 0.05, 0.5])
-        return {
-            name: torch.cdist(features, photos).amin(1).quantile(shares).tolist()
-            for name, features in seen.items()
+    def __init__(self, path: Path, changes: Mapping[str, str]) -> None:
+        file = weights_file(find_model(path))
+        self.sampler = require_sampler(load_trained(file), path)
+        if changes:
+            self.sampler = _reconfigured(self.sampler, changes, file)
+        self.facts = {
+            "file": file.name,
+            "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
+            "budget_minutes": self.sampler.cfg.TRAIN.MAX_MINUTES,
         }
 
-    def checkerboard(self, model: Path) -> dict[str, float]:
-        sets = {"grid": self._samples(model)[0], "grid_real": self._photos(self._test)}
-        return {name: grid_strength(torch.cat([*each.chunks()])) for name, each in sets.items()}
+    @property
+    def size(self) -> int:
+        starts = self.sampler.latent_space(stream(SEED, "size")).starts
+        return self.sampler({name: tensor[:1] for name, tensor in starts.items()}).shape[-1]
 
-    @cached_property
-    def _matching(self) -> Scorer:
-        """A part of the test split will do for its own R-precision, which is dear."""
-        part = replace(self._test, records=self._test.records[:: len(self._test) // 100 or 1])
-        return Scorer(self._photos(part), None, load_network(MATCHER, self._device), _SEED)
 
-    def _samples(self, model: Path) -> tuple[PictureSet, PictureSet | None]:
-        sets = samples_of(load_trained(model).to(self._device), self._test, SAMPLES, _SEED, {})
-        if (size := sets[0].size) != self._size:
-            raise GanstackError(f"{model} draws {size} px. Repeat the command with --size {size}.")
-        return sets
+def _reconfigured(sampler: Sampler, changes: Mapping[str, str], file: Path) -> Sampler:
+    cfg = configure(entries_of(sampler.cfg, str(file)) | entries_of(changes, "--set"))
+    changed = type(sampler)(cfg, sampler.assets)
+    load_state(changed, sampler.state_dict(), file)
+    return changed.eval().requires_grad_(False)
 
-    def _copies(self, split: Split) -> PictureSet:
-        """Photos zoomed, cropped and mirrored: as far as any recipe's training moves them."""
-        some = self._some(split, SAMPLES)
-        _, [store] = prepare(some, [View(self._size)], PictureOptions(cache=False))
-        field = Pictures(store)
-        read = field.read(np.arange(len(some)), stream(_SEED, "copies"))
-        crops = field.finish({name: torch.from_numpy(array) for name, array in read.items()})[""]
-        return PictureSet(len(some), self._size, lambda: iter(to_levels(crops).split(CHUNK)), {})
 
-    def _some(self, split: Split, most: int) -> Split:
-        return choose(self._data, split, most, _SEED, skip_bad=True)
+def read_results(file: Path) -> tuple[dict[str, Any], Rows]:
+    try:
+        stored = json.loads(file.read_bytes())
+        return stored["protocol"], stored["rows"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise GanstackError(f"{file}: this is no file of benchmarks.quality's results.") from None
 
-    def _photos(self, split: Split) -> PictureSet:
-        return stored(self._data, split, self._size, _SEED, PictureOptions())
 
-    def _seen(self, split: Split) -> Tensor:
-        return cached_features(self._photos(split), self._features)
+def write_json(file: Path, content: object) -> None:
+    with atomic(file) as partial:
+        partial.write_text(json.dumps(content, indent=1) + "\n")
+
+
+def table(rows: Rows) -> str:
+    """In Markdown, with the photos last."""
+    shown = {key: COLUMNS[key] for key in COLUMNS if any(key in row for row in rows.values())}
+    lines = [["", *(title for title, _ in shown.values())], ["---"] * (1 + len(shown))]
+    for label in sorted(rows, key=lambda label: (label == TEST, label == TRAINING)):
+        values = ((rows[label].get(key), form) for key, (_, form) in shown.items())
+        lines.append([label, *("" if value is None else form(value) for value, form in values)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def add_method_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--only", nargs="+", choices=FIGURES, default=FIGURES, help="kid brings precision, recall")
+    flag("--size", type=int, help="all pictures are brought to this side (default: the model's)")
+    for field in fields(Method):
+        text = f"{_HELP[field.name]} (default: {field.default})"
+        flag(f"--{field.name}", type=field.type, default=field.default, help=text)
+
+
+def method_of(flags: argparse.Namespace) -> Method:
+    return Method(**{field.name: getattr(flags, field.name) for field in fields(Method)})
+
+
+def measure(flags: argparse.Namespace, models: Mapping[str, Candidate], file: Path | None) -> Rows:
+    """By the flags of `add_method_flags`, on `flags.data`."""
+    sizes = {flags.size} if flags.size else {model.size for model in models.values()}
+    if len(sizes) != 1:
+        raise GanstackError("Give --size, or models that all draw pictures of one size.")
+    device = choose_device("", insist=False)
+    results = Results(Yardstick(flags.data, sizes.pop(), method_of(flags), device), file)
+    for label, model in models.items():
+        results.add_model(label, model, flags.only)
+    results.add_photos(flags.only)
+    return results.rows
+
+
+def run_command(main: Callable[[], None]) -> None:
+    """With ganstack's messages shown, and its errors as one line."""
+    logging.getLogger("ganstack").addHandler(logging.StreamHandler())
+    logging.getLogger("ganstack").setLevel(logging.INFO)
+    keep_large_blocks()
+    try:
+        main()
+    except GanstackError as error:
+        sys.exit(str(error))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    flag = parser.add_argument
+    flag("data")
+    flag("models", nargs="*", type=Path, help="run folders, model files or shipped models")
+    flag("--out", type=Path, metavar="FILE.json")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="a sampling setting")
+    add_method_flags(parser)
+    flags = parser.parse_args(arguments)
+    changes = assignments(flags.set)
+    models = {" ".join([str(path), *flags.set]): Candidate(path, changes) for path in flags.models}
+    print(table(measure(flags, models, flags.out)))
+
+
+if __name__ == "__main__":
+    run_command(main)
