@@ -130,6 +130,7 @@ def test_score_measures_path_length_only_when_asked(command, run, tmp_path):
     asked = [*flags, "--metrics", "ppl,kid", "--perceptual", f"local-dir:{tmp_path}"]
     result = json.loads(command("score", MODEL, *asked, "--json").out)
     assert result["ppl"] > 0 and "kid" in result
-    assert str(tmp_path) in result["protocol"]["perceptual"]["network"]
+    assert result["protocol"]["perceptual"]["network"].startswith("local-dir:")
+    assert str(tmp_path) not in result["protocol"]["perceptual"]["network"]
     assert "PPL" not in command("score", MODEL, *flags).out
     assert "for a stylegan2 model" in command("score", run, *asked, status=1).err

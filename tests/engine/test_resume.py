@@ -1,18 +1,24 @@
 """A stop, a snapshot or a crash must never change where training ends up."""
 
 import logging
+import pickle
 import random
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import time
+from datetime import date
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.engine import run_folder
 from ganstack.engine.run_folder import RunFolder
 from tests.support.processes import start_training
 from tests.support.runs import (
@@ -23,6 +29,7 @@ from tests.support.runs import (
     metrics,
     tiny_config,
     tiny_run,
+    write_pictures,
     write_stackgan_layout,
 )
 
@@ -194,3 +201,30 @@ def test_a_run_killed_before_its_first_checkpoint_starts_again(unbroken, tmp_pat
     shutil.copy(RunFolder(unbroken).config, tmp_path)
     ganstack.train(resume=tmp_path)
     assert_same_state(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize("change", ["", "captions", "picture files", "pictures", "embeddings"])
+def test_a_resumed_run_says_what_has_changed_in_its_data(change, tmp_path, caplog):
+    if change == "embeddings":
+        data, encoder = write_stackgan_layout(tmp_path / "data", dimension=5), "auto"
+    else:
+        data, encoder = write_pictures(tmp_path / "data", range(6)), "words"
+    run = tiny_run(tmp_path / "run", overrides={"DATA_DIR": data, "TEXT.ENCODER": encoder})
+    data = shutil.copytree(data, tmp_path / "moved", copy_function=shutil.copy)
+    if change == "captions":
+        (data / "3.txt").write_text("some noise of picture 3")
+    elif change == "embeddings":
+        other = pickle.dumps(list(np.ones((6, 2, 5), np.float32)), protocol=2)
+        (data / "train" / "char-CNN-RNN-embeddings.pickle").write_bytes(other)
+    elif change:
+        write_pictures(data, [3 if change == "picture files" else 6], seed=1)
+    ganstack.train(resume=run, data_dir=data, overrides={"TRAIN.MAX_STEPS": 3})
+    said = re.findall(r"The training (.*) in .* have changed", caplog.text)
+    assert said == ([change] if change else [])
+
+
+def test_two_runs_of_one_second_get_a_folder_each(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run_folder, "datetime", SimpleNamespace(now=lambda: date(2026, 1, 31)))
+    with RunFolder.fresh(None, "birds") as first, RunFolder.fresh(None, "birds") as second:
+        assert first.path != second.path

@@ -1,5 +1,6 @@
 """Files that users keep must open in every later release. Never regenerate tests/formats."""
 
+import json
 import shutil
 
 import numpy as np
@@ -10,10 +11,11 @@ from safetensors.torch import load_file
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.cli import main
 from ganstack.engine import checkpoint
 from ganstack.engine.run_folder import RunFolder
 from ganstack.recipes.loading import load_trained
-from tests.support.runs import ROOT, last_checkpoint, metrics, write_stackgan_layout
+from tests.support.runs import ROOT, last_checkpoint, metrics, write_pictures, write_stackgan_layout
 
 RUN = ROOT / "tests" / "formats" / "run_v1"
 
@@ -61,6 +63,34 @@ def test_a_checkpoint_of_every_version_resumes_whole(version, tmp_path):
     assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3, 3]
     assert [row["step"] for row in metrics(run) if "G_loss" in row] == [1, 2, 3]
     assert after["tallies"]["train"]["pictures"] == 12
+
+
+def test_a_run_of_0_1_resumes_on_its_own_pictures_and_exports(tmp_path, caplog):
+    """It held pictures out by a rule of its own, and did not record which."""
+    stored, data = RUN.with_name("run_0.1"), write_pictures(tmp_path / "data", range(220))
+    run = RunFolder(shutil.copytree(stored, tmp_path / "run"))
+    run.config.write_text(run.config.read_text().replace("DATA_DIR: data", f"DATA_DIR: {data}"))
+    held = json.loads(run.scores.read_text())["protocol"]["real"]
+    scored = ganstack.score(run.path, data, features="pixels", metrics="kid", gpu=-1)
+    assert scored["protocol"]["real"] == held | {"data": "data"}
+
+    ganstack.train(resume=run.path, overrides={"TRAIN.MAX_STEPS": 3})
+    before, after = (last_checkpoint(folder)["memory"] for folder in (stored, run.path))
+    assert after["pictures"] == before["pictures"]
+    assert len(after["held_out"]) == held["count"]
+    assert "changed" not in caplog.text
+    for source in (stored, run.path):
+        exported = tmp_path / f"{source.name}.safetensors"
+        assert main(["export", str(source), "--out", str(exported)]) == 0
+        first, second = (ganstack.load(path).generate("noise")[0] for path in (source, exported))
+        assert first.tobytes() == second.tobytes()
+
+
+def test_a_run_of_0_1_with_a_test_split_goes_on_with_all_its_pictures(tmp_path):
+    run = shutil.copytree(RUN.with_name("run_v2"), tmp_path / "run")
+    data = write_stackgan_layout(tmp_path / "data", train=40)
+    ganstack.train(resume=run, data_dir=data, overrides={"TRAIN.MAX_STEPS": 3})
+    assert last_checkpoint(run)["memory"]["held_out"] == []
 
 
 def test_a_checkpoint_from_a_later_release_is_refused(tmp_path):

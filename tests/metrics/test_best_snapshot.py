@@ -4,10 +4,8 @@ import json
 import logging
 import shutil
 
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 import ganstack
 from ganstack.cli import main
@@ -18,18 +16,9 @@ from ganstack.errors import GanstackError
 from ganstack.metrics.network import pixels
 from ganstack.monitor.events import Broadcast
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
-from tests.support.runs import last_checkpoint, rehearsal, tiny_run
+from tests.support.runs import last_checkpoint, rehearsal, tiny_run, write_pictures
 
 EACH_STEP = {"TRAIN.SNAPSHOT_INTERVAL": 1, "TRAIN.MAX_STEPS": 3}
-
-
-def write_pictures(folder, numbers, seed=0):
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in numbers:
-        noise = np.random.default_rng([seed, number]).integers(256, size=(16, 16, 3), dtype="u1")
-        Image.fromarray(noise).save(folder / f"{number}.png")
-        (folder / f"{number}.txt").write_text(f"picture {number} of some noise")
-    return folder
 
 
 def rows(run):
@@ -183,3 +172,9 @@ def test_pictures_that_are_added_never_move_a_trained_one_into_validation(photos
     write_pictures(data, range(40, 120))
     ganstack.train(resume=run, overrides={"TRAIN.MAX_STEPS": 3})
     assert len(held) == 5 and last_checkpoint(run)["memory"]["held_out"] == held
+
+
+def test_results_name_no_folder_of_the_machine(judged, photos, classifier):
+    result = ganstack.score(judged, photos, features=classifier, metrics="kid", gpu=-1)
+    assert result["protocol"]["samples"]["model"] == "run/Model/model_2.safetensors"
+    assert photos.parent.name not in json.dumps([result, rows(judged)])

@@ -187,7 +187,7 @@ def test_a_damsm_run_is_a_matcher(run, tmp_path, capsys):
         "R_precision/damsm",
         "R_precision_real/damsm",
     ]
-    assert str(damsm) in out
+    assert "matcher  damsm;" in out
     assert "99 distractors" in out
     assert command(capsys, *flags)[1] == out
     with pytest.raises(GanstackError, match="draws no pictures"):

@@ -101,6 +101,16 @@ def interrupt_every(monkeypatch, steps):
     monkeypatch.setattr(loop, "take_step", counting)
 
 
+def write_pictures(folder, numbers, seed=0):
+    """A folder of captioned noise, without splits."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        noise = np.random.default_rng([seed, number]).integers(256, size=(16, 16, 3), dtype="u1")
+        Image.fromarray(noise).save(folder / f"{number}.png")
+        (folder / f"{number}.txt").write_text(f"picture {number % 3} of some noise")
+    return folder
+
+
 def write_stackgan_layout(folder, *, train=6, test=3, captions=2, dimension=None):
     """The CUB layout with noise for photos; with `dimension`, precomputed embeddings too."""
     rng, colours = np.random.default_rng(0), ["red", "blue", "green"]

@@ -23,6 +23,7 @@ from ganstack.engine.memory import short_of_memory
 from ganstack.engine.run_folder import RunFolder, weights_file
 from ganstack.engine.sampler import Sampler, prompts_from
 from ganstack.engine.score_samples import rows_to_draw, samples_of
+from ganstack.engine.shipped import find_model
 from ganstack.errors import GanstackError
 from ganstack.metrics.catalogue import MAX_SAMPLES, OF_TEXT, TAGS, parse_metrics
 from ganstack.metrics.matching import choose_matcher
@@ -35,6 +36,7 @@ from ganstack.recipes import configure
 from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+from ganstack.sharing import without_folders
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +89,7 @@ def score(
         raise GanstackError(f"--samples is {samples}, but takes 2 to {MAX_SAMPLES:,}.")
     if seed < 0:
         raise GanstackError(f"--seed is {seed}, but takes 0 or more.")
-    models = _models(Path(source).expanduser(), all_snapshots)
+    models = _models(Path(source).expanduser(), Path(real).expanduser(), all_snapshots)
     device = choose_device(gpu_ids(gpu), insist=gpu is not None)
     job = _Job(
         fspath(real),
@@ -110,17 +112,25 @@ def score(
     return {"snapshots": [{"step": s, **r} for s, r in zip(models, results, strict=True)]}
 
 
-def _models(path: Path, all_snapshots: bool) -> dict[int, Path]:
+def _models(path: Path, real: Path, all_snapshots: bool) -> dict[int, Path]:
     """The model files that `path` stands for, by step. Empty if it is pictures."""
     if all_snapshots:
         run = RunFolder.existing(path)
         run.latest_model()  # Explains a run that has none.
         return run.models()
+    if not path.exists() or path.resolve() == real.resolve():  # `score flowers --real flowers`.
+        path = find_model(path)
     if path.suffix.lower() in _MODEL_SUFFIXES or RunFolder(path).config.is_file():
         return {0: weights_file(path)}
     if not path.exists() and not str(path).startswith("builtin:"):
         raise GanstackError(f"{path}: there is no such model or folder. Check the path.")
     return {}
+
+
+def _name_of(model: Path) -> str:
+    """From its run folder on. Results get shared, and the folders above are private."""
+    run = RunFolder.around(model)
+    return f"{run.path.resolve().name}/{run.weights.name}/{model.name}" if run else model.name
 
 
 @dataclass
@@ -149,7 +159,7 @@ class _Job:
             pick = partial(self._real_split, sampler=sampler, weights=path)
             reference = reference or self._open(self.real, pick, sampler.cfg.DATASET_NAME)
             data, split = reference
-            count, origin = self.samples or len(split), {"model": str(path.absolute())}
+            count, origin = self.samples or len(split), {"model": _name_of(path)}
             samples, repeats = samples_of(sampler, split, count, self.seed, origin)
             if samples.size not in scorers:
                 options = picture_options(sampler.cfg)
@@ -160,7 +170,8 @@ class _Job:
                 continue
             result = self._score(scorers[samples.size], samples, repeats, paths=True)
             label = self.perceptual.rstrip("/").rpartition("/")[2]
-            result["protocol"]["perceptual"] = {"network": self.perceptual, "label": label}
+            network = without_folders(self.perceptual)
+            result["protocol"]["perceptual"] = {"network": network, "label": label}
             yield {"ppl": self._paths(sampler, split, count), **result}
 
     def folder(self, source: str) -> Result:

@@ -14,9 +14,10 @@ import filelock
 import yaml
 
 from ganstack.engine.score_history import before_collapse, best_of
+from ganstack.engine.shipped import find_model
 from ganstack.engine.weights import number_in_name
 from ganstack.errors import GanstackError
-from ganstack.files import PARTIAL_SUFFIX, atomic
+from ganstack.files import PARTIAL_SUFFIX, atomic, require_folder, writing
 from ganstack.monitor.records import read_metrics
 
 log = logging.getLogger(__name__)
@@ -36,11 +37,13 @@ class RunFolder:
         """A folder that holds nothing yet: `path`, or one named as the originals name theirs."""
         if path is not None:
             cls(path)._require_empty()
+            require_folder(path)
             yield cls(path)
             return
         parts = (*names, f"{datetime.now():%Y_%m_%d_%H_%M_%S}")
         name = "_".join(re.sub(r"[^\w.-]", "-", part) for part in parts if part)
-        path = _reserve(Path("output"), name)
+        with writing(Path("output", name)):
+            path = _reserve(Path("output"), name)
         try:
             yield cls(path)
         finally:
@@ -149,11 +152,12 @@ class RunFolder:
     @contextmanager
     def claim(self, config: Mapping[str, Any], *, resuming: bool) -> Iterator[None]:
         """Hold the folder against other processes, and record the config in it."""
-        try:
+        with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise GanstackError(f"{self.path}: another process is training in it.") from None
+            try:
+                lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+            except filelock.Timeout:
+                raise GanstackError(f"{self.path}: another process is training in it.") from None
         with lock:
             if not resuming:
                 self._require_empty()
@@ -176,7 +180,7 @@ class RunFolder:
 
 def weights_file(path: Path) -> Path:
     """`path` itself, or the model that a run folder stands for."""
-    if not path.exists():
+    if not (path := find_model(path)).exists():
         raise GanstackError(f"{path}: there is no such model or run folder. Check the path.")
     return RunFolder.existing(path).chosen_model() if path.is_dir() else path
 

@@ -56,6 +56,7 @@ class RunScores:
         self._rows: list[Row] = list(read_metrics(run.scores))
         self._scorers: dict[int, Scorer] = {}
         self._said: set[str] = set()
+        self._modes_told: tuple[bool, list[str]] | None = None
 
     def begin(self, last: int) -> None:
         """Forget the scorings after step `last`, which will be taken again."""
@@ -146,10 +147,13 @@ class RunScores:
         row["best"] = not self._objection and (best is None or rank(row) <= rank(best))
 
         if self._rows or self._ctx.step >= _UNTRAINED_STEPS:
-            if collapse or lost:
+            # Modes may stay lost for hours, so that is said when it changes, and at the end.
+            state = bool(lost), row["lost_colours"]
+            if collapse or (lost and (state != self._modes_told or self._ctx.ending)):
                 kept = best and not row["best"] and not best["collapsed"]
                 remedy = f" The best snapshot is kept as {self._run.best_model}." if kept else ""
                 log.warning("%s%s", collapse or lost, remedy)
+            self._modes_told = None if collapse else state
             if not collapse and (ignored := symptoms.ignored_noise(row)):
                 self._say(ignored)
         return row

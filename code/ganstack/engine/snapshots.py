@@ -1,5 +1,7 @@
 """What a run leaves behind at a snapshot."""
 
+from dataclasses import replace
+
 from ganstack.config import plain
 from ganstack.data.loader import stream
 from ganstack.engine import held_out
@@ -10,6 +12,7 @@ from ganstack.engine.run_folder import RunFolder
 from ganstack.engine.sampler import Prompt, Sampler, Trained, prompts_from
 from ganstack.engine.score_samples import can_prompt
 from ganstack.engine.scoring import RunScores
+from ganstack.engine.weights import Original
 from ganstack.monitor.events import Preview, Sink
 from ganstack.sheets import sheet, to_picture
 
@@ -52,8 +55,12 @@ class Snapshots:
     def _write(self, score: bool) -> None:
         """The model file comes last, so a snapshot that has one is complete."""
         step, trained = self._ctx.step, self._trainer.trained()
-        for name, original in self._trainer.originals(trained).items():
-            original.write(self._run.weights / name)
+        model = model_file(self._recipe, trained)
+        model.assets[held_out.ENTRY] = self._held_out
+        for name, file in self._trainer.originals(trained).items():
+            if isinstance(file, Original):
+                file = replace(file, config=model.config)
+            file.write(self._run.weights / name)
         if figures := self._trainer.validate(trained):
             self._sink.scalars(step, figures)
         if score and self._scores and isinstance(trained, Sampler):
@@ -62,8 +69,6 @@ class Snapshots:
         if isinstance(trained, Sampler):
             previews.append(self._sheet(trained))
         self._sink.previews(step, previews)
-        model = model_file(self._recipe, trained)
-        model.assets[held_out.ENTRY] = self._held_out
         model.write(self._run.model(step))
         if self._scores:
             self._scores.keep_best()

@@ -52,10 +52,7 @@ def _losses_at(run: RunFolder, step: int) -> dict[str, float]:
 
 def compare_runs(folders: Sequence[Path], out: Path) -> None:
     runs = [RunFolder.existing(folder) for folder in folders]
-    names = [folder.resolve().name for folder in folders]
-    if len(set(names)) < len(names):
-        names = list(map(str, folders))
-    write_report([_files(run, name) for run, name in zip(runs, names, strict=True)], out)
+    write_report([_files(run, run.path.resolve().name) for run in runs], out)
 
 
 def _files(run: RunFolder, name: str) -> RunFiles:

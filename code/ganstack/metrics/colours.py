@@ -18,8 +18,8 @@ _HUES = {
     "green": 120,
     "cyan": 180,
     "blue": 225,
-    "purple": 275,
-    "pink": 320,
+    "purple": 285,
+    "pink": 330,
 }
 _NAMES = (*_HUES, "black", "white")
 _SIDE = 32

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganstack.sharing import without_folders
+
 PIXELS = "pixels"
 _PIXELS_SIDE = 16
 
@@ -38,7 +40,7 @@ class Network:
 
     def describe(self) -> dict[str, Any]:
         return {
-            "network": self.name,
+            "network": without_folders(self.name),
             "label": self.label,
             "weights_sha256": self.weights,
             "resizing": self.resizing,

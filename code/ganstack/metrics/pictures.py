@@ -25,6 +25,7 @@ from ganstack.data.views import Renderer
 from ganstack.errors import GanstackError
 from ganstack.metrics.network import Network, Seen
 from ganstack.metrics.text_match import Caption
+from ganstack.sharing import without_folders
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ def stored(
     steps = ["crop around the box"] if any(r.box for r in records) else []
     steps += [f"bilinear to {size} px", "pad" if options.pad else "centre crop"]
     origin = {
-        "data": str(data.location.absolute() if data.location.exists() else data.location),
+        "data": without_folders(str(data.location.absolute())),
         "split": split.name if len(data.splits) > 1 or split.name == HELD_OUT else "all",
         "count": len(records),
         "resizing": ", ".join(steps),

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ganstack.errors import GanstackError
-from ganstack.files import atomic
+from ganstack.files import atomic, writing
 from ganstack.monitor.events import Preview, Sink
 from ganstack.sheets import save_png
 
@@ -24,17 +23,14 @@ def read_metrics(path: Path) -> Iterator[dict[str, Any]]:
 
 def append(path: Path, data: bytes) -> None:
     """All of it or none, so that a log goes on whole once the disk has room again."""
-    try:
-        with path.open("ab", buffering=0) as file:
-            end, rest = file.tell(), memoryview(data)
-            try:
-                while rest:
-                    rest = rest[file.write(rest) :]
-            except OSError:
-                file.truncate(end)
-                raise
-    except OSError as error:
-        raise GanstackError(f"{path}: cannot write it ({error.strerror or error}).") from error
+    with writing(path), path.open("ab", buffering=0) as file:
+        end, rest = file.tell(), memoryview(data)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(end)
+            raise
 
 
 class MetricsFile(Sink):

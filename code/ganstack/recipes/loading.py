@@ -8,7 +8,6 @@ from ganstack.config import Config, entries_of
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import weights_file
 from ganstack.engine.sampler import Trained
-from ganstack.engine.shipped import find_model
 from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
@@ -18,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def load_trained(path: Path, cfg: Config | None = None) -> Trained:
     """A model's name, a run folder, a model file or a `.pth` file. It is on the CPU."""
-    path = weights_file(find_model(path))
+    path = weights_file(path)
     if is_original(path):
         own = _config_of_original(path, cfg)
         trained = recipe_named(own.RECIPE).trained.from_original(own, path)
