@@ -32,3 +32,6 @@ TRAIN:
     KL: 0.1
     RECONSTRUCTION: 120
     UNCOND_LOSS: 1.0
+
+SCORE:
+  INTERVAL: 1000  # Its steps are so cheap that scoring every snapshot would be felt.

@@ -23,7 +23,7 @@ from ganstack.recipes.damsm.encoders import build_text_encoder, new_image_encode
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.loading import load_trained
 from tests.support.attngan import write_vocabulary
-from tests.support.runs import metrics, tiny_config, tiny_run, write_stackgan_layout
+from tests.support.runs import metrics, tiny_config, tiny_run, write_pictures, write_stackgan_layout
 
 TEXTS = ["a red bird with blue wings", "green", "?"]
 
@@ -71,7 +71,8 @@ def test_training_goes_on_after_the_epoch_in_the_files_name(run, tmp_path):
 
 
 def test_evaluation_reports_the_losses_that_validation_logged(tmp_path):
-    data = {"DATA_DIR": write_stackgan_layout(tmp_path / "data")}
+    """Without a test split, both are of the pictures that the run held out."""
+    data = {"DATA_DIR": write_pictures(tmp_path / "data", range(40))}
     run = tiny_run(tmp_path / "run", "damsm", data)
     folder = tiny_run(tmp_path / "out", "damsm", data | {"TRAIN.FLAG": False, "TRAIN.NET_E": run})
     written = json.loads((folder / "losses.json").read_text())

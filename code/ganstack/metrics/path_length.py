@@ -9,7 +9,7 @@ STEP = 1e-4
 
 def path_length(distances: Tensor) -> float:
     """From the perceptual distances of such pairs, less the lowest and the highest hundredth."""
-    lengths = distances.double().cpu().numpy() / STEP**2
+    lengths = distances.cpu().double().numpy() / STEP**2
     low, high = (
         np.percentile(lengths, 1, method="lower"),
         np.percentile(lengths, 99, method="higher"),

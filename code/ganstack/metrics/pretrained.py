@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganstack.metrics.network import Network, Seen, label_of, weights_hash
-
-_MAX_TOKENS = 256
+from ganstack.text.towers import tower_tokens
 
 
 @dataclass(frozen=True)
@@ -106,17 +105,9 @@ def _text_tower(source: str, model: Any) -> Callable[[Sequence[str]], Tensor]:
     from transformers import AutoTokenizer
 
     tokeniser = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    limit = min(tokeniser.model_max_length, _MAX_TOKENS)
 
     def read(texts: Sequence[str]) -> Tensor:
-        # SigLIP reads the last position, and was trained on texts padded to the full length.
-        tokens = tokeniser(
-            list(texts),
-            padding="max_length",
-            truncation=True,
-            max_length=limit,
-            return_tensors="pt",
-        )
+        tokens = tower_tokens(tokeniser, model.config, texts)
         return _pooled(model.get_text_features(**tokens.to(model.device)))
 
     return read
