@@ -48,7 +48,7 @@ class TextModel:
             newest = cls(name, None)
             # The cache keeps each commit in a folder of its name.
             file = newest.find("modules.json") or newest.find("config.json", required=True)
-            revision = file and file.parent.name
+            revision = file.parent.name if file else None
         return cls(name, revision)
 
     def find(self, file: str, *, required: bool = False) -> Path | None:

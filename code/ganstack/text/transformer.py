@@ -43,7 +43,8 @@ class PretrainedEncoder(SentenceEncoder):
             self._reading = reading = reading or Reading.declared_by(self._source)
             model, self._tokeniser = self._source.open(reading.folder)
             head = reading.head(self._source)
-        self._model, self._head = (m.to(device, torch.float32).eval() for m in (model, head))
+        self._model = model.to(device, torch.float32).eval()
+        self._head = head.to(device).eval()
         room = token_limit(self._tokeniser, model.config)
         self._limit = reading.limit or min(room, reading.most_tokens or room)
         self._has_tower = hasattr(model, "get_text_features")
@@ -99,7 +100,7 @@ class PretrainedEncoder(SentenceEncoder):
         return bool(error < _TOLERANCE * spread)
 
     def _encode(self, texts: Sequence[str], narrow: bool) -> np.ndarray:
-        vectors = {}
+        vectors: dict[int, np.ndarray] = {}
         for numbers, tokens in self._batches([texts]):
             vectors.update(zip(numbers, self._embed(tokens, narrow), strict=True))
         return np.stack([vectors[number] for number in range(len(texts))])
