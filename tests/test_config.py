@@ -10,7 +10,15 @@ from hypothesis import strategies as st
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.config import assignments, entries_of, find_config, plain, presets, read_entries
+from ganstack.config import (
+    Entry,
+    assignments,
+    entries_of,
+    find_config,
+    plain,
+    presets,
+    read_entries,
+)
 from ganstack.recipes import configure, recipe_named
 from tests.support.runs import ROOT
 
@@ -175,3 +183,11 @@ def test_a_forks_config_needs_no_recipe_key(preset, recipe, own):
     entries = read_entries(find_config(preset)) | entries_of(own, "test")
     del entries["RECIPE"]
     assert recipe == configure(entries).RECIPE
+
+
+@pytest.mark.parametrize("key", ["GAN.B_STYLEGEN", "TRAIN.COEFF.PERCEPTUAL", "TRAIN.D_STEPS_X"])
+def test_a_forks_key_gets_no_unrelated_suggestion_but_a_way_on(key):
+    with pytest.raises(GanstackError, match="delete that line") as refusal:
+        configure({key: Entry("1", "fork.yml, line 3"), "OTHER": Entry("1", "fork.yml, line 4")})
+    assert "Did you mean" not in str(refusal.value)
+    assert "line 4: there is no key OTHER" in str(refusal.value)

@@ -1,29 +1,37 @@
 """Reading text, writing files whole, and the folder for caches."""
 
-import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import platformdirs
 
 from ganstack.errors import GanstackError
 
 PARTIAL_SUFFIX = ".partial"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+OUR_CHUNK = b"gaNS"
+"""An empty private chunk in each PNG that we write, by which data folders can tell them."""
+
+
+def encoding_of(data: bytes) -> str | None:
+    """None if it is not text."""
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():  # UTF-16 of English is valid UTF-8 too.
+            return "utf-8-sig"
+    # The older encodings of DOS and mainframes would win on many a short caption.
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True)
+    return found["encoding"]
 
 
 def decode_text(data: bytes, name: str | Path) -> str:
     """Text as Notepad, Excel or a Unix editor saves it. `name` is for the error message."""
-    # A short caption with one odd symbol looks like noise, so no reading is dropped for that, and
-    # bytes that are valid UTF-8 are taken as such.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if match is None:
-        raise GanstackError(f"{name}: this is not readable as text. Save it as UTF-8.")
-    return str(match)
+    with suppress(UnicodeDecodeError):
+        if encoding := encoding_of(data):
+            return data.decode(encoding)
+    raise GanstackError(f"{name}: this is not readable as text. Save it as UTF-8.")
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
-from ganstack.files import atomic
+from ganstack.files import OUR_CHUNK, atomic
 
 _GAP = 4
 _CAPTION_WIDTH = 230
@@ -77,6 +77,7 @@ def save_gif(frames: Sequence[Image.Image], milliseconds: list[int], path: Path)
 
 def save_png(picture: Image.Image, path: Path, **metadata: str) -> None:
     info = PngInfo()
+    info.add(OUR_CHUNK, b"")
     for name, text in metadata.items():
         info.add_text(name, text)
     with atomic(path) as partial:

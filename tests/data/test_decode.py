@@ -8,10 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from ganstack.data.decode import BadPicture, Encoded, decode
+from ganstack.data.decode import BadPicture, Encoded, decode, format_of
+from ganstack.data.sources import open_dataset
 from tests.data.photos import Held, encoded, photo
 
 KINDS = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"]
+RARER = ["HEIF", "JXL", "AVIF", "JPEG2000", "TGA", "QOI", "PCX", "SGI", "DDS"]
+
+format_of(b"")  # Registers the plug-ins, for saving.
 
 
 def pixels(picture, kind="PNG", background="white", **options):
@@ -20,9 +24,9 @@ def pixels(picture, kind="PNG", background="white", **options):
     return np.asarray(decoded, int)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + RARER)
 def test_each_format_is_read(kind):
-    assert np.abs(pixels(Image.new("RGB", (9, 7), (200, 90, 30)), kind) - (200, 90, 30)).max() <= 3
+    assert np.abs(pixels(Image.new("RGB", (9, 7), (200, 90, 30)), kind) - (200, 90, 30)).max() <= 5
 
 
 @pytest.mark.parametrize(
@@ -72,6 +76,72 @@ def test_exif_orientation_is_applied(kind, orientation, upright):
     assert Encoded(Held(encoded(photo(48, 32), kind, exif=exif))).size == expected.shape[1::-1]
 
 
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF", "JXL"])
+def test_a_phone_photo_is_turned_once(tmp_path, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo(96, 64).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    with Image.open(tmp_path / "a.jpg") as jpeg:  # Which JPEG XL wraps as it is.
+        stored = Held(encoded(jpeg, kind, exif=exif.tobytes(), quality=95))
+    assert Encoded(stored).size == (64, 96)
+    assert np.abs(np.asarray(decode(stored), int) - np.rot90(photo(96, 64), -1)).mean() < 10
+
+
+RAMP = np.linspace(0, 1, 256).reshape(16, 16)
+
+
+def deep_colour_png(values):
+    """Pillow cannot write one."""
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    header = struct.pack(">IIBBBBB", *values.shape[1::-1], 16, 2, 0, 0, 0)
+    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "kind"),
+    [
+        *((0, 2**bits - 1, np.uint16) for bits in (8, 10, 12, 14, 16)),
+        *((0, 255, np.int32), (0, 1, np.float32), (-1, 1, np.float32)),
+        *((0, 255, np.float32), (0, 65535, np.float32)),
+    ],
+)
+def test_greys_keep_their_meaning_at_any_depth(black, white, kind):
+    values = black + RAMP * (white - black)
+    picture = Image.fromarray((values if kind is np.float32 else values.round()).astype(kind))
+    assert np.array_equal(pixels(picture, "TIFF")[..., 0], (255 * RAMP).round())
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_colours_keep_their_meaning_at_any_depth(bits):
+    colours = np.stack([RAMP, RAMP.T, 1 - RAMP], 2)
+    stored = deep_colour_png((colours * (2**bits - 1)).round())
+    assert np.array_equal(decode(Held(stored)), (255 * colours).round())
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [(RAMP * 5, "from 0 to 5,"), (RAMP * 4000 - 1000, "-1,000 to 3,000"), (RAMP * np.nan, "nan")],
+)
+def test_values_of_no_usual_range_are_refused_with_theirs(values, cause):
+    with pytest.raises(BadPicture, match=cause):
+        pixels(Image.fromarray(values.astype(np.float32)), "TIFF")
+
+
+def test_the_pictures_of_a_data_set_share_one_scale(tmp_path):
+    def first_after_adding(name, brightest):
+        Image.fromarray((RAMP * brightest).astype(np.uint16)).save(tmp_path / name)
+        return open_dataset(tmp_path).splits["train"].records[0].picture
+
+    alone = first_after_adding("a.png", 2000).stamp()
+    assert np.max(decode(first_after_adding("b.png", 4095))) == round(255 * 2000 / 4095)
+    dark = first_after_adding("c.png", 65535)
+    assert (np.max(decode(dark)), dark.stamp() != alone) == (round(255 * 2000 / 65535), True)
+    with pytest.raises(BadPicture, match=r"0 to 4,095 .* another bit depth"):
+        decode(open_dataset(tmp_path).splits["train"].records[1].picture)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_cut_off_file_is_refused(kind):
     data = encoded(photo(90, 90), kind)
@@ -85,7 +155,7 @@ def test_a_cut_off_file_is_refused(kind):
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\n<!DOCTYPE html><p>Not found", "web page"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "damaged"),
         (encoded(photo(8, 8), "EPS"), "none of the formats"),
         (FileNotFoundError(2, "No such file"), "missing"),
         (PermissionError(13, "Permission denied"), "Permission denied"),

@@ -186,3 +186,9 @@ def test_a_small_disk_and_a_second_process_are_refused(photos, tmp_path, monkeyp
         get(photos, tmp_path)
     with FileLock(tmp_path / ".downloads/lock"), pytest.raises(GanstackError, match="another"):
         get(photos, tmp_path)
+
+
+def test_googles_older_links_carry_their_resource_key():
+    links = [part.url for published in CATALOGUE.values() for part in published.by_hand]
+    older = [link for link in links if "id=0B" in link or "/d/0B" in link]
+    assert len(older) == 2 and all("resourcekey=0-" in link for link in older)

@@ -36,12 +36,13 @@ def pixels(dataset, split="train"):
         PIXELS.transpose(0, 3, 1, 2),
         PIXELS.astype(np.int64),
         (PIXELS.astype(np.uint16) * 257).astype(">u2"),
+        (PIXELS / 255 * 4095).round().astype(np.uint16),
         PIXELS.astype(np.float32),
         (PIXELS / 255).astype(np.float16),
         PIXELS.transpose(0, 3, 1, 2) / 127.5 - 1,
         np.concatenate([PIXELS, np.full_like(PIXELS[..., :1], 255)], 3),
     ],
-    ids=["last", "first", "int64", "16 bits", "to 255", "to 1", "from -1", "alpha"],
+    ids=["last", "first", "int64", "16 bits", "12 bits", "to 255", "to 1", "from -1", "alpha"],
 )
 def test_any_way_of_saving_gives_the_same_pictures(tmp_path, array, options):
     dataset = open_dataset(saved(tmp_path / "a.h5", {"anything": array}, **options))
@@ -94,12 +95,11 @@ def test_paths_name_splits(tmp_path, form):
     assert dataset.class_names == {0: "cat", 1: "dog"}
 
 
-def test_files_name_splits_and_those_without_pictures_are_passed_over(tmp_path, caplog):
+def test_files_name_splits_and_a_models_weights_are_passed_over(tmp_path):
     saved(tmp_path / "train.h5", {"images": PIXELS[:4]})
     saved(tmp_path / "test.h5", {"images": PIXELS[4:]})
     saved(tmp_path / "weights.h5", {"bias": np.ones(3)})
     assert np.array_equal(pixels(open_dataset(tmp_path), "test"), PIXELS[4:])
-    assert "weights.h5" in caplog.text
     assert list(open_dataset(tmp_path / "test.h5").splits) == ["train"]
 
 

@@ -334,8 +334,6 @@ def test_opening_data_imports_no_slow_library():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_heic_pictures_are_not_left_out_in_silence(tmp_path, caplog):
-    dataset = open_dataset(folder(tmp_path, pictures("a.jpg", "b.HEIC", "c.heif")))
-    assert field(dataset, "key") == ["a"]
-    assert "leaves out 2" in caplog.text
-    assert "b.HEIC" in caplog.text
+def test_phone_photos_are_pictures_unless_they_were_converted(tmp_path):
+    dataset = open_dataset(folder(tmp_path, pictures("a.jpg", "a.HEIC", "b.HEIC", "c.jxl")))
+    assert summary(dataset) == {"train": {"a": ("a.jpg",), "b": ("b.HEIC",), "c": ("c.jxl",)}}

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -178,8 +180,32 @@ def test_many_threads_read_the_right_pictures(tmp_path, kind):
         assert dict(pool.map(lambda r: (r.key, r.picture.read().decode()), records)) == values
 
 
-def test_a_packed_folder_among_shards_gives_a_warning(tmp_path, caplog):
+def test_a_packed_folder_among_shards_is_read_whole(tmp_path):
     tar(tmp_path / "a.tar", {"img/1.jpg": None, "captions.csv": "1.jpg,a bird"})
-    assert field(open_dataset(tmp_path), "captions") == [()]
-    assert "captions.csv in it is not" in caplog.text
+    assert field(open_dataset(tmp_path), "captions") == [("a bird",)]
     assert field(open_dataset(tmp_path / "a.tar"), "captions") == [("a bird",)]
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("bz2", bz2), ("xz", lzma)])
+def test_shards_in_each_compression_and_with_each_name_for_a_member(tmp_path, ending, codec):
+    files = {"0.input.jpg": None, "0.output.cls": "4", "0.caption": "a jay", "1.jpg": None}
+    plain = tar(tmp_path / "plain", files | {"1.text": "a tit", "1.index": "5"}).read_bytes()
+    dataset = open_dataset(folder(tmp_path / "d", {f"0.tar.{ending}": codec.compress(plain)}))
+    assert field(dataset, "captions") == [("a jay",), ("a tit",)]
+    assert field(dataset, "label") == [4, 5]
+
+
+def test_arrow_as_save_to_disk_writes_it(tmp_path):
+    table = pq.read_table(write_parquet(tmp_path / "p", text=["a jay", "a tit"]))
+    folder(tmp_path, {"d/train/state.json": "{}", "d/dataset_dict.json": '{"splits": ["train"]}'})
+    with pa.ipc.new_stream(str(tmp_path / "d/train/data-00000.arrow"), table.schema) as stream:
+        stream.write_table(table)
+    expected = {"train": {"0": ("p0", "a jay"), "1": ("p1", "a tit")}}
+    assert summary(open_dataset(tmp_path / "d")) == expected
+
+
+def test_a_validation_split_stands_beside_the_test_split(tmp_path):
+    for split in ("train", "dev", "test"):
+        tar(tmp_path / f"{split}-0.tar", {f"{split}.jpg": None})
+    keys = {name: list(split) for name, split in summary(open_dataset(tmp_path)).items()}
+    assert keys == {"train": ["train"], "validation": ["dev"], "test": ["test"]}

@@ -1,9 +1,13 @@
 import csv
 import io
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.table import Table, TableCell, TableRow
+from odf.text import P
 
 from ganstack.data.sources import open_dataset
 from ganstack.data.tables import DELIMITERS, cell_rows, read_lines
@@ -34,6 +38,11 @@ WAYS = {
     "bare.csv": "a 1.jpg,red, or café\nb.png,a jay\nb.png,blue bird",
     "reversed.tsv": "red, or café\ta 1.jpg\tok\na jay\tb.png\tok\nblue bird\tb.png\tok",
     "map.json": '{"a 1.jpg": "red, or café", "b.png": ["a jay", "blue bird"]}',
+    "columns.json": '{"image": {"0": "a 1.jpg", "1": "b.png"}, '
+    '"caption": {"0": "red, or café", "1": ["a jay", "blue bird"]}}',
+    "karpathy.json": '{"dataset": "x", "images": [{"filename": "a 1.jpg", "sentences": '
+    '[{"raw": "red, or café"}]}, {"filename": "b.png", "sentences": ["a jay", "blue bird"]}]}',
+    "spaces.txt": "a 1.jpg red, or café\nb.png a jay\nb.png blue bird",
     "list.json": '[\n{"image": "a 1.jpg", "caption": "red, or café"},\n'
     '{"image": "b.png", "caption": ["a jay", "blue bird", null]}]',
 }
@@ -80,10 +89,106 @@ def test_faults_in_tables_are_named(tmp_path, name, content, message):
         open_dataset(folder(tmp_path, PICTURES | {name: content}))
 
 
-def test_a_stray_table_that_fits_no_picture_gives_a_warning(tmp_path, caplog):
-    dataset = open_dataset(folder(tmp_path, PICTURES | {"old.csv": "image,caption\nz.jpg,gone"}))
-    assert dataset.layout == "Plain pictures"
-    assert "old.csv: no column" in caplog.text
+def test_a_stray_table_that_fits_no_picture_is_named(tmp_path):
+    with pytest.raises(GanstackError, match=r"old\.csv: no column"):
+        open_dataset(folder(tmp_path, PICTURES | {"old.csv": "image,caption\nz.jpg,gone"}))
+
+
+def save_xlsx(path, sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def save_ods(path, sheets):
+    book = OpenDocumentSpreadsheet()
+    for title, rows in sheets.items():
+        book.spreadsheet.addElement(table := Table(name=title))
+        for row in rows:
+            table.addElement(line := TableRow())
+            for value in row or [""]:
+                line.addElement(cell := TableCell(valuetype="string"))
+                cell.addElement(P(text=str(value)))
+    book.save(path)
+
+
+@pytest.mark.parametrize(("name", "save"), [("t.xlsx", save_xlsx), ("t.ods", save_ods)])
+def test_a_workbook_reads_as_its_csv(tmp_path, name, save):
+    rows = [["My birds"], [], *csv.reader(CLEAN.splitlines())]
+    save(folder(tmp_path, PICTURES) / name, {"Notes": [["Made in May"]], "Birds": rows})
+    assert summary(open_dataset(tmp_path)) == summary(open_dataset(tmp_path / name)) == EXPECTED
+
+
+def test_sheets_name_splits_and_merged_cells_repeat(tmp_path):
+    header = ["id", "caption", "label"]
+    sheets = {"train": [header, [1, "a jay", 3.0], [None, "blue"]], "Test": [header, [2, "a tit"]]}
+    book = save_xlsx(folder(tmp_path, pictures("1.jpg", "2.jpg")) / "t.xlsx", sheets)
+    book["train"].merge_cells("A2:A3")
+    book.save(tmp_path / "t.xlsx")
+    dataset = open_dataset(tmp_path)
+    expected = {"train": {"1": ("1.jpg", "a jay", "blue")}, "test": {"2": ("2.jpg", "a tit")}}
+    assert (summary(dataset), field(dataset, "label")) == (expected, [3])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train.txt": "a 1\n", "val.txt": "image\npics/b.png\n"},
+        {"lists/train_list.txt": "pics/a 1.jpg\n", "lists/testImages.txt": "b.png\n"},
+        {"trainval.txt": "a 1\nb\n", "val.txt": "b\n"},
+        {"splits.json": '{"train": ["a 1.jpg"], "test": ["b.png"]}'},
+        {"test.json": '["b.png"]'},
+        {"s.csv": "file,split\na 1.jpg,train\nb.png,test"},
+        {"s.csv": "a 1.jpg,train\nb.png,test"},
+        {"list_eval_partition.txt": "a 1.jpg 0\nb.png 2"},
+    ],
+)
+def test_each_way_of_giving_a_split(tmp_path, files):
+    dataset = open_dataset(folder(tmp_path, PICTURES | files))
+    assert summary(dataset) == {"train": {"a 1": ("pics/a 1.jpg",)}, "test": {"b": ("pics/b.png",)}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"labels.csv": "a 1.jpg,cat\nb.png,dog"},
+        {"labels.txt": "a 1.jpg 0\nb.png 1"},
+        {"train.txt": "pics/a 1.jpg 0\npics/b.png 1"},
+        {"labels.json": '{"a 1": "cat", "b": "dog"}'},
+        {"train.json": '{"cat": ["a 1"], "dog": ["pics/b"]}'},
+        {"labels.tsv": "a 1.jpg\tcat\t0\t9\nb.png\tdog\t0\t9"},
+        {"pics/a 1.cls": "0", "pics/b.cls": "1"},
+        {"pics/a 1.json": '{"label": "cat"}', "pics/b.png.json": '{"class": "dog"}'},
+    ],
+)
+def test_each_way_of_giving_classes(tmp_path, files):
+    dataset = open_dataset(folder(tmp_path, PICTURES | files))
+    assert (field(dataset, "label"), field(dataset, "captions")) == ([0, 1], [(), ()])
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"train.txt": "a 1\nb", "test.txt": "b"}, "puts it in test"),
+        ({"train.txt": "a 1\nb\nc"}, "'c' names no picture"),
+    ],
+)
+def test_lists_that_cannot_be_right_are_problems(tmp_path, files, cause):
+    [problem] = open_dataset(folder(tmp_path, PICTURES | files)).problems
+    assert cause in problem.cause
+
+
+@pytest.mark.parametrize(
+    "other", ["cats/1.jpg", "/old/cats/1.jpg", "C:\\cats\\1.jpg", "/old/dogs/1.png"]
+)
+def test_the_caption_of_a_missing_picture_never_goes_to_its_namesake(tmp_path, other):
+    table = f"image,caption\n/old/dogs/1.jpg,a dog\n{other},a cat"
+    dataset = open_dataset(folder(tmp_path, {"dogs/1.jpg": None, "captions.csv": table}))
+    assert field(dataset, "captions")[0] == ("a dog",)
 
 
 CELLS = st.text('ab,;|\t"\n é', min_size=1).filter(lambda cell: cell.strip() == cell)

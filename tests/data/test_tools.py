@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from ganstack.api.preview import training_view
 from ganstack.cli import main
+from ganstack.config import entries_of
 from ganstack.data.record import Dataset, Problem
 from ganstack.data.sources import open_dataset
 from ganstack.data.tools.compare import compare
 from ganstack.data.tools.info import info
 from ganstack.data.tools.pack import pack, unpack
 from ganstack.errors import GanstackError
+from ganstack.recipes import MODULES, recipe_named
 from tests.data.photos import Held, encoded, photo, split_of
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -126,7 +129,17 @@ def test_broken_pictures_stop_a_copy_unless_skipped(tmp_path, write, caplog):
     assert not list(tmp_path.iterdir())
     assert write(dataset_of(split), tmp_path / "out", skip_bad=True) == 1
     assert "Left out as unusable (2)" in caplog.text
-    assert "embeddings are not copied" in caplog.text
+
+
+@pytest.mark.parametrize("write", [pack, unpack])
+def test_embeddings_are_copied_with_their_pictures(tmp_path, write):
+    table = np.arange(24, dtype=np.float32).reshape(3, 2, 4)
+    split = split_of([photo(5, 5), b"", photo(6, 6)], embeddings={"cnn-rnn": table}.get)
+    write(dataset_of(split), tmp_path / "out", skip_bad=True)
+    copy = open_dataset(tmp_path / "out").splits["train"]
+    rows = {record.key: copy.embeddings("cnn-rnn")[record.row].tolist() for record in copy.records}
+    assert rows == {"p0": table[0].tolist(), "p2": table[2].tolist()}
+    assert copy.embeddings("speech") is None
 
 
 @pytest.mark.parametrize(
@@ -169,7 +182,7 @@ def test_info_gives_statistics_duplicates_and_problems():
         "folder/p2.png: it has no caption",
         "folder/p3.png: the file is empty",
     }
-    assert "1 in both train and test" in report
+    assert "1 in more than one split" in report
 
 
 def test_the_commands_work_together(tmp_path, capsys, monkeypatch):
@@ -202,6 +215,32 @@ def test_show_keeps_a_pictures_edge_unless_it_zooms(tmp_path, monkeypatch):
         assert cli("show", "framed", "--size", 64, *zoom) == 0
         edges.append((np.asarray(Image.open("sheet.png")) == (255, 0, 0)).all(2).sum())
     assert edges[0] == 4 * (64**2 - 62**2) > 2 * edges[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "whole"),
+    [
+        (["--cfg", "demo_stylegan2", "--set", "DATA.ZOOM=1"], True),
+        (["--cfg", "demo_stylegan2", "--set", "DATA.ZOOM=1.5"], False),
+        (["--cfg", "demo"], False),
+        (["--cfg", "demo", "--set", "DATA.PAD=true"], True),
+    ],
+)
+def test_show_draws_the_crop_of_the_config(tmp_path, monkeypatch, flags, whole):
+    monkeypatch.chdir(tmp_path)
+    Path("framed").mkdir()
+    ImageOps.expand(Image.new("RGB", (56, 56), "blue"), 4, "red").save("framed/one.png")
+    assert cli("show", "framed", *flags) == 0
+    sheet = np.asarray(Image.open("sheet.png"), int)
+    red, blue = ((np.abs(sheet - c).max(2) < 128).sum() for c in ((255, 0, 0), (0, 0, 255)))
+    assert (red / (red + blue) == pytest.approx(1 - 56**2 / 64**2, abs=0.01)) == whole
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_each_recipe_says_how_it_crops(name):
+    entries = entries_of({"RECIPE": name, **recipe_named(name).tiny}, "test")
+    view = training_view(entries, open_dataset("builtin:birds:8"))
+    assert (view.around_box, view.stretch) == (True, name in ("stackgan1", "cycle"))
 
 
 def test_the_flags_import_nothing_heavy():

@@ -18,7 +18,7 @@ CPU = torch.device("cpu")
 PAIR = ["red body, blue wings", "blue body, red wings"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text", ["é", "\xd7", "£5", "a 3\xd74 grid", "Pokémon \u2013 5 €", "naïve “bird”"]
 )

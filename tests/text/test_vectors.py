@@ -38,6 +38,7 @@ def read(tmp_path):
         CLEAN.replace(" ", "\t"),
         CLEAN.removeprefix("5 4\n"),
         CLEAN.rstrip(),
+        CLEAN.encode("utf-16"),
         CLEAN.replace("red", "Red"),
     ],
 )
@@ -83,7 +84,7 @@ def test_memory_does_not_grow_with_the_file(read, tmp_path):
         (CLEAN.replace("3 4 \n", "3 \n"), "a.vec", "line 3: it has 3 numbers, not 4"),
         (CLEAN.replace("0.5", "half"), "a.vec", "line 3: expected a word and then numbers"),
         (CLEAN.replace("0.5", "nan"), "a.vec", "line 3: .* finite"),
-        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "wiki.en.bin", "line 1: this is not UTF-8 text"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "wiki.en.bin", "line 1: this is not text"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "a.vec.gz", "cut short or damaged"),
         (CLEAN, "a.zip", "cut short or damaged"),
     ],

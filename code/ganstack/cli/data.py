@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
+    from ganstack.data.pictures import PictureOptions, View
     from ganstack.data.record import Dataset
+
+    Framed = tuple[Dataset, View, PictureOptions]
 
 _DATA = "a folder or file of data, in any layout that --data_dir takes"
 
@@ -29,16 +32,18 @@ def register(commands: _SubParsersAction) -> None:
 
     add(_info, "count pictures and captions, and list duplicates and problems", "DATA")
 
-    show = add(_show, "draw pictures with their captions, as training sees them", "DATA")
+    show = add(_show, "draw pictures with their captions, as a config trains on them", "DATA")
+    show.add_argument("--cfg", metavar="FILE_OR_PRESET", help="take the size and crop from it")
+    show.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="with --cfg")
     show.add_argument("--out", type=Path, default=Path("sheet.png"), help="default: sheet.png")
     show.add_argument("-n", type=_between(1, 200), default=12, help="pictures (default: 12)")
-    show.add_argument("--size", type=_between(4, 1024), default=128, help="pixels (default: 128)")
-    show.add_argument("--split", choices=("train", "test"), help="default: train")
+    show.add_argument("--size", type=_between(4, 1024), help="pixels (default: 128)")
+    show.add_argument("--split", choices=("train", "validation", "test"), help="default: train")
     show.add_argument("--seed", type=_between(0, 2**63), default=0, help="chooses other pictures")
     zoom = "as DATA.ZOOM: 1 for turbo and StyleGAN2 (default: 76/64, as the other recipes)"
     show.add_argument("--zoom", type=_between(1, 2, float), help=zoom)
     show.add_argument("--pad", action="store_true", help="as DATA.PAD")
-    show.add_argument("--background", default="white", metavar="COLOUR", help="as DATA.BACKGROUND")
+    show.add_argument("--background", metavar="COLOUR", help="as DATA.BACKGROUND")
 
     for writer in (
         add(_pack, "copy a data set into WebDataset shards", "DATA"),
@@ -46,7 +51,10 @@ def register(commands: _SubParsersAction) -> None:
     ):
         writer.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
         writer.add_argument(
-            "--skip_bad", "--skip-bad", action="store_true", help="leave out unusable items"
+            "--skip_bad",
+            "--skip-bad",
+            action="store_true",
+            help="leave out unusable items and unread files",
         )
 
     add(_compare, "list how two data sets differ, and exit with 1 if they do", "A", "B")
@@ -65,16 +73,18 @@ def _between(least: int, most: int, kind: type[float] = int) -> Callable[[str], 
     return number
 
 
-def _open(location: str, args: Namespace) -> "Dataset":
+def _open(location: str, args: Namespace, skip_unread: bool = False) -> "Dataset":
     from ganstack.data.sources import open_dataset
 
-    return open_dataset(location, args.name)
+    return open_dataset(location, args.name, skip_unread=skip_unread)
 
 
-def _info(args: Namespace) -> None:
+def _info(args: Namespace) -> int:
     from ganstack.data.tools.info import info
 
-    print(info(_open(args.data, args)))
+    dataset = _open(args.data, args, skip_unread=True)
+    print(info(dataset))
+    return 1 if dataset.unread else 0
 
 
 def _show(args: Namespace) -> None:
@@ -82,34 +92,66 @@ def _show(args: Namespace) -> None:
         raise GanstackError(
             f"{args.out}: the sheet is a PNG file. Give --out a name ending in .png."
         )
-    dataset = _open(args.data, args)
+    dataset, view, options = _framed_by_config(args) if args.cfg else _framed_by_flags(args)
     split = dataset.splits.get(args.split or next(iter(dataset.splits)))
     if split is None:
         raise GanstackError(f"{args.data}: it has no {args.split} split. Leave out --split.")
 
-    from ganstack.data.pictures import PictureOptions
     from ganstack.data.splits import describe
     from ganstack.data.tools.show import show
-    from ganstack.data.views import View
     from ganstack.sheets import save_png
 
-    options = PictureOptions(pad=args.pad, background=args.background)
-    view = View.zoomed(args.size, args.zoom) if args.zoom else View(args.size)
     save_png(show(split, args.n, view, args.seed, options), args.out)
-    print(f"{describe(dataset)}\nWrote {args.out}")
+    framing = (
+        f"as {args.cfg} trains on them" if args.cfg else "by the flags; --cfg takes a config's"
+    )
+    print(f"{describe(dataset)}\nWrote {args.out}, with crops of {view.size} px {framing}")
+
+
+def _framed_by_flags(args: Namespace) -> "Framed":
+    if args.set:
+        raise GanstackError("--set changes a config. Name one with --cfg.")
+    dataset = _open(args.data, args)
+
+    from ganstack.data.pictures import PictureOptions, View
+
+    size = args.size or 128
+    view = View.zoomed(size, args.zoom) if args.zoom else View(size)
+    return dataset, view, PictureOptions(pad=args.pad, background=args.background or "white")
+
+
+def _framed_by_config(args: Namespace) -> "Framed":
+    if args.size or args.zoom or args.pad or args.background:
+        raise GanstackError(
+            "With --cfg, the config decides the size and the crop. Change it with --set, "
+            "as in --set DATA.PAD=true."
+        )
+
+    from ganstack.api.configs import read_source
+    from ganstack.api.preview import training_view
+    from ganstack.config import assignments, entries_of
+    from ganstack.engine.context import picture_options
+    from ganstack.recipes import configure
+
+    changes = assignments(args.set) | {"DATA_DIR": args.data}
+    entries = read_source(args.cfg) | entries_of(changes, "--set")
+    cfg = configure(entries)
+    args.name = args.name or cfg.DATASET_NAME
+    dataset = _open(args.data, args, cfg.DATA.SKIP_BAD)
+    return dataset, training_view(entries, dataset), picture_options(cfg)
 
 
 def _pack(args: Namespace) -> None:
     from ganstack.data.tools.pack import pack
 
-    count = pack(_open(args.data, args), args.out, args.skip_bad)
+    count = pack(_open(args.data, args, args.skip_bad), args.out, args.skip_bad)
     print(f"Pictures packed into {args.out}: {count:,}")
 
 
 def _unpack(args: Namespace) -> None:
     from ganstack.data.tools.pack import unpack
 
-    count = unpack(_open(args.data, args), args.out, args.skip_bad)
+    count = unpack(_open(args.data, args, args.skip_bad), args.out, args.skip_bad)
     print(f"Pictures unpacked into {args.out}: {count:,}")
 
 

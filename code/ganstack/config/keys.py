@@ -1,5 +1,6 @@
 """Declaring keys, and turning what a user wrote into a checked config."""
 
+import difflib
 import math
 import os
 import re
@@ -11,11 +12,13 @@ from typing import Any, Literal, TypeAlias
 
 from easydict import EasyDict
 
-from ganstack.errors import GanstackError, suggestion
+from ganstack.errors import GanstackError
 
 Config: TypeAlias = EasyDict
 Value = bool | int | float | str | tuple[int, ...]
 
+_NEAR_SPELLING = 0.8
+_MOST_LISTED = 20
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -110,12 +113,15 @@ def build(keys: Iterable[Key], entries: Mapping[str, Entry]) -> Config:
     """The defaults with `entries` laid over them. Of two keys with one name, the later counts."""
     declared = {key.name.upper(): key for key in keys}
     values = {name: key.default for name, key in declared.items()}
+    unknown = []
     for name, entry in entries.items():
         if name in declared:
             values[name] = _parse(declared[name], entry)
         # A section with nothing under it is harmless. FineGAN's defaults have an empty TEST.
         elif entry.text or not (name == "TEST" or _members(name, declared)):
-            raise GanstackError(f"{entry.place}: {_unknown(name, declared)}")
+            unknown.append(f"{entry.place}: {_unknown(name, entry, declared)}")
+    if unknown:  # A fork's config has several.
+        raise GanstackError("\n".join(unknown[:_MOST_LISTED]))
     return EasyDict(_nest({declared[name].name: value for name, value in values.items()}))
 
 
@@ -169,13 +175,26 @@ def _members(section: str, declared: Iterable[str]) -> list[str]:
     return [name for name in declared if name.startswith(f"{section}.")]
 
 
-def _unknown(name: str, declared: Mapping[str, Key]) -> str:
+def _unknown(name: str, entry: Entry, declared: Mapping[str, Key]) -> str:
     if members := _members(name, declared):
         return f"{name} is a section and takes no value. Set one of its keys, such as {members[0]}."
+    nearest = _nearest(name, declared)
+    hint = f"Did you mean {nearest}? If not" if nearest else "If it is a fork's own"
+    remedy = "delete that line" if ", line " in entry.place else "leave it out"
+    return (
+        f"there is no key {name}. {hint}, {remedy} to go on without it. "
+        "docs/config.md lists the keys."
+    )
+
+
+def _nearest(name: str, declared: Iterable[str]) -> str | None:
+    """By the last part alone, since a shared section makes any two keys look alike."""
     leaf = name.rpartition(".")[2]
-    misplaced = [known for known in declared if known.rpartition(".")[2] == leaf]
-    hint = f" Did you mean {misplaced[0]}?" if misplaced else suggestion(name, declared)
-    return f"there is no key {name}.{hint or ' docs/config.md lists the keys.'}"
+    leaves = {known: known.rpartition(".")[2] for known in declared}
+    close = difflib.get_close_matches(leaf, set(leaves.values()), 1, _NEAR_SPELLING)
+    fitting = [known for known in leaves if leaves[known] in close]
+    fitting = fitting or [known for known in leaves if known.replace(".", "_") == name]
+    return next(iter(difflib.get_close_matches(name, fitting, 1, 0)), None)
 
 
 def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:

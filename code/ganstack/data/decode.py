@@ -1,12 +1,17 @@
 """Encoded bytes to an upright 8-bit RGB picture."""
 
 import io
+import sys
 import warnings
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
+from ganstack.data.levels import Span
 from ganstack.data.record import Blob
 from ganstack.errors import GanstackError
 
@@ -20,6 +25,12 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS:,} pixels; shrink it"
 _DRAFT_ABOVE_PIXELS = 1_000_000
+# Never every format: for some, such as EPS, Pillow starts another program.
+_FORMATS = (
+    *("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", "JXL", "JPEG2000"),
+    *("PSD", "QOI", "DDS", "PCX", "SGI", "SUN", "ICO", "DIB", "TGA"),
+)
+_OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
 class BadPicture(GanstackError):
@@ -36,6 +47,7 @@ class Encoded:
         self.data = read_bytes(blob)
         try:
             self._image = Image.open(io.BytesIO(self.data), formats=_formats())
+            self._deep, self._deep_colour = _is_deep(self._image), _is_deep_colour(self._image)
             too_large = self._image.width * self._image.height > MAX_PIXELS
             # To find the EXIF data of a PNG, Pillow decodes all of it.
             orientation = (
@@ -52,19 +64,38 @@ class Encoded:
         self.format, self.mode = self._image.format or "", self._image.mode
         width, height = self._image.size
         # Pillow turns a TIFF itself, and gives its upright size from the start.
-        sideways = orientation in (5, 6, 7, 8) and self.format != "TIFF"
+        sideways = (
+            orientation in (5, 6, 7, 8) and self.format != "TIFF" and _obeys_exif(self._image)
+        )
         self.size = (height, width) if sideways else (width, height)
         """Width and height when upright."""
 
     def decode(self, background: str = "white", shrink: int = 1) -> Image.Image:
         """A large JPEG may come out up to `shrink` times smaller, which is much quicker."""
-        image = self._image
+        image: Image.Image = self._image
+        if self._deep:
+            values = self.values()
+            try:
+                image = Image.fromarray(Span.of(values).levels().to_bytes(values))
+            except ValueError as error:
+                raise BadPicture(self.name, str(error)) from None
         try:
             if shrink > 1 and image.width * image.height > _DRAFT_ABOVE_PIXELS:
                 image.draft(None, (max(1, image.width // shrink), max(1, image.height // shrink)))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _rgb(image, background)
+            return _rgb(_upright(image), background)
+        except Exception as error:
+            raise self._damaged(error) from error
+
+    def values(self) -> np.ndarray:
+        """The upright pixels of a deep picture, as they are stored."""
+        try:
+            values = np.asarray(_upright(self._image))
+            if not self._deep_colour:
+                return values
+            # Pillow keeps only the high byte of a colour. In the other byte order, that is the low.
+            again = Image.open(io.BytesIO(self.data), formats=[self.format])
+            again.tile = [tile._replace(args=_other_byte(tile.args)) for tile in again.tile]
+            return values.astype(np.uint16) << 8 | np.asarray(_upright(again))
         except Exception as error:
             raise self._damaged(error) from error
 
@@ -88,12 +119,59 @@ def read_bytes(blob: Blob) -> bytes:
         raise BadPicture(blob.name, f"cannot read it ({error.strerror or error})") from error
 
 
+def is_deep(data: bytes) -> bool:
+    """Whether the header tells of floats, or of more than 8 bits."""
+    with suppress(Exception):  # Decoding it gives the cause.
+        return _is_deep(Image.open(io.BytesIO(data), formats=_formats()))
+    return False
+
+
+def format_of(head: bytes) -> str | None:
+    """The common format of picture that begins with these bytes."""
+    _formats()
+    for name in ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JXL"):
+        if (accepts := Image.OPEN[name][1]) and accepts(head) is True:
+            return name
+    return None
+
+
 @cache
 def _formats() -> list[str]:
-    """Never every format: for some, such as EPS, Pillow starts another program."""
+    import pillow_heif
+    import pillow_jxl  # noqa: F401 - importing it registers it
+
+    pillow_heif.register_heif_opener()
     Image.init()
-    wanted = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
-    return [name for name in wanted if name in Image.OPEN]
+    return list(_FORMATS)
+
+
+def _raw_mode(args: Any) -> str:
+    return str(args[0] if isinstance(args, tuple) and args else args)
+
+
+def _is_deep(image: ImageFile) -> bool:
+    return image.mode.startswith(("I", "F")) or _is_deep_colour(image)
+
+
+def _is_deep_colour(image: ImageFile) -> bool:
+    return any(_raw_mode(tile.args)[:-1] == "RGB;16" for tile in image.tile)
+
+
+def _other_byte(args: Any) -> Any:
+    mode = f"RGB;16{_OTHER_BYTE[_raw_mode(args)[-1]]}"
+    return (mode, *args[1:]) if isinstance(args, tuple) else mode
+
+
+def _obeys_exif(image: Image.Image) -> bool:
+    """JPEG XL has an orientation of its own, which its decoder applies, unless it holds a JPEG."""
+    return image.format != "JXL" or getattr(image, "jpeg", False)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    if _obeys_exif(image):
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _what_else(data: bytes) -> str:
@@ -103,17 +181,14 @@ def _what_else(data: bytes) -> str:
         return "this is a Git LFS pointer, not the picture; run `git lfs pull`"
     if data.lstrip()[:1] == b"<":
         return "this is a web page or other markup, not a picture; fetch it again"
-    if data[4:11] == b"ftyphei":
-        return "this is a HEIC picture; convert it to JPEG"
+    if format_of(data) == "TIFF":
+        return "this TIFF is damaged, or has colours as floats; save it with 8 or 16 bits a channel"
+    if kind := format_of(data):
+        return f"this {kind} picture is damaged or cut off; copy or fetch it again"
     return f"it is damaged, or in none of the formats {', '.join(_formats())}"
 
 
 def _rgb(image: Image.Image, background: str) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        # Pillow would clip deep greys at 255, and not scale them.
-        white = 1 if image.mode == "F" else 65535
-        levels = np.nan_to_num(np.asarray(image, np.float32)) * (255 / white)
-        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     figure = image.convert("RGBA")

@@ -45,6 +45,18 @@ class Problem:
     cause: str
 
 
+@dataclass(frozen=True, slots=True)
+class Files:
+    """What became of the files of one kind."""
+
+    ending: str
+    count: int
+    example: str
+    fate: str
+    """`read`, `passed over` or `not read`."""
+    why: str
+
+
 @dataclass(frozen=True)
 class Split:
     name: str
@@ -62,7 +74,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A data set as it was found: only the splits that it declares, `train` and maybe `test`."""
+    """A data set as it was found: only the splits that it declares.
+
+    They are any of `train`, `validation` and `test`. A lone validation split serves as `test`.
+    """
 
     location: Path
     layout: str
@@ -70,3 +85,6 @@ class Dataset:
     class_names: Mapping[int, str] = field(default_factory=dict)
     problems: Sequence[Problem] = ()
     """Items left out of the splits because their entry is unusable, and why."""
+    files: Sequence[Files] = ()
+    unread: Sequence[Problem] = ()
+    """Files that may hold data and were not read. There are none unless the caller allows it."""

@@ -1,11 +1,12 @@
 """Where the files of a data set lie: a folder, a zip or a tar, each with random access."""
 
+import bz2
 import gzip
 import hashlib
 import json
-import logging
 import lzma
 import os
+import posixpath
 import re
 import shutil
 import tarfile
@@ -15,22 +16,23 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_EXPANSION = 200
 """How many times its own size an archive may expand to, once it is past FREE_EXPANSION bytes."""
 FREE_EXPANSION = 512 * 2**20
-TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
+TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 WORTH_REMEMBERING = 1000
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_LITTER |= {"lost+found", "system volume information", "__pycache__", "icon\r", "ehthumbs.db"}
+_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7z": lzma}
 # A drive, a backslash, NUL, or a part of only dots and spaces (Windows drops trailing spaces).
 _UNSAFE = re.compile(r"\A.:|[\\\0]|(?:\A|/)[. ]*(?:/|\Z)")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
@@ -93,8 +95,8 @@ def is_safe(name: str) -> bool:
     return _UNSAFE.search(name) is None
 
 
-def _is_litter(part: str) -> bool:
-    return part.startswith(".") or part.lower() in _LITTER
+def is_litter(part: str) -> bool:
+    return part.startswith((".", "~$")) or part.lower() in _LITTER
 
 
 def _member_name(archive: Path, raw: str) -> str | None:
@@ -104,7 +106,7 @@ def _member_name(archive: Path, raw: str) -> str | None:
         raise GanstackError(
             f"{archive}: the member {raw!r} leads outside the archive. Pack it again without '..'."
         )
-    return None if not parts or any(map(_is_litter, parts)) else "/".join(parts)
+    return None if not parts or any(map(is_litter, parts)) else "/".join(parts)
 
 
 def _damaged(path: Path, cause: object) -> GanstackError:
@@ -125,13 +127,7 @@ class Folder:
         real = os.path.realpath(self._prefix + folder)
         if real in ancestors:  # Links are followed, but not round in a circle.
             return
-        try:
-            entries = [entry for entry in os.scandir(real) if not _is_litter(entry.name)]
-        except OSError as error:
-            if not folder:
-                raise
-            log.warning("%s is left out: cannot list it (%s).", self.path / folder, error.strerror)
-            return
+        entries = [entry for entry in os.scandir(real) if not is_litter(entry.name)]
         for entry in entries:
             if entry.is_dir():
                 yield from self._walk(f"{folder}{entry.name}/", ancestors | {real})
@@ -189,17 +185,18 @@ class Zip:
 
 
 class Tar:
-    """A gzipped tar is expanded once into the cache, as gzip has no random access."""
+    """A compressed tar is expanded once into the cache, as it has no random access."""
 
     def __init__(self, path: Path, shown: Path | None = None) -> None:
         self.path = shown or path
         self._stamp = file_stamp(path)
         with path.open("rb") as file:
-            gzipped = file.read(2) == b"\x1f\x8b"
-        self._plain = self._expanded(path) if gzipped else path.absolute()
+            head = file.read(262)
+        codec = None if head[257:] == b"ustar" else _COMPRESSIONS.get(head[:3])
+        self._plain = self._expanded(path, codec) if codec else path.absolute()
         self._members = remembered(derived_path(path, "index", ".json"), "", self._scan)
 
-    def _expanded(self, path: Path) -> Path:
+    def _expanded(self, path: Path, codec: Any) -> Path:
         plain = derived_path(path, "", ".tar")
         if plain.exists():
             return plain
@@ -209,18 +206,22 @@ class Tar:
                     f"{self.path}: there is no room to expand it in {plain.parent}. "
                     "Free some space, or set GANSTACK_CACHE to a folder on another disk."
                 )
-            try:
-                with gzip.open(packed) as stream:
-                    while block := stream.read(2**20):
-                        out.write(block)
-                        check_expansion(self.path, packed.tell(), out.tell())
-            except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-                raise _damaged(self.path, error) from error
+            with codec.open(packed) as stream:
+                while block := self._next_block(stream):
+                    out.write(block)
+                    check_expansion(self.path, packed.tell(), out.tell())
         return plain
+
+    def _next_block(self, stream: IO[bytes]) -> bytes:
+        try:
+            return stream.read(2**20)
+        except (OSError, zlib.error, lzma.LZMAError, EOFError) as error:
+            raise _damaged(self.path, error) from error
 
     def _scan(self) -> dict[str, tuple[int, int]]:
         """The offset and size of each file."""
         members: dict[str, tuple[int, int]] = {}
+        links: dict[str, str] = {}
         with self._plain.open("rb") as file:
             try:
                 with tarfile.open(fileobj=file, mode="r:", encoding="utf-8") as tar:
@@ -229,17 +230,17 @@ class Tar:
                             continue
                         if info.isfile() and not info.issparse():
                             members[name] = (info.offset_data, info.size)
-                        elif info.islnk():
-                            target = _member_name(self.path, info.linkname)
-                            if target in members:
-                                members[name] = members[target]
+                        elif info.islnk() or info.issym() or info.issparse():
+                            folder = posixpath.dirname(name) if info.issym() else ""
+                            links[name] = posixpath.normpath(posixpath.join(folder, info.linkname))
                     file.seek(tar.offset)
             except tarfile.TarError as error:
                 raise _damaged(self.path, error) from error
             # tarfile takes a bad header after the first, or none, for the end of the archive.
             if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
                 raise _damaged(self.path, f"no end mark after {len(members):,} files")
-        return members
+        # A link that leads to no member is an empty file, which is then reported as one.
+        return members | {name: members.get(target, (0, 0)) for name, target in links.items()}
 
     def names(self) -> list[str]:
         return list(self._members)

@@ -16,6 +16,8 @@ MAX_TABLE_BYTES = 2**30
 DELIMITERS = ("\t", "|", ";", ",")
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|\0")
+"""A terminal's colours, and the padding of fixed-width exports."""
 _CODE_FENCE = re.compile(r"```\w*")
 
 
@@ -34,7 +36,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def caption_lines(text: str, place: str) -> tuple[str, ...]:
-    return tuple(_caption(line, place, number) for number, line in numbered_lines(text))
+    return tuple(one_line(line, place, number) for number, line in numbered_lines(text))
 
 
 def clean_captions(values: Iterable[object], place: str) -> tuple[str, ...]:
@@ -46,11 +48,11 @@ def clean_captions(values: Iterable[object], place: str) -> tuple[str, ...]:
                 raise GanstackError(f"{place}: a caption must be text, or a list of texts.")
             # NaN, which is how pandas writes an empty cell, differs from itself.
             if item is not None and item == item and (text := str(item).strip()):
-                captions.append(_caption(text, place))
+                captions.append(one_line(text, place))
     return tuple(captions)
 
 
-def _caption(caption: str, place: str, line: int = 0) -> str:
+def one_line(caption: str, place: str, line: int = 0) -> str:
     """One line with single spaces, in the one form of Unicode that tokenisers expect."""
     if len(caption) > MAX_CAPTION_CHARACTERS:
         where = f"{place}, line {line}" if line else place
@@ -60,7 +62,7 @@ def _caption(caption: str, place: str, line: int = 0) -> str:
         )
     if not caption.isascii():  # JSON can hold half of an emoji, which is not encodable.
         caption = unicodedata.normalize("NFC", caption.encode(errors="replace").decode())
-    return " ".join(caption.split())
+    return " ".join(_CONTROL.sub("", caption).split())
 
 
 def cell_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,24 +1,31 @@
-"""One view over a folder or an archive, and finding files in it by the names that people give."""
+"""One view over a folder or an archive, and the account of what became of each file in it."""
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from ganstack.data.storage import Folder, Storage, cache_path, derived_path, is_safe, remembered
+from ganstack.data.storage import Folder, Storage, cache_path, derived_path, remembered
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, decode_text
 
-PICTURE_ENDINGS = (
+COMMON_ENDINGS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
     *(".avif", ".ppm", ".pgm"),
 )
+PICTURE_ENDINGS = (
+    *COMMON_ENDINGS,
+    *(".heic", ".heif", ".hif", ".jxl", ".jp2", ".j2k", ".jpf", ".jpx", ".mpo", ".apng", ".psd"),
+    *(".pbm", ".pnm", ".pfm", ".tga", ".qoi", ".pcx", ".dds", ".dib", ".sgi", ".ras", ".ico"),
+)
+CAPTION_ENDINGS = (".txt", ".caption", ".captions", ".cap", ".text", ".prompt", ".tags", ".md")
+SIDECAR_ENDINGS = (*CAPTION_ENDINGS, ".cls", ".json")
 MAX_PICTURE_BYTES = 2**30
 
-_SIDECAR_ENDINGS = (".txt", ".caption", ".cls", ".json")
 _USUAL_SIDECAR_BYTES = 2**16
 
 
@@ -44,6 +51,21 @@ def stem(name: str) -> str:
     """The whole name but for its extension."""
     dot = name.rfind(".")
     return name[:dot] if dot > name.rfind("/") else name
+
+
+def owner(name: str) -> str:
+    """What `a.jpg`, `A.txt` and `a.jpg.txt` have in common."""
+    own = stem(fold(base(name)))
+    return stem(own) if is_picture(own) and not is_picture(name) else own
+
+
+class Fate(NamedTuple):
+    verb: Literal["read", "passed over", "not read"]
+    why: str
+
+
+_fate = cache(Fate)
+"""One object for all the files of a kind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +94,18 @@ class Member:
 
 
 class Tree:
-    """The files below one folder of a storage, by relative names with forward slashes."""
+    """The files below one folder of a storage, by relative names with forward slashes.
+
+    Whoever reads a file, or knows why it need not be read, says so here. The rest are leftovers.
+    """
 
     def __init__(self, storage: Storage, names: Iterable[str] | None = None, root: str = ""):
         self.storage = storage
         self.names = sorted(storage.names() if names is None else names)
         self.root = root
+        self.fates: dict[str, Fate] = {}
+        """By the name in the storage. Every part of a tree shares these and the doubts."""
+        self.doubts: dict[str, str] = {}
 
     @cached_property
     def pictures(self) -> list[str]:
@@ -101,13 +129,44 @@ class Tree:
 
     def under(self, folder: str) -> "Tree":
         names = (name.removeprefix(folder) for name in self.names if name.startswith(folder))
-        return Tree(self.storage, names, self.root + folder)
+        return self._part(names, self.root + folder)
+
+    def rest(self) -> "Tree":
+        """Without the files that have their fate."""
+        return self._part(self.unaccounted(self.names), self.root)
+
+    def _part(self, names: Iterable[str], root: str) -> "Tree":
+        part = Tree(self.storage, names, root)
+        part.fates, part.doubts = self.fates, self.doubts
+        return part
+
+    def use(self, name: str, role: str) -> None:
+        self.fates[self.root + name] = _fate("read", role)
+
+    def pass_over(self, names: Iterable[str], why: str) -> None:
+        self.fates.update({self.root + name: _fate("passed over", why) for name in names})
+
+    def doubt(self, name: str, cause: str) -> None:
+        """Leave a file that may hold data unread, and say what is wrong with it."""
+        self.fates.pop(self.root + name, None)
+        self.doubts[self.root + name] = cause
+
+    def unaccounted(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self.root + name not in self.fates]
 
     def place(self, name: str = "") -> str:
         return f"{self.storage.path}/{self.root}{name}".removesuffix("/")
 
-    def blob(self, name: str) -> Member:
-        return Member(self.storage, self.root + name)
+    def picture(self, name: str) -> Member:
+        """A picture that is used. It need not be there: reading it then says so."""
+        member = Member(self.storage, self.root + name)
+        if name in self._picture_set:
+            self.fates[member.relative] = _fate("read", "pictures")
+        return member
+
+    @cached_property
+    def _picture_set(self) -> frozenset[str]:
+        return frozenset(self.pictures)
 
     def size(self, name: str) -> int:
         try:
@@ -121,6 +180,13 @@ class Tree:
                 return file.read(count)
         except OSError as error:
             raise self._unreadable(name, error) from error
+
+    def head(self, name: str, count: int) -> bytes:
+        """Its first bytes, or none if it cannot be read."""
+        try:
+            return self.read(name, min(count, self.size(name)))
+        except GanstackError:
+            return b""
 
     def text(self, name: str, max_bytes: int) -> str:
         size = self.size(name)
@@ -137,7 +203,7 @@ class Tree:
     @cached_property
     def _sidecars(self) -> dict[str, str]:
         """Reading and decoding them is most of the time that it takes to open a data set."""
-        names = self.ending(*_SIDECAR_ENDINGS)
+        names = self.ending(*SIDECAR_ENDINGS)
 
         def read_all() -> dict[str, str]:
             texts = {}
@@ -146,7 +212,7 @@ class Tree:
                     texts[name] = self.text(name, _USUAL_SIDECAR_BYTES)
             return texts
 
-        stamps = repr([(name, self.blob(name).stamp()) for name in names])
+        stamps = repr([(name, Member(self.storage, self.root + name).stamp()) for name in names])
         path = cache_path(str(self.storage.path.resolve()), self.root).with_suffix(".json")
         return remembered(path, hashlib.sha256(stamps.encode()).hexdigest(), read_all)
 
@@ -164,62 +230,3 @@ class Tree:
 
     def _unreadable(self, name: str, error: OSError) -> GanstackError:
         return GanstackError(f"{self.place(name)}: cannot read it ({error.strerror or error}).")
-
-
-class Finder:
-    """Finds the file that an index or a table means, but never one of several that it may mean.
-
-    Letter case, the extension, the kind of slash and leading folders may all differ.
-    """
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._exact = set(names)
-
-    @cached_property
-    def _whole(self) -> dict[str, str | None]:
-        return _unique((form, name) for name in self._names for form in _forms(name))
-
-    @cached_property
-    def _tails(self) -> dict[str, str | None]:
-        forms = ((form, name) for name in self._names for form in _forms(name))
-        return _unique((tail, name) for form, name in forms for tail in _tails(form))
-
-    def find(self, reference: str, folders: Iterable[str] = ("",)) -> str | None:
-        """`folders` are where to look first, each with its final slash."""
-        reference = reference.replace("\\", "/").removeprefix("./")
-        guesses = [folder + reference for folder in folders]
-        for guess in guesses:
-            if guess in self._exact:
-                return guess
-        for guess in guesses:
-            if found := self._whole.get(fold(guess)):
-                return found
-        # A path from another machine, or from another folder, says little about leading folders.
-        shortened = self._whole if is_safe(reference) else self._tails
-        forms = _forms(reference) if is_picture(reference) else (fold(reference),)
-        for form in forms:
-            if form in self._tails:
-                return self._tails[form]
-            for tail in _tails(form):
-                if tail in shortened:
-                    return shortened[tail]
-        return None
-
-
-def _forms(name: str) -> tuple[str, str]:
-    folded = fold(name)
-    return folded, stem(folded)
-
-
-def _tails(name: str) -> list[str]:
-    parts = name.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:
-    """A mapping in which a key with several values has None."""
-    mapping: dict[str, str | None] = {}
-    for key, value in pairs:
-        mapping[key] = value if mapping.get(key, value) == value else None
-    return mapping

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 def open_data(cfg: Config) -> Dataset:
     if not cfg.DATA_DIR:
         raise GanstackError("No data is named. Pass --data_dir FOLDER, or try --cfg demo.")
-    data = open_dataset(cfg.DATA_DIR, cfg.DATASET_NAME)
+    data = open_dataset(cfg.DATA_DIR, cfg.DATASET_NAME, skip_unread=cfg.DATA.SKIP_BAD)
     log.info("Data: %s", describe(data))
     return data
 

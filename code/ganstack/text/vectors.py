@@ -12,10 +12,12 @@ from typing import IO, cast
 import numpy as np
 
 from ganstack.errors import GanstackError
+from ganstack.files import encoding_of
 from ganstack.text.tokens import folded
 
 MAX_DIMENSION = 4096
 _MAX_LINE = 32 * MAX_DIMENSION
+_HEAD = 2**16
 _FORMAT = "Give a fastText .vec file: `count size` on line 1, then a word and its numbers on each."
 
 
@@ -60,10 +62,14 @@ def _parse(numbers: str, size: int, place: str) -> np.ndarray:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
         with ExitStack() as stack:
-            text = stack.enter_context(io.TextIOWrapper(_open(path, stack), "utf-8-sig", "replace"))
+            file = stack.enter_context(_open(path, stack))
+            # The start decides, and the few broken words of the published files do no harm.
+            encoding = encoding_of(file.read(_HEAD).rpartition(b" ")[0]) or "utf-8"
+            file.seek(0)
+            text = stack.enter_context(io.TextIOWrapper(file, encoding, "replace"))
             for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
                 if "\0" in line or len(line) == _MAX_LINE:
-                    raise GanstackError(f"{path}, line {number}: this is not UTF-8 text. {_FORMAT}")
+                    raise GanstackError(f"{path}, line {number}: this is not text. {_FORMAT}")
                 if line := line.strip(" \t\n"):
                     yield number, line
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:

@@ -1,26 +1,35 @@
-"""From a location to a Dataset. Each layout is a module whose `read` knows it by its content."""
+"""From a location to a Dataset. Each layout is a module whose `read` knows it by its content.
+
+The first layout that fits reads the data, and enters each file that it uses in the tree's account.
+Whatever is then left over must be plainly beside the point, or it is reported.
+"""
 
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from ganstack.data.record import Dataset
+from ganstack.data.record import Dataset, Problem
 from ganstack.data.sources import (
     coco,
+    columns,
     cub,
-    folders,
     hdf5,
+    leftovers,
+    loose,
     lsun,
     parquet,
     stackgan,
     table,
     unpacked,
     webdataset,
+    workbook,
 )
+from ganstack.data.sources.aside import set_aside
 from ganstack.data.sources.collect import Collection, split_called
 from ganstack.data.storage import TAR_ENDINGS, Folder, Tar, Zip
-from ganstack.data.tree import Tree, is_picture
+from ganstack.data.tree import Tree, is_picture, stem
 from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
@@ -30,9 +39,10 @@ Layout = Callable[[Tree, str], Collection | None]
 # These look for files at fixed places, so they are tried again inside a wrapping folder.
 _INDEXED: tuple[Layout, ...] = (unpacked.read, stackgan.read, cub.read)
 _PACKED: tuple[Layout, ...] = (lsun.read, parquet.read, webdataset.read, hdf5.read)
-_LOOSE: tuple[Layout, ...] = (coco.read, table.read, folders.read)
-_MAX_ILLUSTRATIONS = 3
-"""So few pictures beside shards illustrate a README. More are the data, beside their archive."""
+_LOOSE: tuple[Layout, ...] = (coco.read, loose.read)
+_FEW_PICTURES = 3
+"""Beside shards, so few are strays. With more, the shards are."""
+_EXAMPLES = 5
 _CAPTION_FOLDER = "annot|caption|label|meta|te?xt"
 """Only from such a folder do we look one level up, where anything at all might lie."""
 
@@ -43,10 +53,11 @@ _GET_BIRDS = (
 )
 
 
-def open_dataset(location: str | Path, name: str = "") -> Dataset:
+def open_dataset(location: str | Path, name: str = "", *, skip_unread: bool = False) -> Dataset:
     """List and parse a data set, decoding no picture.
 
-    `name` is DATASET_NAME, which matters only where the content leaves a choice.
+    `name` is DATASET_NAME, which matters only where the content leaves a choice. A file that may
+    hold data and is not read is an error, unless `skip_unread`.
     """
     if str(location).startswith("builtin:"):
         return _builtin(str(location))
@@ -67,11 +78,36 @@ def open_dataset(location: str | Path, name: str = "") -> Dataset:
         ) from error
     if found is None:
         raise GanstackError(
-            f"{path}: found no data in it. Expected pictures (JPEG, PNG, WebP, BMP or TIFF), "
+            f"{path}: found no data in it. Expected pictures (JPEG, PNG, HEIC and so on), "
             "a table of their captions, WebDataset shards, Parquet, HDF5, an LSUN LMDB or a "
             f"zip.{advice}"
         )
-    return found.dataset(path)
+    dataset = found.dataset(path)
+    keys = [record.key for split in dataset.splits.values() for record in split.records]
+    unread = leftovers.settle(found.trees, keys)
+    files = leftovers.kinds_of_files(found.trees)
+    if unread and not skip_unread:
+        used = ", ".join([kind.example for kind in files if kind.fate == "read"][:_EXAMPLES])
+        raise GanstackError(
+            f"{path} is read as {found.layout}, from files such as {used}. That leaves out:\n"
+            f"{_by_cause(unread)}\nMove out what is no part of the data, point --data_dir at the "
+            "part that you mean, or train without these files: --set DATA.SKIP_BAD=true"
+        )
+    if unread:
+        log.warning("These files are not read:\n%s", _by_cause(unread))
+    return replace(dataset, files=files, unread=unread)
+
+
+def _by_cause(unread: list[Problem]) -> str:
+    places: dict[str, list[str]] = {}
+    for problem in unread:
+        places.setdefault(problem.cause, []).append(problem.place)
+    lines = []
+    for cause, own in places.items():
+        lines += [f"  {place}: {cause}" for place in own[:_EXAMPLES]]
+        if len(own) > _EXAMPLES:
+            lines.append(f"  and {len(own) - _EXAMPLES:,} more like it")
+    return "\n".join(lines)
 
 
 def _builtin(location: str) -> Dataset:
@@ -86,27 +122,35 @@ def _builtin(location: str) -> Dataset:
     return drawn_birds(int(match[1]) if match[1] else None)
 
 
-def _read_tree(tree: Tree, name: str) -> Collection | None:
+def _read_tree(whole: Tree, name: str) -> Collection | None:
+    tree = set_aside(whole)
+    found = _read_indexed(tree, name)
+    if not found and (
+        len(tree.pictures) <= _FEW_PICTURES or leftovers.are_illustrations(tree.pictures)
+    ):
+        found = _first(_PACKED, tree, name)
+    found = found or _first(_LOOSE, tree, name)
+    if found:
+        found.trees.insert(0, whole)
+        _pass_over_indexes(tree, found)
+    elif unread := leftovers.settle([whole], ()):
+        raise GanstackError(f"{tree.place()}: found no data that can be read:\n{_by_cause(unread)}")
+    return found
+
+
+def _read_indexed(tree: Tree, name: str) -> Collection | None:
     while not (found := _first(_INDEXED, tree, name)) and (wrapper := _wrapper(tree)):
         tree = tree.under(wrapper)
-    if found:
-        return found
-    if phone := tree.ending(".heic", ".heif"):
-        log.warning(
-            "HEIC pictures cannot be read, which leaves out %d, such as %s. Convert them to JPEG.",
-            *(len(phone), tree.place(phone[0])),
-        )
-    if len(tree.pictures) <= _MAX_ILLUSTRATIONS:
-        if found := _first(_PACKED, tree, name):
-            return found
-    elif packed := tree.ending(*TAR_ENDINGS, *hdf5.ENDINGS, ".parquet", ".mdb"):
-        log.info("Reading the loose pictures in %s, and not %s.", tree.place(), packed[0])
-    if not tree.pictures and (zips := tree.ending(".zip")):
-        raise GanstackError(
-            f"{tree.place()}: it has no pictures, but it has {zips[0]}. "
-            "Point --data_dir at that file, or unpack it."
-        )
-    return _first(_LOOSE, tree, name)
+    return found
+
+
+def _pass_over_indexes(tree: Tree, found: Collection) -> None:
+    """img2dataset repeats the captions of each shard in a Parquet file of the same name."""
+    for file in tree.unaccounted(tree.ending(".parquet")):
+        if tree.find(f"{stem(file)}.tar") or tree.find(f"{stem(file)}_stats.json"):
+            captioned = any(item.captions for items in found.items.values() for item in items)
+            if captioned or not columns.caption_columns(parquet.column_names(tree, file)):
+                tree.pass_over([file], "the index of a shard")
 
 
 def _first(layouts: tuple[Layout, ...], tree: Tree, name: str) -> Collection | None:
@@ -128,11 +172,15 @@ def _read_file(path: Path, name: str) -> Collection | None:
         head = file.read(262)
     ending = path.name.lower()
     alone = Tree(Folder(path.parent), [path.name])
+    if ending.endswith(workbook.ENDINGS):
+        return _read_caption_file(path.absolute())
     if head.startswith(b"PK\x03\x04") or ending.endswith(".zip"):
         return _read_tree(Tree(Zip(path)), name)
     if head[257:] == b"ustar" or ending.endswith(TAR_ENDINGS):
         return _read_tar(Tree(Tar(path)), name)
-    if head.startswith(b"PAR1") or ending.endswith(".parquet"):
+    if head.startswith(b"PAR1") or ending.endswith(parquet.ENDINGS):
+        if table.is_metadata(ending):
+            return _read_caption_file(path.absolute())
         found = Collection("Parquet files")
         parquet.add_file(found, alone, path.name, "train")
         return found
@@ -149,8 +197,8 @@ def _read_file(path: Path, name: str) -> Collection | None:
 def _read_tar(tree: Tree, name: str) -> Collection | None:
     if not webdataset.is_shard(tree):
         return _read_tree(tree, name)
-    found = Collection("WebDataset shards")
-    webdataset.add_shard(found, tree, "train")
+    found = webdataset.Samples("WebDataset shards")
+    found.add_shard(tree, "train")
     return found
 
 
@@ -159,8 +207,9 @@ def _read_caption_file(path: Path) -> Collection | None:
     tree = Tree(Folder(path.parent))
     if not tree.pictures and re.search(_CAPTION_FOLDER, path.parent.name.lower()):
         tree = Tree(Folder(path.parent.parent))
-    files = [path.relative_to(tree.storage.path).as_posix()]
-    found = coco.read_files(tree, files) or table.read_files(tree, files, whole_folder=False)
+    file = path.relative_to(tree.storage.path).as_posix()
+    is_coco = file.lower().endswith(".json") and coco.has_captions(tree, file)
+    found = coco.read_files(tree, [file]) if is_coco else loose.read_table(tree, file)
     if found and not found.items["train"]:
         found.items["train"] = found.items.pop("val", []) + found.items.pop("test", [])
     return found

@@ -10,19 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
+from ganstack.data import deep
 from ganstack.data.record import Blob, Box, Dataset, Problem, Record, Split
 from ganstack.data.storage import is_safe
-from ganstack.data.tables import MAX_LINES_BYTES, caption_lines
-from ganstack.data.tree import Tree
+from ganstack.data.tree import Member, Tree, parent
 from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
 
 _SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("train", "training", "trainval", "restval"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
 }
+_MENTION = re.compile(rf"({'|'.join(_SPLITS)})(?:set|split|list|ids|images|files|data)?")
+_BARE_TESTS = "test pictures without captions or classes"
 
 
 def split_called(name: str) -> str | None:
@@ -33,13 +35,15 @@ def split_called(name: str) -> str | None:
 def split_mentioned(path: str) -> str | None:
     """The last split that a path such as `data/cc12m-train-0000.tar` mentions."""
     words = reversed(re.findall("[a-z]+", path.lower()))
-    return next((_SPLITS[word] for word in words if word in _SPLITS), None)
+    return next((_SPLITS[match[1]] for word in words if (match := _MENTION.fullmatch(word))), None)
 
 
-def caption_file(tree: Tree, name: str | None) -> tuple[str, ...]:
-    if name is None:
-        return ()
-    return caption_lines(tree.sidecar(name, MAX_LINES_BYTES), tree.place(name))
+def pass_over_bare_tests(tree: Tree) -> None:
+    """Public sets keep the captions and classes of their test pictures secret."""
+    if left := tree.unaccounted(tree.pictures):
+        folders = set(map(parent, left)) - set(map(parent, set(tree.pictures).difference(left)))
+        bare = {f for f in folders if split_mentioned(f) == "test" or "unlabeled" in f}
+        tree.pass_over([n for n in left if parent(n) in bare], _BARE_TESTS)
 
 
 def shared_folder(names: Iterable[str]) -> str:
@@ -72,6 +76,8 @@ class Collection:
         self.embeddings: dict[str, Callable[[str], np.ndarray | None]] = {}
         self.class_names: dict[int, str] = {}
         self.problems: list[Problem] = []
+        self.trees: list[Tree] = []
+        """Those whose files must all be accounted for."""
 
     def add(self, split: str, item: Item) -> None:
         if is_safe(item.key):
@@ -97,6 +103,7 @@ class Collection:
             why = "".join(f" {problem.place}: {problem.cause}" for problem in self.problems[:3])
             raise GanstackError(f"{location}: it has no usable picture ({self.layout}).{why}")
         numbers = self._number_classes([i for s in sources.values() for i in self.items[s]])
+        self._share_scale()
         splits = {}
         for name, source in sources.items():
             split = Split(name, _records(self.items[source], numbers))
@@ -107,15 +114,30 @@ class Collection:
         return Dataset(location, self.layout, splits, names | self.class_names, self.problems)
 
     def _choose_splits(self) -> dict[str, str]:
-        chosen = {"train": "train"} if self.items["train"] else {}
-        others = [name for name in ("test", "val") if self.items[name]]
-        # Public sets often keep their test captions secret.
-        others.sort(key=lambda name: not any(item.captions for item in self.items[name]))
-        if others:
-            chosen["test"] = others[0]
-        if len(others) > 1:
-            log.info("The %s split is for testing, and the %s split is not used.", *others)
-        return chosen
+        """The name of each split in the Dataset, and its name here."""
+        chosen = {"train": "train", "validation": "val", "test": "test"}
+        captioned = {s for s in chosen.values() if any(item.captions for item in self.items[s])}
+        if "val" in captioned and "test" not in captioned and self.items["test"]:
+            log.info("The test split has no captions, so the validation split takes its place.")
+            self._pass_over(self.items.pop("test"))
+        if not self.items["test"]:
+            chosen = {"train": "train", "test": "val"}
+        return {name: source for name, source in chosen.items() if self.items[source]}
+
+    def _pass_over(self, items: list[Item]) -> None:
+        names = defaultdict(list)
+        for picture in (item.picture for item in items):
+            if isinstance(picture, Member):
+                names[picture.storage].append(picture.relative)
+        for tree in self.trees:
+            tree.pass_over(names[tree.storage], _BARE_TESTS)
+
+    def _share_scale(self) -> None:
+        items = [item for split in self.items.values() for item in split]
+        items = [item for item in items if item.picture.name.lower().endswith(deep.ENDINGS)]
+        scale = deep.Scale([item.picture for item in items])
+        for item in items:
+            item.picture = deep.Scaled(item.picture, scale)
 
     def _number_classes(self, items: list[Item]) -> dict[int | str | None, int]:
         """Numbers stay. Names count from 0 in order, unless all are like `001.Albatross`."""

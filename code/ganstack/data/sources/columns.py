@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ganstack.data.captions import cell_captions
 from ganstack.data.sources.collect import split_called
-from ganstack.data.tables import clean_captions
+from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +17,15 @@ log = logging.getLogger(__name__)
 PICTURE = (
     *("filename", "image", "imagename", "imagepath", "imagefile", "imagefilename", "filepath"),
     *("file", "path", "img", "imgpath", "imgname", "picture", "photo", "jpg", "png", "webp"),
-    *("images", "imageid", "name", "id"),
+    *("images", "imageid", "name", "id", "key"),
 )
 CAPTION = ("caption", "text", "prompt", "description", "comment", "sentence", "txt", "alttext")
-LABEL = ("label", "class", "classname", "category", "cls")
+LABEL = ("label", "class", "classname", "category", "cls", "labels", "classid", "target")
+SPLIT = ("split", "partition", "set", "subset")
 
 # Two words, or a few letters of a script that has no spaces.
 _PHRASE = re.compile(r"[^\W\d][,;:.]? +[^\W\d]|[\u0e00-\u0eff\u3040-\u9fff]{3}")
+_NOT_CAPTIONS = re.compile("author|artist|photographer|credit|licen[cs]e|copyright|source|error")
 _NO_VALUE = re.compile(r"|-|N/?A|n/a|null|NULL|#[A-Z/0]+[!?]?")
 
 
@@ -57,29 +60,43 @@ class Columns:
         """`sample` is the first rows, for a table whose caption column has an unusual name."""
         header = [c for c in dict.fromkeys(c for row in sample for c in row) if c != picture]
         label = next(iter(matching(header, LABEL)), None)
-        split = next(iter(matching(header, ("split", "set"))), None)
+        split = next((c for c in matching(header, SPLIT) if _gives_splits(c, sample)), None)
         captions = caption_columns(header)
         if not captions:
             others = [column for column in header if column not in (label, split)]
             prose = [column for column in others if is_prose(row.get(column) for row in sample)]
+            prose = [c for c in prose if not _NOT_CAPTIONS.search(_plain(c))]
             if len(prose) == 1:
                 log.info("%s: taking the column %r as the captions.", place, prose[0])
                 captions = prose
-            elif prose or not label:
-                log.warning(
-                    "%s: no captions are read, as none of its columns (%s) is named caption.",
-                    *(place, ", ".join([picture, *header])),
+            elif prose:
+                raise GanstackError(
+                    f"{place}: any of the columns {', '.join(prose)} could be the captions. "
+                    "Call that one `caption`, or several `caption_1` and `caption_2`."
                 )
         return cls(picture, captions, label, split)
 
     def captions_of(self, row: Mapping[str, Any], place: str) -> tuple[str, ...]:
-        return clean_captions((row.get(column) for column in self.captions), place)
+        return cell_captions((row.get(column) for column in self.captions), place)
 
     def label_of(self, row: Mapping[str, Any]) -> int | str | None:
         return class_label(row.get(self.label)) if self.label else None
 
-    def split_of(self, row: Mapping[str, Any]) -> str | None:
-        return split_called(str(row.get(self.split))) if self.split else None
+    def split_of(self, row: Mapping[str, Any], place: str) -> str | None:
+        value = row.get(self.split) if self.split else None
+        if value is None or _NO_VALUE.fullmatch(text := str(value).strip()):
+            return None
+        if _plain(self.split or "") == "partition" and text in ("0", "1", "2"):  # As in CelebA.
+            return ("train", "val", "test")[int(text)]
+        if (split := split_called(text)) is None:
+            raise GanstackError(f"{place}: its split is {text[:40]!r}. Write train, val or test.")
+        return split
+
+
+def _gives_splits(column: str, sample: Sequence[Mapping[str, Any]]) -> bool:
+    """A `set` may as well be one of playing cards."""
+    named = any(split_called(str(row.get(column))) for row in sample)
+    return named or _plain(column) in ("split", "partition")
 
 
 def class_label(value: object) -> int | str | None:

@@ -4,15 +4,23 @@ import math
 import re
 from collections.abc import Iterator
 
+from ganstack.data.finder import Finder
 from ganstack.data.record import Box
-from ganstack.data.sources.collect import Collection, Item, caption_file
+from ganstack.data.sources.collect import Collection, Item
+from ganstack.data.sources.columns import class_label
+from ganstack.data.sources.sidecars import caption_file
 from ganstack.data.tables import MAX_TABLE_BYTES, numbered_lines
-from ganstack.data.tree import Finder, Tree, is_picture, stem
+from ganstack.data.tree import Tree, is_picture, stem
 from ganstack.errors import GanstackError
 
 FOLDERS = ("CUB_200_2011/", "")
 PICTURE_FOLDERS = tuple(f"{folder}images/" for folder in FOLDERS)
+TEXT_FOLDERS = ("text/", "text_c10/")
 
+_EXTRAS = re.compile(
+    r"(CUB_200_2011/)?((attributes|parts)(/.*|\.txt)|"
+    r"(classes|image_class_labels|train_test_split)\.txt)"
+)
 _ROW = re.compile(r'"?([0-9]{1,18})(?:\.0+)?"?(?:\s*[,;|]\s*|\s+)(.*)')
 
 
@@ -22,14 +30,32 @@ def read(tree: Tree, name: str) -> Collection | None:
         return None
     found = Collection("CUB folder")
     pictures, texts = Finder(tree.pictures), Finder(tree.ending(".txt"))
+    names = pictures.find_all(boxes, PICTURE_FOLDERS)
+    files = texts.find_all((f"{key_of(path)}.txt" for path in boxes), TEXT_FOLDERS)
+    labels = {} if all("/" in path for path in boxes) else _listed_classes(tree)
     for path, box in boxes.items():
-        key = key_of(path)
-        picture = pictures.find(path, PICTURE_FOLDERS) or f"images/{path}"
-        label = key.partition("/")[0] if "/" in key else None
+        key, picture = key_of(path), tree.picture(names[path] or f"images/{path}")
+        label = key.partition("/")[0] if "/" in key else labels.get(path)
         with found.one_item():
-            captions = caption_file(tree, texts.find(f"text/{key}.txt", ("",)))
-            found.add("train", Item(key, tree.blob(picture), captions, label, box))
+            text = files[f"{key}.txt"]
+            found.add(
+                "train", Item(key, picture, caption_file(tree, text) if text else (), label, box)
+            )
     return found
+
+
+def _listed_classes(tree: Tree) -> dict[str, int | str | None]:
+    """By path, for pictures that lie in no folder of their class."""
+    index, table = tree.ending("images.txt"), tree.ending("image_class_labels.txt")
+    if not table:
+        return {}
+    tree.use(table[0], "classes")
+    labels = {number: class_label(rest) for number, rest, _ in _rows(tree, table[0], "id class")}
+    return {_path(path): labels.get(n) for n, path, _ in _rows(tree, index[0], "id path")}
+
+
+def _path(cell: str) -> str:
+    return cell.strip('"').replace("\\", "/").removeprefix("./")
 
 
 def key_of(path: str) -> str:
@@ -44,6 +70,10 @@ def read_boxes(tree: Tree) -> dict[str, Box] | None:
             break
     else:
         return None
+    tree.use(index, "keys")
+    tree.use(table, "boxes")
+    extras = [name for name in tree.ending(".txt") if _EXTRAS.fullmatch(name)]
+    tree.pass_over(extras, "CUB's annotations for classifiers")
     rows = _rows(tree, table, "id x y width height")
     boxes = {number: _box(rest, place) for number, rest, place in rows}
     paths = {}
@@ -52,7 +82,7 @@ def read_boxes(tree: Tree) -> dict[str, Box] | None:
             raise GanstackError(
                 f"{tree.place(table)}: it has no box for id {number} ({place}). Add that row."
             )
-        paths[path.strip('"').replace("\\", "/").removeprefix("./")] = boxes[number]
+        paths[_path(path)] = boxes[number]
     return paths
 
 

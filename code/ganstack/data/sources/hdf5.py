@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ganstack.data.captions import cell_captions
 from ganstack.data.sources import columns
 from ganstack.data.sources.collect import Collection, Item, split_called, split_mentioned
 from ganstack.data.sources.hdf5_rows import (
@@ -20,7 +21,6 @@ from ganstack.data.sources.hdf5_rows import (
     opened,
     require_readable,
 )
-from ganstack.data.tables import clean_captions
 from ganstack.data.tree import Tree, base, stem
 from ganstack.errors import GanstackError
 from ganstack.files import decode_text
@@ -49,11 +49,12 @@ def read_files(tree: Tree, files: Sequence[str], name: str) -> Collection | None
         path, place = tree.file(file), tree.place(file)
         with opened(path, place) as content:
             reader = _Reader(content, path, place, split)
-            if not reader.add_to(found, stem(base(file)), name, _labels_beside(tree, file)):
+            if reader.add_to(found, stem(base(file)), name, _labels_beside(tree, file)):
+                tree.use(file, "pictures")
+            else:
                 reasons.append(reader.why_empty())
+                tree.doubt(file, reasons[-1].removeprefix(f"{place}: ").partition(". Expected")[0])
     if len(reasons) < len(files):
-        for reason in reasons:
-            log.warning("%s", reason.partition(" Expected")[0])
         return found
     if reasons and not tree.pictures:
         raise GanstackError(reasons[0])
@@ -68,6 +69,7 @@ def labels_file(file: str) -> str:
 def _labels_beside(tree: Tree, file: str) -> tuple[np.ndarray, str] | None:
     if (name := tree.find(labels_file(file))) is None:
         return None
+    tree.use(name, "classes")
     try:
         stored = io.BytesIO(tree.read(name, tree.size(name)))
         return np.atleast_1d(np.load(stored, allow_pickle=False)), base(name)
@@ -110,7 +112,7 @@ class _Reader:
             for index in range(count):
                 with found.one_item():
                     row = Row(rows, index)
-                    captions = clean_captions([column[index] for column in texts], row.name)
+                    captions = cell_captions([column[index] for column in texts], row.name)
                     item = Item(f"{prefix}/{index:06d}", row, captions, labels[index])
                     found.add(split or self._split, item)
             for names in _called(_CLASS_NAMES, [*self._arrays.get(None, []), *arrays]):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ganstack.data.levels import Levels, Span
 from ganstack.data.storage import check_expansion, derived_path, file_stamp
 from ganstack.data.tree import MAX_PICTURE_BYTES
 from ganstack.errors import GanstackError
@@ -27,8 +28,6 @@ _CHANNELS = (1, 3, 4)
 # gzip, shuffle, Fletcher32, szip, n-bit, scale-offset and LZF. Any other is a plug-in.
 _BUILT_IN_FILTERS = {1, 2, 3, 4, 5, 6, 32000}
 _SAMPLED_ROWS = 256
-_OVERSHOOT = 0.15
-"""The share of a range by which values may leave it, as bicubic resizing makes them do."""
 
 
 @contextmanager
@@ -96,7 +95,7 @@ class Rows:
             )
         spans_rows = not self._encoded and array.chunks and array.chunks[0] > 1
         self._copy = derived_path(path, self._name, ".array") if spans_rows else None
-        self._range: tuple[int, int] | None = None
+        self._levels: Levels | None = None
         self._lock = threading.Lock()
 
     def read(self, row: int) -> bytes:
@@ -105,18 +104,17 @@ class Rows:
         with self._lock:
             if self._copy and not self._copy.exists():
                 self._write_copy(self._copy)
-            black, white = self._range = self._range or self._find_range()
+            levels = self._levels = self._levels or self._find_levels()
         values = self._values(row)
-        if not _fits(values.min(), values.max(), black, white):
+        if not levels.hold(span := Span.of(values)):
             raise OSError(
-                f"its values run from {values.min():.4g} to {values.max():.4g}, and those of the "
-                f"other rows from {black} to {white}"
+                f"its values run {span}, and those of the other rows from {levels.black} to "
+                f"{levels.white}"
             )
         if values.ndim == 3 and len(values) in _CHANNELS:
             values = values.transpose(1, 2, 0)
-        levels = (values.squeeze().astype(np.float32) - black) * (255 / (white - black))
         file = io.BytesIO()
-        picture = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+        picture = Image.fromarray(levels.to_bytes(values.squeeze()))
         picture.save(file, "PNG", compress_level=1)
         return file.getvalue()
 
@@ -142,32 +140,18 @@ class Rows:
             plain.flush()
             del plain  # Windows cannot rename a file that is mapped.
 
-    def _find_range(self) -> tuple[int, int]:
-        """The values of black and white. No file records them, so a spread of rows decides."""
+    def _find_levels(self) -> Levels:
+        """A spread of rows decides."""
         rows = range(0, self._shape[0], max(1, self._shape[0] // _SAMPLED_ROWS))
-        ends = np.array([(values.min(), values.max()) for values in map(self._values, rows)], float)
-        finite = ends[np.isfinite(ends).all(1)]
-        low, high = finite.min(initial=0), finite.max(initial=0)
-        if self._dtype.kind == "f":
-            # Standardised pictures are centred on 0, and reach only a few units from it.
-            ranges = [(0, 1), (-1, 1)] + [(0, 255)] * bool(low > -high / 4)
-        else:
-            ranges = [(0, 1)] * bool(high == 1) + [(0, 255), (0, 65535)] * bool(low == 0)
-        for black, white in ranges:
-            if _fits(low, high, black, white):
-                if self._dtype != np.uint8:
-                    log.info("%s: taking %d as black and %d as white.", self.place, black, white)
-                return black, white
-        raise GanstackError(
-            f"{self.place}: its values run from {low:.4g} to {high:.4g}, which leaves black and "
-            "white unknown. Scale them to 0 to 255, 0 to 1 or -1 to 1."
-        )
-
-
-def _fits(low: float, high: float, black: int, white: int) -> bool:
-    """False for NaN."""
-    spare = _OVERSHOOT * (white - black)
-    return black - spare <= float(low) and float(high) <= white + spare
+        span = Span.over(Span.of(self._values(row)) for row in rows)
+        if self._dtype == np.uint8 and span.high != 1:
+            return Levels(0, 255)
+        try:
+            levels = span.levels()
+        except ValueError as error:
+            raise GanstackError(f"{self.place}: {error}.") from None
+        log.info("%s: taking %d as black and %d as white.", self.place, *levels)
+        return levels
 
 
 @dataclass(frozen=True, slots=True)

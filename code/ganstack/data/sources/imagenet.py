@@ -2,6 +2,9 @@
 
 import re
 
+from ganstack.data.tree import Tree
+from ganstack.errors import GanstackError
+
 _CATS = """
 n02121808 n02122298 n02122430 n02122510 n02122725 n02122878 n02123045 n02123159 n02123242 n02123394
 n02123478 n02123597 n02123917 n02124075 n02124157 n02124313 n02124484
@@ -25,3 +28,16 @@ SUBSETS = {"cat": frozenset(_CATS.split()), "dog": frozenset(_DOGS.split())}
 
 def is_synset(folder: str) -> bool:
     return re.fullmatch("n[0-9]{8}", folder) is not None
+
+
+def subset(tree: Tree, synsets: set[str], name: str) -> list[str]:
+    """The pictures of the classes that `name` stands for."""
+    wanted = SUBSETS[name]
+    if not wanted & synsets:
+        raise GanstackError(
+            f"{tree.place()}: none of its {len(synsets):,} ImageNet classes is a {name}, such as "
+            f"{min(wanted)}. Add those folders, or change DATASET_NAME to use all the classes."
+        )
+    others = {picture for picture in tree.pictures if wanted.isdisjoint(picture.split("/"))}
+    tree.pass_over(others, f"DATASET_NAME is {name}")
+    return [picture for picture in tree.pictures if picture not in others]

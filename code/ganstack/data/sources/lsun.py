@@ -18,8 +18,11 @@ def read(tree: Tree, name: str) -> Collection | None:
     category = _choose(tree, {category for category, _ in files.values()} - {""}, name)
     found = Collection(f"LSUN ({category})" if category else "LSUN")
     for file, (own, split) in files.items():
-        # LSUN's `test_lmdb` mixes all the categories.
-        if own == category:
+        tree.pass_over(filter(None, [tree.find(f"{parent(file)}lock.mdb")]), "LMDB's own file")
+        if own != category:  # LSUN's `test_lmdb` mixes all the categories.
+            tree.pass_over([file], f"the category is {category}")
+        else:
+            tree.use(file, "pictures")
             database = _Database.at(tree.file(file), tree.place(file))
             for key in database.keys:
                 found.add(split, Item(_readable(key), _Value(database, key)))

@@ -1,4 +1,4 @@
-"""Parquet files with a column of encoded pictures, as the Hugging Face Hub serves them."""
+"""Parquet and Arrow files, as the Hugging Face Hub serves them and `save_to_disk` writes them."""
 
 import json
 import re
@@ -13,17 +13,21 @@ import numpy as np
 
 from ganstack.data.sources import columns
 from ganstack.data.sources.collect import Collection, Item, split_mentioned
+from ganstack.data.sources.rows import Row
 from ganstack.data.storage import check_expansion, derived_path, file_stamp, is_safe
 from ganstack.data.tree import Tree, base, is_picture, stem
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+
+ENDINGS = (".parquet", ".arrow", ".feather")
 
 _SAMPLE_ROWS = 50
 _PICTURES_AT_ONCE = 64
 
 
 def read(tree: Tree, name: str) -> Collection | None:
-    files = tree.ending(".parquet")
+    """A file without pictures is a table, or the index of a shard, and is left to those."""
+    files = [file for file in tree.ending(*ENDINGS) if _has_pictures(tree, file)]
     if not files:
         return None
     found = Collection("Parquet files")
@@ -32,18 +36,32 @@ def read(tree: Tree, name: str) -> Collection | None:
     return found
 
 
+def column_names(tree: Tree, name: str) -> list[str]:
+    with _opened(tree.file(name), tree.place(name)) as file:
+        return list(file.schema.names)
+
+
+def table_rows(tree: Tree, name: str) -> list[Row]:
+    """None of a file that has pictures of its own."""
+    with _opened(tree.file(name), tree.place(name)) as file:
+        rows = [] if _binary_columns(file.schema) else file.rows()
+    return [(f"row {number}", row) for number, row in enumerate(rows, 1)]
+
+
+def _has_pictures(tree: Tree, name: str) -> bool:
+    with _opened(tree.file(name), tree.place(name)) as file:
+        if not (found := bool(_binary_columns(file.schema))):
+            tree.doubt(name, _needs_pictures(file.schema))
+        return found
+
+
 def add_file(found: Collection, tree: Tree, name: str, split: str) -> None:
     path, place = tree.file(name), tree.place(name)
+    tree.use(name, "pictures")
     with _opened(path, place) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_expansion(Path(place), path.stat().st_size, sum(g.total_byte_size for g in groups))
-        schema = file.schema_arrow
+        schema = file.schema
         picture = _picture_column(schema, place)
-        wanted = [field.name for field in schema if not _is_bulky(field.type)]
-        if str(schema.field(picture).type).startswith("struct"):
-            wanted.append(f"{picture}.path")
-        rows = file.read(wanted).to_pylist() if wanted else []
-        rows = rows or [{}] * file.metadata.num_rows
+        rows = file.rows(picture)
     if not rows:
         return
     chosen = columns.Columns.choose(picture, rows[:_SAMPLE_ROWS], place)
@@ -56,20 +74,63 @@ def add_file(found: Collection, tree: Tree, name: str, split: str) -> None:
         with found.one_item():
             cell = _Cell(pictures, index)
             item = Item(key, cell, chosen.captions_of(row, cell.name), chosen.label_of(row))
-            found.add(chosen.split_of(row) or split, item)
+            found.add(chosen.split_of(row, cell.name) or split, item)
+
+
+class _Parquet:
+    def __init__(self, file: Any) -> None:
+        self._file, self.schema = file, file.schema_arrow
+
+    def batches(self, names: list[str]) -> Iterator[Any]:
+        return self._file.iter_batches(_PICTURES_AT_ONCE, columns=names)
+
+    def rows(self, picture: str = "") -> list[dict[str, Any]]:
+        """All but the bulky cells. Of the column `picture`, only the path."""
+        wanted = [field.name for field in self.schema if not _is_bulky(field.type)]
+        if picture and str(self.schema.field(picture).type).startswith("struct"):
+            wanted.append(f"{picture}.path")
+        rows = self._file.read(wanted).to_pylist() if wanted else []
+        return rows or [{}] * self._file.metadata.num_rows
+
+
+class _Arrow:
+    """The same of a mapped Arrow file."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self.schema = table, table.schema
+
+    def batches(self, names: list[str]) -> Iterator[Any]:
+        return iter(self._table.select(names).to_batches(_PICTURES_AT_ONCE))
+
+    def rows(self, picture: str = "") -> list[dict[str, Any]]:
+        wanted = [field.name for field in self.schema if not _is_bulky(field.type)]
+        rows = self._table.select(wanted).to_pylist() or [{} for _ in range(len(self._table))]
+        if f"{picture}.path" in (flat := self._table.flatten()).column_names:
+            for row, path in zip(rows, flat[f"{picture}.path"].to_pylist(), strict=True):
+                row[picture] = {"path": path}
+        return rows
 
 
 @contextmanager
-def _opened(path: Path, place: str) -> Iterator[Any]:
+def _opened(path: Path, place: str) -> Iterator[_Parquet | _Arrow]:
     import pyarrow
     import pyarrow.parquet
 
     try:
+        if path.suffix.lower() in ENDINGS[1:]:
+            with pyarrow.memory_map(str(path)) as mapped:
+                whole = mapped.read_at(6, 0) == b"ARROW1"
+                reader = (pyarrow.ipc.open_file if whole else pyarrow.ipc.open_stream)(mapped)
+                yield _Arrow(reader.read_all())
+            return
         with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-            yield file
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            expanded = sum(group.total_byte_size for group in groups)
+            check_expansion(Path(place), path.stat().st_size, expanded)
+            yield _Parquet(file)
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise GanstackError(
-            f"{place}: it is damaged, cut short or not Parquet ({error}). Download it again."
+            f"{place}: it is damaged, cut short or no Parquet or Arrow ({error}). Fetch it again."
         ) from error
 
 
@@ -78,21 +139,29 @@ def _is_bulky(kind: object) -> bool:
     return bool(re.search("binary|list<.*(float|double)", str(kind)))
 
 
-def _picture_column(schema: Any, place: str) -> str:
+def _binary_columns(schema: Any) -> list[str]:
     import pyarrow
 
-    names = [
+    return [
         field.name
         for field in schema
         if str(field.type) in ("binary", "large_binary", "binary_view")
         or (pyarrow.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0)
     ]
+
+
+def _needs_pictures(schema: Any) -> str:
+    return (
+        "it needs a column named `image` that holds the pictures themselves, not their addresses. "
+        f"Its columns are {', '.join(schema.names)}"
+    )
+
+
+def _picture_column(schema: Any, place: str) -> str:
+    names = _binary_columns(schema)
     preferred = names if len(names) == 1 else columns.matching(names, columns.PICTURE)
     if not preferred:
-        raise GanstackError(
-            f"{place}: it needs a column named `image` that holds the pictures themselves, not "
-            f"their addresses. Its columns are {', '.join(schema.names)}."
-        )
+        raise GanstackError(f"{place}: {_needs_pictures(schema)}.")
     return preferred[0]
 
 
@@ -138,7 +207,7 @@ class _Pictures:
 
     def _cells(self) -> Iterator[bytes | None]:
         with _opened(self._path, self.place) as file:
-            for batch in file.iter_batches(_PICTURES_AT_ONCE, columns=[self._column]):
+            for batch in file.batches([self._column]):
                 for cell in batch.column(0).to_pylist():
                     yield cell["bytes"] if isinstance(cell, dict) else cell
 

@@ -1,5 +1,6 @@
 """The layout of StackGAN and AttnGAN: pickled lists of keys in `train/` and `test/`."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache, partial
@@ -7,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ganstack.data.finder import Finder
 from ganstack.data.pickles import read_pickle
 from ganstack.data.sources import cub
-from ganstack.data.sources.collect import Collection, Item, caption_file
-from ganstack.data.tree import Finder, Tree, fold
+from ganstack.data.sources.collect import Collection, Item, split_called
+from ganstack.data.sources.sidecars import caption_file
+from ganstack.data.tree import Tree, base, fold, owner, parent
 from ganstack.errors import GanstackError, suggestion
 
 EMBEDDING_FILES = {
@@ -20,30 +23,57 @@ EMBEDDING_FILES = {
     "speech": "speech-embeddings.pickle",
     "bag-of-words": "char_textbows.pickle",
 }
+# What else the downloads of the originals and their heirs hold.
+_EXTRAS = re.compile(
+    r"[0-9]+images\.pickle|captions(_\w+)?\.pickle|captions_(train|val)2014\.json|.*fid.*\.npz|"
+    r"(train|val|trainval|test)(classes|ids)\.txt|imagelabels\.mat|setid\.mat|coco_val2014_.*"
+)
 
 
 def read(tree: Tree, name: str) -> Collection | None:
-    lists = {s: f for s in ("train", "test", "val") if (f := tree.find(f"{s}/filenames.pickle"))}
+    files = [file for file in tree.ending("/filenames.pickle") if file.count("/") == 1]
+    lists = {split: file for file in files if (split := split_called(parent(file)))}
     if not lists:
         return None
     found = Collection("StackGAN layout")
     boxes = {fold(cub.key_of(path)): box for path, box in (cub.read_boxes(tree) or {}).items()}
-    pictures, texts = Finder(tree.pictures), Finder(tree.ending(".txt"))
+    keys = {split: _keys(tree, listing) for split, listing in lists.items()}
+    everything = [key for own in keys.values() for key in own]
+    pictures = Finder(tree.pictures).find_all((f"{k}.jpg" for k in everything), cub.PICTURE_FOLDERS)
+    texts = Finder(tree.unaccounted(tree.ending(".txt")))
+    files_of = texts.find_all((f"{key}.txt" for key in everything), cub.TEXT_FOLDERS)
     for split, listing in lists.items():
-        keys = _keys(tree, listing)
-        labels = _labels(tree, split, len(keys))
-        pickled = cache(partial(_pickled_captions, tree, split, len(keys)))
-        found.embeddings[split] = cache(partial(_embeddings, tree, split, len(keys)))
-        for row, (key, label) in enumerate(zip(keys, labels, strict=True)):
+        folder, count = parent(listing), len(keys[split])
+        tree.use(listing, "splits")
+        labels = _labels(tree, folder, count)
+        pickled = cache(partial(_pickled_captions, tree, split, count))
+        found.embeddings[split] = cache(partial(_embeddings, tree, folder, count))
+        for file in filter(None, (tree.find(folder + f) for f in EMBEDDING_FILES.values())):
+            tree.use(file, "embeddings")
+        for row, (key, label) in enumerate(zip(keys[split], labels, strict=True)):
             expected = f"{cub.PICTURE_FOLDERS[0 if boxes else 1]}{key}.jpg"
-            picture = tree.blob(pictures.find(f"{key}.jpg", cub.PICTURE_FOLDERS) or expected)
-            text = texts.find(f"{key}.txt", ("text/",))
+            picture = tree.picture(pictures[f"{key}.jpg"] or expected)
+            text = files_of[f"{key}.txt"] or _filed_by_class(texts, key, label)
             spare = () if text else pickled()[row]
             with found.one_item():
-                captions = caption_file(tree, text) or spare
+                captions = caption_file(tree, text) if text else spare
                 found.add(split, Item(key, picture, captions, label, boxes.get(fold(key)), row))
     found.class_names = _class_names(found)
+    _pass_over_extras(tree, {base(key) for key in boxes.keys() - set(map(fold, everything))})
     return found
+
+
+def _filed_by_class(texts: Finder, key: str, label: int | str | None) -> str | None:
+    """The flowers' captions lie in `text_c10/class_00001/` and so on."""
+    return texts.find(f"class_{label:05}/{base(key)}.txt") if isinstance(label, int) else None
+
+
+def _pass_over_extras(tree: Tree, indexed: set[str]) -> None:
+    left = tree.unaccounted(tree.names)
+    tree.pass_over([name for name in left if owner(name) in indexed], "in neither split")
+    tree.pass_over(
+        [n for n in left if _EXTRAS.fullmatch(fold(base(n)))], "not needed by the splits"
+    )
 
 
 def _list(tree: Tree, name: str, of: str) -> list[Any]:
@@ -77,11 +107,14 @@ def _text(value: str | bytes) -> str:
     return text
 
 
-def _labels(tree: Tree, split: str, count: int) -> list[int | str | None]:
-    name = tree.find(f"{split}/class_info.pickle")
+def _labels(tree: Tree, folder: str, count: int) -> list[int | str | None]:
+    name = tree.find(f"{folder}class_info.pickle")
     if name is None:
         return [None] * count
     labels = _list(tree, name, "class ids")
+    tree.use(name, "classes")
+    if np.array_equal(np.asarray(labels, object), range(len(labels))):
+        del labels[count:]  # Mere numbering, which sets without classes make too long.
     _check_count(tree, name, len(labels), count)
     try:
         return [_text(label) if isinstance(label, str | bytes) else int(label) for label in labels]
@@ -97,13 +130,13 @@ def _check_count(tree: Tree, name: str, rows: int, keys: int) -> None:
         )
 
 
-def _embeddings(tree: Tree, split: str, count: int, kind: str) -> np.ndarray | None:
+def _embeddings(tree: Tree, folder: str, count: int, kind: str) -> np.ndarray | None:
     if kind not in EMBEDDING_FILES:
         raise GanstackError(
             f"EMBEDDING_TYPE is {kind!r}, but must be one of {', '.join(EMBEDDING_FILES)}."
             + suggestion(kind, EMBEDDING_FILES)
         )
-    name = tree.find(f"{split}/{EMBEDDING_FILES[kind]}")
+    name = tree.find(f"{folder}{EMBEDDING_FILES[kind]}")
     if name is None:
         return None
     place = tree.place(name)
@@ -126,6 +159,7 @@ def _pickled_captions(tree: Tree, split: str, count: int) -> list[tuple[str, ...
     name = tree.find("captions.pickle")
     if name is None:
         return [()] * count
+    tree.use(name, "captions")
     content = _list(tree, name, "train captions, test captions and two vocabularies")
     try:
         train, test, words, _ = content

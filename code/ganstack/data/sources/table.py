@@ -1,108 +1,63 @@
-"""Pictures with a table of captions: Hugging Face's `metadata` files, Flickr's, or one's own."""
+"""Tables and lists that give loose pictures their captions, classes and splits."""
 
-import logging
 import re
 from collections import defaultdict
 from functools import cache
 
+from ganstack.data.finder import Finder
 from ganstack.data.record import Problem
-from ganstack.data.sources import columns
-from ganstack.data.sources.collect import (
-    Collection,
-    Item,
-    shared_folder,
-    split_called,
-    split_mentioned,
-)
-from ganstack.data.sources.folders import CaptionFiles, place_pictures
+from ganstack.data.sources import columns, parquet, workbook
+from ganstack.data.sources.collect import Item, split_called, split_mentioned
 from ganstack.data.sources.rows import Row, picture_name, read_rows
 from ganstack.data.storage import is_safe
-from ganstack.data.tables import MAX_TABLE_BYTES, numbered_lines
-from ganstack.data.tree import Finder, Tree, base, fold, is_picture, parent, stem
+from ganstack.data.tables import MAX_TABLE_BYTES
+from ganstack.data.tree import Tree, base, fold, is_picture, owner, parent, stem
 from ganstack.errors import GanstackError
 
-log = logging.getLogger(__name__)
-
-ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".token")
+ENDINGS = (
+    *(".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".txt", ".token", ".lst", ".list"),
+    *(".parquet", *workbook.ENDINGS),
+)
 _SAMPLE_ROWS = 50
 _MAX_GUESSES = 50
-_FLICKR_LISTS = {"flickr_8k.testimages.txt": "test", "flickr_8k.devimages.txt": "val"}
-
-
-def read(tree: Tree, name: str) -> Collection | None:
-    files = candidates(tree)
-    metadata = [file for file in files if _is_metadata(file)]
-    return read_files(tree, metadata or files, whole_folder=True)
+# Flickr8k also ships each caption reduced to its lemmas.
+_NEVER = re.compile(
+    r".*\.lemma\..*|readme.*|licen[cs]e.*|credits|attributions?|(md5|sha[0-9]*|check)sums?|"
+    r"sample_?submission"
+)
 
 
 def candidates(tree: Tree) -> list[str]:
     """The files that may be tables: not those that belong to one picture, nor whole crowds."""
-    files = tree.ending(*ENDINGS)
-    taken = {fold(stem(base(picture))) for picture in tree.pictures} if files else set()
+    files = tree.unaccounted(tree.ending(*ENDINGS))
+    taken = set(map(owner, tree.pictures)) if files else set()
     folders = defaultdict(list)
     for file in files:
         own = fold(stem(base(file)))
-        # Flickr8k also ships each caption reduced to its lemmas.
-        if own not in taken and not is_picture(own) and ".lemma." not in own:
+        of_a_picture = is_picture(own) or not taken.isdisjoint((own, stem(own)))
+        if is_metadata(file) or not (
+            tree.find(f"{stem(file)}_stats.json") or of_a_picture or _NEVER.fullmatch(own)
+        ):
             folders[parent(file)].append(file)
-    depth = 2 + shared_folder(tree.names).count("/") if folders else 0
-    return [
+    tables = [
         file
         for group in folders.values()
         for file in group
-        if _is_metadata(file) or (len(group) <= _MAX_GUESSES and file.count("/") <= depth)
+        if len(group) <= _MAX_GUESSES or is_metadata(file) or not file.endswith((".txt", ".json"))
     ]
+    return sorted(tables, key=lambda file: not is_metadata(file))
 
 
-def _is_metadata(file: str) -> bool:
-    return base(file).lower() in ("metadata.csv", "metadata.jsonl")
+def is_metadata(file: str) -> bool:
+    return base(file).lower() in ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def read_files(tree: Tree, files: list[str], whole_folder: bool) -> Collection | None:
-    """With `whole_folder`, the tables are a guess, and pictures that none lists are kept too."""
-    reader = _Reader(tree)
-    used = [file for file in files if reader.read(file, guessed=whole_folder and not _sure(file))]
-    if not used:
-        return None
-    hugging_face = _is_metadata(used[0])
-    found = Collection("Hugging Face image folder" if hugging_face else "Caption table")
-    found.problems = reader.problems
-    items = reader.items
-    if whole_folder:
-        folders = tuple(map(parent, used)) if hugging_face else shared_folder(items)
-        unlisted = [picture for picture in tree.pictures if picture not in items]
-        items |= {name: Item("", tree.blob(name)) for name in unlisted if name.startswith(folders)}
-        if elsewhere := [name for name in unlisted if name not in items]:
-            log.info(
-                "%s and %d more pictures are left out: no table covers their folder.",
-                *(tree.place(elsewhere[0]), len(elsewhere) - 1),
-            )
-    listed, texts = _flickr_splits(tree), CaptionFiles(tree)
-    for picture, (split, key) in place_pictures(list(items)).items():
-        item = items[picture]
-        with found.one_item():
-            item.key, item.captions = key, item.captions or texts.captions(picture)
-            found.add(reader.splits.get(picture) or listed.get(base(picture), split), item)
-    return found
+def _promises_captions(file: str) -> bool:
+    named = re.fullmatch(r"captions(\.\w+|_.*\.json)", base(file).lower())
+    return bool(named) or is_metadata(file)
 
 
-def _sure(file: str) -> bool:
-    """Whether the name promises captions, so that a file which gives none is an error."""
-    return bool(re.fullmatch(r"captions(\.\w+|_.*\.json)", base(file).lower())) or _is_metadata(
-        file
-    )
-
-
-def _flickr_splits(tree: Tree) -> dict[str, str]:
-    return {
-        picture: _FLICKR_LISTS[base(file).lower()]
-        for file in tree.ending(*_FLICKR_LISTS)
-        if base(file).lower() in _FLICKR_LISTS
-        for _, picture in numbered_lines(tree.text(file, MAX_TABLE_BYTES))
-    }
-
-
-class _Reader:
+class Tables:
     """Gathers the rows of several tables by picture."""
 
     def __init__(self, tree: Tree) -> None:
@@ -110,58 +65,106 @@ class _Reader:
         self.items: dict[str, Item] = {}
         self.splits: dict[str, str] = {}
         self.problems: list[Problem] = []
+        self.describing: list[str] = []
+        """The files that gave captions or classes."""
+        self._declared: dict[str, tuple[str, str]] = {}
         self._finder = cache(self._make_finder)
 
-    def read(self, file: str, guessed: bool) -> bool:
-        """Whether the file is a table of these pictures."""
-        place = self.tree.place(file)
+    def read(self, file: str, chosen: bool = False) -> None:
+        """A file that turns out to be no table of these pictures is left for others to judge."""
+        sure, place = chosen or _promises_captions(file), self.tree.place(file)
         try:
-            rows = read_rows(self.tree.text(file, MAX_TABLE_BYTES), file, place)
+            sheets = self._sheets(file)
+            gave = [self._add(file, title, rows) for title, rows in sheets.items()]
+            if sure and all(roles is None for roles in gave):
+                raise self._names_no_picture(place)
         except GanstackError as error:
-            if not guessed:
+            if sure:
                 raise
-            log.warning("Not read as captions: %s", error)
-            return False
-        split = split_mentioned(base(file)) or split_called(base(parent(file)[:-1]))
-        finder = self._finder(parent(file) if _is_metadata(file) else "", split)
+            if not file.lower().endswith(".json") or self._mentions_pictures(file):
+                self.tree.doubt(file, str(error).removeprefix(place).lstrip(":, ").rstrip("."))
+            return
+        if roles := {role for some in gave for role in some or ()}:
+            self.tree.use(file, ", ".join(sorted(roles)))
+            if roles - {"splits"}:
+                self.describing.append(file)
+
+    def _mentions_pictures(self, file: str) -> bool:
+        words = re.findall(r'[^"\s]+', self.tree.head(file, 2**16).decode(errors="replace"))
+        return any(map(is_picture, words))
+
+    def _sheets(self, file: str) -> dict[str, list[Row]]:
+        """By title, which only the sheets of a workbook have."""
+        if file.lower().endswith(workbook.ENDINGS):
+            return workbook.read_sheets(self.tree, file)
+        if file.lower().endswith(".parquet"):
+            return {"": parquet.table_rows(self.tree, file)}
+        return {"": read_rows(self.tree.text(file, MAX_TABLE_BYTES), file, self.tree.place(file))}
+
+    def _add(self, file: str, title: str, rows: list[Row]) -> set[str] | None:
+        """What the rows gave. None if they name no picture."""
+        place = self.tree.place(file) + (f", sheet {title}" if title else "")
+        split = split_mentioned(f"{base(file)} {title}") or split_called(base(parent(file)[:-1]))
+        finder = self._finder(parent(file) if is_metadata(file) else "", split)
         picture = _picture_column(rows, finder, parent(file))
         if picture is None:
-            message = (
-                f"{place}: no column of it names the pictures in {self.tree.place()}. It needs "
-                "a header such as `file_name,caption`, and then a row for each caption."
-            )
-            if not guessed:
-                raise GanstackError(message)
-            if rows and columns.caption_columns(list(rows[0][1])):
-                log.warning("Not read as captions: %s", message)
-            return False
+            header = list(rows[0][1]) if rows else []
+            if columns.caption_columns(header) and columns.matching(header, columns.PICTURE):
+                raise self._names_no_picture(place)
+            return None
         chosen = columns.Columns.choose(picture, [row for _, row in rows[:_SAMPLE_ROWS]], place)
-        if not chosen.captions and not chosen.label:
-            return False
+        has = {
+            "captions": chosen.captions,
+            "classes": chosen.label,
+            "splits": chosen.split or split,
+        }
+        if not (roles := {role for role in has if has[role]}):
+            return roles
+        references = [picture_name(row.get(picture) or "").replace("\\", "/") for _, row in rows]
+        names = finder.find_all(references, (parent(file), ""))
         earlier = {name: set(item.captions) for name, item in self.items.items()}
         captions: dict[str, list[str]] = defaultdict(list)
-        for where, row in rows:
-            reference = picture_name(row.get(picture) or "").replace("\\", "/")
-            expected = parent(file) + reference.removeprefix("./")
-            name = finder.find(reference, (parent(file), ""))
-            if name is None and not (is_safe(expected) and is_picture(expected)):
+        for (where, row), reference in zip(rows, references, strict=True):
+            here = f"{place}, {where}"
+            if (name := names[reference] or self._missing(reference, parent(file))) is None:
                 cause = f"{reference[:200]!r} names no picture in {self.tree.place()}. Correct it."
-                self.problems.append(Problem(f"{place}, {where}", cause))
+                self.problems.append(Problem(here, cause))
                 continue
-            if name is None:  # It would lie with the others, and says so when it is read.
-                near = parent(next(reversed(self.items), expected))
-                name = expected if "/" in reference else near + reference
-            item = self.items.setdefault(name, Item("", self.tree.blob(name)))
+            item = self.items.setdefault(name, Item("", self.tree.picture(name)))
             # The same table often comes in two formats.
-            new = chosen.captions_of(row, f"{place}, {where}")
+            new = chosen.captions_of(row, here)
             captions[name] += [text for text in new if text not in earlier.get(name, ())]
             if item.label is None:
                 item.label = chosen.label_of(row)
-            if declared := chosen.split_of(row) or split:
-                self.splits[name] = declared
+            if "trainval" in base(file).lower():  # Other lists may divide it.
+                self.splits.setdefault(name, "train")
+            elif declared := chosen.split_of(row, here) or split:
+                self._declare(name, declared, here)
         for name, texts in captions.items():
             self.items[name].captions += tuple(texts)
-        return True
+        return roles
+
+    def _missing(self, reference: str, folder: str) -> str | None:
+        """Where a picture that is not there would lie. It says so when it is read."""
+        expected = folder + reference.removeprefix("./")
+        if "/" not in reference:
+            expected = parent(next(reversed(self.items), expected)) + reference
+        there = expected in self.items or self._finder("", None).has(expected)
+        return expected if is_safe(expected) and is_picture(expected) and not there else None
+
+    def _declare(self, name: str, split: str, place: str) -> None:
+        first, where = self._declared.setdefault(name, (split, place))
+        if first != split:
+            cause = f"it puts {name} in {split}, but {where} puts it in {first}. Keep one."
+            self.problems.append(Problem(place, cause))
+        if first == split or first == "train":
+            self.splits[name] = split
+
+    def _names_no_picture(self, place: str) -> GanstackError:
+        return GanstackError(
+            f"{place}: no column of it names the pictures in {self.tree.place()}. It needs "
+            "a header such as `file_name,caption`, and then a row for each caption."
+        )
 
     def _make_finder(self, folder: str, split: str | None) -> Finder:
         """`train/1.jpg` and `test/1.jpg` may both exist: a table means the one of its own split."""

@@ -1,6 +1,5 @@
 """Whether two data sets hold the same, whatever their layouts and order."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,8 +9,6 @@ from ganstack.data.decode import decode, read_bytes
 from ganstack.data.record import Blob, Dataset, Problem, Record, Split
 from ganstack.data.scan import scan
 from ganstack.data.sources.stackgan import EMBEDDING_FILES
-
-log = logging.getLogger(__name__)
 
 _EXAMPLES = 5
 _Pair = tuple[Record, Record]
@@ -54,7 +51,10 @@ def summary(differences: dict[str, list[str]]) -> str:
         lines += [f"{kind}: {len(items):,}", *(f"  {item}" for item in items[:_EXAMPLES])]
         if len(items) > _EXAMPLES:
             lines.append(f"  and {len(items) - _EXAMPLES:,} more")
-    return "\n".join(lines) or "The same: splits, keys, pictures, captions, classes and boxes."
+    return (
+        "\n".join(lines)
+        or "The same: splits, keys, pictures, captions, classes, boxes and embeddings."
+    )
 
 
 def _class(dataset: Dataset, record: Record) -> str | None:
@@ -87,4 +87,4 @@ def _other_embeddings(a: Split, b: Split, pairs: Sequence[_Pair]) -> Iterator[st
                     yield f"{a.name}/{one.key}"
         elif these is not None or those is not None:
             side = "A" if those is None else "B"
-            log.warning("Not compared: only %s has %s embeddings for %s.", side, kind, a.name)
+            yield f"{a.name}: only {side} has {kind} embeddings"

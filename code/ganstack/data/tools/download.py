@@ -12,8 +12,8 @@ from pathlib import Path
 from rich.filesize import decimal
 from rich.progress import DownloadColumn, TransferSpeedColumn
 
-from ganstack.data.scan import progress
 from ganstack.errors import GanstackError
+from ganstack.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from ganstack.data.storage import check_expansion
 from ganstack.data.tools.download import download
 from ganstack.errors import GanstackError
-from ganstack.files import PARTIAL_SUFFIX, inside
+from ganstack.files import PARTIAL_SUFFIX, inside, require_folder
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,8 @@ CATALOGUE = {
             ),
             ByHand(
                 "Only for StackGAN's published models: the char-CNN-RNN embeddings",
-                "https://drive.google.com/open?id=0B3y_msrWZaXLT1BZdVdycDY5TEE",
+                "https://drive.google.com/open?id=0B3y_msrWZaXLT1BZdVdycDY5TEE"
+                "&resourcekey=0-sZrhftoEfdvHq6MweAeCjA",
                 "Unzip it, and merge its train and test folders into the data folder",
                 "train/char-CNN-RNN-embeddings.pickle",
             ),
@@ -111,6 +112,7 @@ CATALOGUE = {
 
 def get(published: Published, out: Path) -> str:
     """Do whatever is not done yet, and return what is left for the user to do."""
+    require_folder(out)
     log.info("%s", published.credit)
     work = out / ".downloads"  # Hidden, so that it is no part of the data.
     try:

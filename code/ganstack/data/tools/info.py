@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ganstack.data.decode import Encoded
-from ganstack.data.record import Dataset, Problem, Record, Split
+from ganstack.data.deep import as_stored
+from ganstack.data.record import Dataset, Files, Problem, Record, Split
 from ganstack.data.scan import scan
 from ganstack.data.sources.stackgan import EMBEDDING_FILES
 from ganstack.data.splits import describe
@@ -27,7 +28,7 @@ class _Seen(NamedTuple):
 
 
 def info(dataset: Dataset) -> str:
-    problems = list(dataset.problems)
+    problems = [*dataset.unread, *dataset.problems]
     seen: list[_Seen] = []
     copies: dict[bytes, list[tuple[str, str]]] = defaultdict(list)
     rows: list[tuple[str, str]] = []
@@ -50,6 +51,7 @@ def info(dataset: Dataset) -> str:
             problems.append(Problem(place, cause))
 
     rows = [*_pictures(seen), *_captions(records), *_classes(dataset, records), *rows]
+    rows += _files(dataset.files)
     rows.append(("Duplicates", _duplicates([g for g in copies.values() if len(g) > 1])))
     rows.append(("Problems", f"{len(problems):,}\n{listed(problems)}" if problems else "none"))
     return "\n".join([describe(dataset), "", *(f"{title:<19} {text}" for title, text in rows)])
@@ -60,7 +62,9 @@ def _look(record: Record) -> _Seen:
     check_box(record, encoded.size)
     digest = hashlib.sha256(repr(encoded.size).encode())
     digest.update(encoded.decode(shrink=8).tobytes())
-    return _Seen(encoded.size, encoded.format, encoded.mode, digest.digest())
+    stored = as_stored(record.picture)
+    original = encoded if stored is record.picture else Encoded(stored)
+    return _Seen(encoded.size, original.format, original.mode, digest.digest())
 
 
 def _pictures(seen: Sequence[_Seen]) -> Iterator[tuple[str, str]]:
@@ -99,7 +103,8 @@ def _classes(dataset: Dataset, records: Sequence[Record]) -> Iterator[tuple[str,
             each = (
                 f"{name} {len(own):,}" for name, own in zip(dataset.splits, labels, strict=True)
             )
-            yield "Classes", f"{', '.join(each)}, in both {len(set.intersection(*labels)):,}"
+            shared = f"{'both' if len(labels) == 2 else 'all'} {len(set.intersection(*labels)):,}"
+            yield "Classes", f"{', '.join(each)}, in {shared}"
     if boxes := sum(record.box is not None for record in records):
         yield "Boxes", f"{boxes:,}"
 
@@ -110,13 +115,23 @@ def _embeddings(split: Split) -> Iterator[tuple[str, str]]:
             yield f"Embeddings, {split.name}", f"{kind}, {' x '.join(map(str, array.shape))}"
 
 
+def _files(kinds: Sequence[Files]) -> Iterator[tuple[str, str]]:
+    lines = []
+    for kind in kinds:
+        name = kind.example if kind.count == 1 else f"{kind.count:,} {kind.ending or 'other'}"
+        example = f", such as {kind.example}" if kind.count > 1 and kind.fate != "read" else ""
+        lines.append(f"  {name}{example}: {kind.fate} ({kind.why})")
+    if lines:
+        yield "Files", "\n".join([f"{sum(kind.count for kind in kinds):,}", *lines])
+
+
 def _duplicates(groups: Sequence[Sequence[tuple[str, str]]]) -> str:
     if not groups:
         return "none"
     leaks = [group for group in groups if len({split for split, _ in group}) > 1]
     summary = f"{sum(len(group) - 1 for group in groups):,} with the same pixels as another"
     if leaks:
-        summary += f"; {len(leaks):,} in both train and test, which flatters scores"
+        summary += f"; {len(leaks):,} in more than one split, which flatters scores"
     lines = [summary]
     for group in sorted(groups, key=lambda g: g[0][0] == g[-1][0])[:_DUPLICATES_SHOWN]:
         names = " = ".join(f"{split}/{key}" for split, key in group[:4])

@@ -12,27 +12,38 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ganstack.data.decode import Encoded
+from ganstack.data.deep import as_stored
 from ganstack.data.record import Dataset, Problem, Record
 from ganstack.data.scan import scan
 from ganstack.data.sources.stackgan import EMBEDDING_FILES
 from ganstack.data.sources.unpacked import MARKER
 from ganstack.data.sources.webdataset import PACK_VERSION
 from ganstack.data.store import listed
-from ganstack.data.tree import fold
+from ganstack.data.tree import PICTURE_ENDINGS, SIDECAR_ENDINGS, fold
 from ganstack.data.views import check_box
 from ganstack.errors import GanstackError
-from ganstack.files import PARTIAL_SUFFIX, inside
+from ganstack.files import PARTIAL_SUFFIX, inside, require_folder, writing
 
 log = logging.getLogger(__name__)
 
 SHARD_BYTES = 1_000_000_000
 
-_ENDINGS = {"JPEG": "jpg", "MPO": "jpg", "TIFF": "tif"}
+_ENDINGS = {
+    "JPEG": "jpg",
+    "MPO": "jpg",
+    "TIFF": "tif",
+    "HEIF": "heic",
+    "JPEG2000": "jp2",
+    "SUN": "ras",
+}
 # Parts of a path that some file system refuses or changes, or that readers take for litter.
 _AWKWARD_PART = re.compile(
     r'.*[<>:"\\|?*\x00-\x1f\ud800-\udfff].*|[.@$].*|.*[. ]|__macosx|'
-    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.(txt|cls|json|jpg|png|webp|bmp|tif|gif|ppm|avif)",
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|~\$.*|"
+    rf".*({'|'.join(map(re.escape, (*PICTURE_ENDINGS, *SIDECAR_ENDINGS, '.npy')))})",
     re.IGNORECASE | re.DOTALL,
 )
 _LONGEST_KEY = 200
@@ -100,9 +111,9 @@ def _portable(key: str) -> bool:
 
 def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
     """The sound records. After one that is not, the rest are only checked, unless `skip_bad`."""
-    _say_what_is_left_behind(dataset)
     problems, usable = list(dataset.problems), 0
     for name, split in dataset.splits.items():
+        tables = {kind: split.embeddings(kind) for kind in EMBEDDING_FILES}
         with closing(scan(_picture, split.records, f"Writing {name}")) as pictures:
             for record, picture in zip(split.records, pictures, strict=True):
                 if isinstance(picture, Problem):
@@ -113,7 +124,8 @@ def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
                     class_name = (
                         None if record.label is None else dataset.class_names.get(record.label)
                     )
-                    yield _Sample(name, record.key, picture | _details(record, class_name))
+                    files = picture | _details(record, class_name) | _embeddings(record, tables)
+                    yield _Sample(name, record.key, files)
     if problems and not (skip_bad and usable):
         remedy = "Repair or remove them" + (", or leave them out: --skip_bad" if usable else ".")
         raise GanstackError(
@@ -124,9 +136,10 @@ def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
 
 
 def _picture(record: Record) -> dict[str, bytes]:
-    encoded = Encoded(record.picture)
-    check_box(record, encoded.size)
-    encoded.decode(shrink=8)
+    check_box(record, (checked := Encoded(record.picture)).size)
+    checked.decode(shrink=8)
+    stored = as_stored(record.picture)
+    encoded = checked if stored is record.picture else Encoded(stored)
     return {_ENDINGS.get(encoded.format, encoded.format.lower()): encoded.data}
 
 
@@ -145,13 +158,13 @@ def _details(record: Record, class_name: str | None) -> dict[str, bytes]:
     return {ending: text.encode(errors="replace") for ending, text in texts.items() if text}
 
 
-def _say_what_is_left_behind(dataset: Dataset) -> None:
-    splits = dataset.splits.values()
-    if any(split.embeddings(kind) is not None for split in splits for kind in EMBEDDING_FILES):
-        log.warning(
-            "The precomputed embeddings are not copied. Training on the copy encodes the captions "
-            "instead, so keep the original for models that were trained on those embeddings."
-        )
+def _embeddings(record: Record, tables: dict[str, np.ndarray | None]) -> dict[str, bytes]:
+    files = {}
+    for kind, table in tables.items():
+        if table is not None:
+            np.save(file := io.BytesIO(), table[record.row])
+            files[f"{kind}.npy"] = file.getvalue()
+    return files
 
 
 @contextmanager
@@ -159,11 +172,12 @@ def _new_folder(out: Path, dataset: Dataset) -> Iterator[Path]:
     """Yield a temporary folder, which becomes `out` only once it is complete."""
     target = out.resolve()
     partial = target.parent / f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}"
-    try:
+    with writing(out):
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise GanstackError(
                 f"{out}: it already exists, and is never overwritten. Name a new folder."
             )
+        require_folder(out)
         if target.is_relative_to(dataset.location.resolve()):
             raise GanstackError(
                 f"{out}: it is inside the data, which would then hold everything twice. "
@@ -179,8 +193,3 @@ def _new_folder(out: Path, dataset: Dataset) -> Iterator[Path]:
                 entry.rename(target / entry.name)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-    except OSError as error:
-        raise GanstackError(
-            f"{out}: cannot write it ({error.strerror or error}). "
-            "Free some space or choose another folder."
-        ) from error

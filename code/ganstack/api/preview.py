@@ -1,0 +1,46 @@
+"""How a config's trainer looks at its pictures, found by asking the trainer itself."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from ganstack.config import Entry, entries_of
+from ganstack.data.pictures import PictureStore, View
+from ganstack.data.record import Dataset
+from ganstack.engine.context import Context
+from ganstack.engine.snapshots import model_file
+from ganstack.errors import GanstackError
+from ganstack.recipes import configure, recipe_named
+from ganstack.recipes.rehearsal import Rehearsal
+
+
+class _Asked(Exception):
+    def __init__(self, views: tuple[View, ...]) -> None:
+        self.views = views
+
+
+class _Listener(Context):
+    """Stops a trainer as soon as it asks for pictures, before any is decoded."""
+
+    def pictures(self, *views: View, needs_captions: bool = False) -> list[PictureStore]:
+        raise _Asked(views)
+
+
+def training_view(entries: Mapping[str, Entry], data: Dataset) -> View:
+    """Of several, the largest that shows the subject."""
+    recipe, cpu = recipe_named(configure(entries).RECIPE), torch.device("cpu")
+    # No weights change a crop, so none are downloaded, and a prerequisite stays untrained.
+    untrained = {key.name: False for key in recipe.keys if key.name.endswith(".PRETRAINED")}
+    cfg = configure({**entries, **entries_of(untrained | {"SEED": 0}, "the preview")})
+    with TemporaryDirectory() as folder:
+        earlier = None
+        if first := recipe.prerequisite(cfg):
+            earlier = Path(folder) / "earlier.safetensors"
+            model_file(first.recipe, Rehearsal(first.cfg, cpu).trainer.trained()).write(earlier)
+        try:
+            recipe.trainer(cfg, _Listener(cfg, data, cpu, earlier=earlier))
+        except _Asked as asked:
+            return max(asked.views, key=lambda view: (view.around_box, view.size))
+    raise GanstackError(f"{cfg.RECIPE} trains on no pictures with this config. Leave out --cfg.")

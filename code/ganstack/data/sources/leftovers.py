@@ -1,0 +1,250 @@
+"""The files that no layout has read. Each is plainly beside the point, or it is reported.
+
+What is unknown is reported, so the lists here are of what does no harm.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from ganstack.data.captions import is_language
+from ganstack.data.decode import format_of
+from ganstack.data.record import Files, Problem
+from ganstack.data.sources.collect import split_mentioned
+from ganstack.data.tables import numbered_lines
+from ganstack.data.tree import (
+    CAPTION_ENDINGS,
+    Fate,
+    Tree,
+    base,
+    fold,
+    is_picture,
+    owner,
+    parent,
+    stem,
+)
+from ganstack.errors import GanstackError
+from ganstack.files import decode_text
+
+MAX_ILLUSTRATIONS = 12
+
+_HEAD_BYTES = 2**16
+_BY_ENDING = {
+    ending: kind
+    for kind, endings in {
+        "a document": "pdf htm html doc docx odt ppt pptx bib tex cff url webloc",
+        "code": "py pyc ipynb sh bat cmd ps1 m lua js css c cpp h r exe dll so lnk ttf otf",
+        "a model": "pt pth ckpt safetensors onnx t7 vec caffemodel",
+        "sound or video": "mp3 wav flac m4a ogg mp4 mov avi mkv m4v webm 3gp",
+        "a program's own file": "log cache lock tmp bak orig swp aae thm idx md5 sha256 torrent",
+    }.items()
+    for ending in endings.split()
+}
+_BY_NAME = {
+    "a document": r"(.*[-_ .])?(read[-_ ]?me|licen[cs]es?|copying|copyright|notice|citation|"
+    r"changelog|authors|credits|attributions?|terms|notes|todo|requirements|makefile|"
+    r"(md5|sha[0-9]*|check)sums?)([-_ .].*)?",
+    "prompts to draw": r"(.*_)?prompts|example_(captions|filenames)|val_(captions|filename)",
+    "the names of classes": r"(all|_)?classes|class_?names|label_?map|wnids|words|.*synset.*",
+    "statistics or settings": r"(.*[-_])?(stats|log|config|args|settings)|_info|"
+    r"dataset_(infos?|dict)|state|sizes|shardindex|scores|metrics",
+    "annotations for another task": r"(instances|person_keypoints|image_info|stuff|panoptic)_.*|"
+    r"(expert|crowdflower)annotations|.*\.lemma\..*|list_(attr|bbox|landmarks)_.*|"
+    r"sample_?submission",
+}
+_ILLUSTRATION = re.compile("teaser|preview|logo|banner|thumb|cover|sample|example|fig|screenshot")
+_RAW = ("cr2", "cr3", "nef", "arw", "dng", "raf", "orf", "rw2", "pef", "raw")
+_UNOPENED = (*_RAW, "svg", "eps", "exr", "hdr", "dcm", "nii", "fits", "xcf", "kra")
+_SETTINGS = (".yml", ".yaml", ".toml", ".ini", ".cfg")
+_MODELS = ("h5", "hdf5", "keras", "bin", "pkl", "pb")
+_ARRAYS = ("npy", "npz", "h5", "mat", "pkl", "pickle", "pyd")
+_TELLING = re.compile("caption|label|split|partition|annot|metadata|descr")
+_CAPTION_FIELD = re.compile(
+    r"""(^|[,;|\t"'<])\s*(dc:)?(caption|text|prompt|sentence|(?<=<)description|(?<=:)description)"""
+    r"""s?\s*([,;|\t"':>]|$)""",
+    re.MULTILINE,
+)
+
+_UNLISTED = "the data's lists, tables or shards do not include this picture; add it to them"
+_ORPHAN = "it may hold captions, but belongs to no picture that is read; name it after its picture"
+_UNFIT = (
+    "it may hold captions, classes or a split, but does not fit this layout; a table needs "
+    "loose pictures and a header such as `file_name,caption`"
+)
+_PACKED = "it may hold more data; unpack it, or point --data_dir at it alone"
+
+
+def are_illustrations(pictures: list[str]) -> bool:
+    """Whether these only show what is in the shards or lists beside them."""
+    named = (_ILLUSTRATION.search(fold(name)) for name in pictures)
+    return len(pictures) <= MAX_ILLUSTRATIONS and all(named)
+
+
+def settle(trees: Iterable[Tree], keys: Iterable[str]) -> list[Problem]:
+    """Give each file that is left its fate, and return those that may hold data."""
+    problems, known = [], {fold(base(key)) for key in keys}
+    for tree in trees:
+        if not (names := tree.unaccounted(tree.names)):
+            continue
+        known.update(map(owner, tree.pictures))
+        judge = _Judge(tree, known, names)
+        for name, fate in [(name, judge.fate(name)) for name in names]:
+            if fate.verb == "not read":
+                fate = _unread(tree.doubts.get(tree.root + name, fate.why))
+                problems.append(Problem(tree.place(name), fate.why))
+            tree.fates[tree.root + name] = fate
+    return problems
+
+
+def kinds_of_files(trees: Iterable[Tree]) -> list[Files]:
+    counts: Counter[tuple[str, Fate]] = Counter()
+    examples: dict[tuple[str, Fate], str] = {}
+    for tree in trees:
+        for name, fate in tree.fates.items():
+            kind = name[len(stem(name)) :].lower(), fate
+            counts[kind] += 1
+            examples.setdefault(kind, name)
+    order = sorted(counts, key=lambda kind: (kind[1].verb != "read", -counts[kind], kind))
+    return [Files(kind[0], counts[kind], examples[kind], *kind[1]) for kind in order]
+
+
+def _harmless(why: str) -> Fate:
+    return Fate("passed over", why)
+
+
+def _unread(why: str) -> Fate:
+    return Fate("not read", why)
+
+
+class _Judge:
+    def __init__(self, tree: Tree, pictures: set[str], names: list[str]) -> None:
+        """`pictures` are their bare names, and `names` the files that are left."""
+        self._tree, self._pictures = tree, pictures
+        self._illustrations = are_illustrations(list(filter(is_picture, names)))
+
+    def fate(self, name: str) -> Fate:
+        ending, title = name[len(stem(name)) + 1 :].lower(), fold(stem(base(name)))
+        of_a_picture = owner(name) in self._pictures or stem(title) in self._pictures
+        if is_picture(name):
+            shown = self._illustrations or base(name) in self._readme
+            return _harmless("an illustration") if shown else _unread(_UNLISTED)
+        if ending in _BY_ENDING or name.endswith("~"):
+            return _harmless(_BY_ENDING.get(ending, "a program's own file"))
+        if ending in _UNOPENED:
+            if of_a_picture:
+                return _harmless("the same picture is there in a common format")
+            return _unread("pictures of this format cannot be read; convert it to PNG or JPEG")
+        # Other trainers cache a picture's latents as `a_0512x0512_sdxl.npz`.
+        cached = re.sub(r"_[0-9]+x[0-9]+_\w+$", "", title) in self._pictures
+        if ending in _ARRAYS and (of_a_picture or cached):
+            return _harmless("numbers that belong to one picture")
+        head = self._tree.head(name, _HEAD_BYTES)
+        if kind := format_of(head):
+            return _unread(f"it is a {kind} picture; give its name the ending of one")
+        if self._is_copy(name):
+            return _harmless("a copy of a file that is read")
+        if (text := _as_text(head)) is None:
+            is_model = re.search("weight|model|checkpoint", title) and ending in _MODELS
+            return _harmless("a model") if is_model else _unread(_PACKED)
+        is_table = ending in ("csv", "tsv", "jsonl") and _CAPTION_FIELD.search(text)
+        if not (of_a_picture or is_table or self._tree.root + name in self._tree.doubts):
+            for why, pattern in _BY_NAME.items():
+                if re.fullmatch(pattern, title):
+                    return _harmless(why)
+        return self._by_content(name, text, of_a_picture)
+
+    def _by_content(self, name: str, text: str, of_a_picture: bool) -> Fate:
+        lower = name.lower()
+        lines = [line for _, line in numbered_lines(text)]
+        if not lines or lines in (["{}"], ["[]"]):
+            return _harmless("empty")
+        names_pictures = any(map(self._names_picture, _tokens(text)))
+        if lower.endswith(_SETTINGS) and not (
+            names_pictures or of_a_picture or _TELLING.search(base(lower))
+        ):
+            return _harmless("statistics or settings")
+        if self._folders.issuperset(
+            re.sub(r"[\W_]", "", fold(line)) for line in lines
+        ) and not split_mentioned(base(name)):
+            return _harmless("the names of classes")
+        if self._tree.root + name in self._tree.doubts or _CAPTION_FIELD.search(text):
+            return _unread(_ORPHAN if lower.endswith(CAPTION_ENDINGS) else _UNFIT)
+        if lower.endswith(".cls"):
+            return _unread("it holds a class, but belongs to no picture that is read")
+        if of_a_picture:
+            if lower.endswith((".xml", ".xmp", ".json")) or not any(map(is_language, lines)):
+                return _harmless("no caption in it")
+            if lower.endswith(CAPTION_ENDINGS):
+                return _unread("it may hold captions, but is not where this layout keeps them")
+            return _unread("it may hold captions; give it the ending .txt")
+        title = fold(stem(base(name)))
+        if _TELLING.search(title) or split_mentioned(title):
+            return _unread(_UNFIT)
+        rows = lines[1:] or lines
+        numeric = not any(map(is_language, rows))
+        if names_pictures:
+            if numeric and all(len(list(_tokens(row))) > 2 for row in rows[:-1] or rows):
+                return _harmless("measurements of the pictures")
+            return _unread(_UNFIT)
+        if numeric and not is_language(lines[0]):
+            return _harmless("no language in it")
+        if lower.endswith(CAPTION_ENDINGS) and not lower.endswith(".md"):
+            return _unread(_ORPHAN)
+        return _harmless("it says nothing of the pictures")
+
+    def _names_picture(self, token: str) -> bool:
+        """A plain word or number is a picture's name only by chance."""
+        if is_picture(token):
+            return not _ILLUSTRATION.search(token.lower())
+        unusual = re.search("[0-9]", token) and re.search("[a-z_]", token, re.IGNORECASE)
+        return bool(unusual) and fold(token) in self._pictures
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders = {base(parent(fold(picture))[:-1]) for picture in self._tree.pictures}
+        return {re.sub(r"[\W_]", "", folder) for folder in folders} - {""}
+
+    @cached_property
+    def _readme(self) -> set[str]:
+        files = [name for name in self._tree.ending(".md") if "readme" in name.lower()]
+        heads = (self._tree.head(name, _HEAD_BYTES).decode(errors="replace") for name in files)
+        return {
+            name
+            for head in heads
+            for name in re.findall(r'(?:\]\(|src=")[^)"]*?([^/)"]+)[)"]', head)
+        }
+
+    @cached_property
+    def _read_whole(self) -> set[bytes]:
+        """The content of the lists and tables that were read."""
+        tree = self._tree
+        files = [n for n in tree.ending(".pickle", ".csv", ".tsv") if not tree.unaccounted([n])]
+        return set(filter(None, map(self._content, files)))
+
+    def _is_copy(self, name: str) -> bool:
+        return (
+            name.endswith((".pickle", ".csv", ".tsv")) and self._content(name) in self._read_whole
+        )
+
+    def _content(self, name: str) -> bytes:
+        """But for line ends, which a checkout on Windows changes. Empty for a large file."""
+        data = self._tree.head(name, 2**22)
+        return data.replace(b"\r\n", b"\n") if len(data) < 2**22 else b""
+
+
+def _as_text(head: bytes) -> str | None:
+    if head.startswith(b"version https://git-lfs") or re.match(
+        rb"\x80[\2-\5]|\([ld]p[01]\r?\n", head
+    ):
+        return None  # These stand for other data, or are pickles.
+    try:
+        return decode_text(
+            head[: head.rfind(b"\n") // 2 * 2] if len(head) == _HEAD_BYTES else head, ""
+        )
+    except GanstackError:
+        return None
+
+
+def _tokens(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r"""[^\s,;|"'\\/\[\]{}():<>#=]+""", text))

@@ -1,0 +1,75 @@
+"""Loose pictures, with all that their folders, their own files and any tables say of them."""
+
+from ganstack.data.sources import imagenet, oxford, sidecars
+from ganstack.data.sources.collect import Collection, Item, pass_over_bare_tests, shared_folder
+from ganstack.data.sources.folders import class_folder, place_pictures
+from ganstack.data.sources.table import Tables, candidates, is_metadata
+from ganstack.data.tree import Tree, base, parent
+
+
+def read(tree: Tree, name: str) -> Collection | None:
+    tables = Tables(tree)
+    for file in candidates(tree):
+        tables.read(file)
+    own_files = sidecars.by_picture(tree)
+    if not tables.describing:
+        pictures = tree.pictures
+    else:
+        hub = list(filter(is_metadata, tables.describing))
+        covered = tuple(map(parent, hub)) or shared_folder(tables.items)
+        pictures = [p for p in tree.pictures if p.startswith(covered) or p in own_files]
+    found = gather(tree, tables, pictures, own_files, name)
+    pass_over_bare_tests(tree)
+    return found
+
+
+def read_table(tree: Tree, file: str) -> Collection | None:
+    """Only the pictures that one table names."""
+    tables = Tables(tree)
+    tables.read(file, chosen=True)
+    return gather(tree, tables, [], sidecars.by_picture(tree), "")
+
+
+def gather(
+    tree: Tree, tables: Tables, pictures: list[str], own_files: dict[str, list[str]], name: str
+) -> Collection | None:
+    found = Collection("Plain pictures")
+    found.problems = tables.problems
+    folders = {part for folder in set(map(parent, pictures)) for part in folder.split("/")}
+    synsets = set() if tables.describing else set(filter(imagenet.is_synset, folders))
+    listed = tables.items if tables.describing else {}
+    placed = place_pictures(list(dict.fromkeys([*listed, *pictures, *tables.items])))
+    if not placed:
+        return None
+    classes = {class_folder(key) for _, key in placed.values()} - {""}
+    by_folder = len(classes) > 1 and not tables.describing and not _in_batches(tree, classes)
+    if tables.describing:
+        hub = is_metadata(tables.describing[0])
+        found.layout = "Hugging Face image folder" if hub else "Caption table"
+    elif synsets:
+        found.layout = "ImageNet folders"
+        if name in imagenet.SUBSETS:
+            found.layout += f" ({name})"
+            placed = {picture: placed[picture] for picture in imagenet.subset(tree, synsets, name)}
+    elif by_folder:
+        found.layout = "Class folders"
+
+    items = {p: tables.items.get(p) or Item("", tree.picture(p)) for p in placed}
+    oxford.annotate(tree, items, tables.splits)
+    for picture, (split, key) in placed.items():
+        item = items[picture]
+        with found.one_item():
+            item.key = key
+            sidecars.describe(item, tree, own_files.get(picture, ()))
+            if item.label is None and by_folder:
+                item.label = class_folder(key) or None
+            if item.captions and not tables.describing:
+                found.layout = "Pictures with caption files"
+            found.add(tables.splits.get(picture, split), item)
+    return found
+
+
+def _in_batches(tree: Tree, folders: set[str]) -> bool:
+    """StyleGAN's data tool and img2dataset fill numbered folders, and leave a file that says so."""
+    marks = {base(name) for name in tree.ending("dataset.json", "_stats.json")}
+    return all(f.isdigit() and marks & {"dataset.json", f"{f}_stats.json"} for f in folders)
