@@ -216,7 +216,7 @@ class _Job:
             )
         if not location.startswith("builtin:") and not (location and path.exists()):
             raise GanstackError(f"--real {location}: there is no such folder or file.")
-        data = open_dataset(location, name)
+        data = open_dataset(location, name, skip_unread=self.skip_bad)
         whole, most = pick(data), self.samples or _DEFAULT_MOST
         if self.samples is None and len(whole) > most:
             log.info(

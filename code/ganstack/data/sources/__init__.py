@@ -91,7 +91,8 @@ def open_dataset(location: str | Path, name: str = "", *, skip_unread: bool = Fa
         raise GanstackError(
             f"{path} is read as {found.layout}, from files such as {used}. That leaves out:\n"
             f"{_by_cause(unread)}\nMove out what is no part of the data, point --data_dir at the "
-            "part that you mean, or train without these files: --set DATA.SKIP_BAD=true"
+            "part that you mean, or go on without them: --set DATA.SKIP_BAD=true "
+            "(--skip_bad for `score` and `data pack`)"
         )
     if unread:
         log.warning("These files are not read:\n%s", _by_cause(unread))
