@@ -76,7 +76,8 @@ def test_a_misleading_name_is_refused(command, run, tmp_path, name):
 def test_onnxruntime_draws_the_same_at_any_batch_size(command, run, model, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     printed = command("export", run, "--out", tmp_path / "m.safetensors", "--onnx")
-    assert printed.err == "" and (tmp_path / "m.safetensors").exists()
+    assert len(printed.err.splitlines()) == 1  # Which snapshot, and no word from the exporter.
+    assert (tmp_path / "m.safetensors").exists()
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     for n in (1, 5):
         (images,) = session.run(["image"], model.inputs(RED, n=n, seed=2))
