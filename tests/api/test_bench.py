@@ -85,10 +85,13 @@ def test_data_that_is_named_but_unreadable_is_not_replaced(tmp_path):
 
 
 def test_a_part_in_another_precision_counts_against_its_own_peak(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    figures = bench.bench(tiny_config("turbo"), {}, None, 0.001)
-    assert figures["mode"] == "float32"
-    assert 1.01e11 < figures["matrix_product_flops"] < 4e11
+    plain = bench.bench(tiny_config(), {}, None, 0.001)
+    operations, narrow = plain["flops"] * plain["seconds_per_step"], torch.ones(200, 200).bfloat16()
+    step = rehearsal.Rehearsal.step
+    monkeypatch.setattr(rehearsal.Rehearsal, "step", lambda *args: (narrow @ narrow, step(*args)))
+    mixed, more = bench.bench(tiny_config(), {}, None, 0.001), 2 * 200**3
+    least_time = operations / 1e11 + more / 4e11
+    assert mixed["matrix_product_flops"] == pytest.approx((operations + more) / least_time)
 
 
 def test_the_gradients_of_a_grouped_convolution_cost_what_it_does():
