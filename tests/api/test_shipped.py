@@ -1,5 +1,6 @@
 """The models that come with ganstack. A tiny one stands in for them."""
 
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -63,3 +64,9 @@ def test_a_wheel_holds_the_shipped_models_and_no_download(tmp_path, monkeypatch)
     with zipfile.ZipFile(build.build_wheel(".")) as wheel:
         found = {name for name in wheel.namelist() if "models/" in name}
     assert found == {f"ganstack/{name}" for name in wanted}
+
+
+def test_a_command_does_not_wait_for_the_hubs_statistics(command, flowers, monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY", raising=False)
+    command("generate", "flowers", RED)
+    assert os.environ["HF_HUB_DISABLE_TELEMETRY"] == "1"

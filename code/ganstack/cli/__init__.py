@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -63,6 +64,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    # For its usage statistics, the hub's client waits for its server even when all is cached.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As on stderr. A pipe on Windows cannot encode every caption or file name.
         sys.stdout.reconfigure(errors="backslashreplace")
