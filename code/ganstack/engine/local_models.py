@@ -18,6 +18,7 @@ Assets = Mapping[str, Any]
 Digests = dict[str, str]
 """By the folder's name. Empty for one that was gone when the model was exported."""
 
+_WEIGHTS = (".safetensors", ".bin", ".pth")
 _PREFIXES = {"name": "", "backbone": TIMM_FOLDER}
 """The assets that name a network, and what stands before a folder in each."""
 
@@ -78,7 +79,12 @@ def _find(name: str, digest: str, model: Path) -> Path:
 
 
 def _digest(folder: Path) -> str:
-    files = sorted(p for kind in ("safetensors", "bin", "pth") for p in folder.glob(f"*.{kind}"))
+    """Of the weights at its top or, as older sentence-transformers save them, one level down."""
+    top, below = (
+        sorted(path for path in folder.glob(pattern) if path.suffix in _WEIGHTS)
+        for pattern in ("*", "*/*")
+    )
+    files = top or below
     whole = hashlib.sha256()
     for path in files:
         with path.open("rb") as file:
