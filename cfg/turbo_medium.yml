@@ -6,22 +6,27 @@ WORKERS: 0
 IMSIZE: 256
 
 GAN:
-  GF_DIM: 16
-  MAX_DIM: 192
+  GF_DIM: 24
+  MAX_DIM: 256
+  RESIDUAL_BLOCKS: 3
+  MAPPING_DIM: 512
   REFINER_DIM: 32
 
 CODES:
   LEAST_PICTURES: 1000
+  PRIOR_DIM: 384
 
 BACKBONE:
   NETWORK: timm/mobilenetv4_conv_small.e2400_r224_in1k
-  STRIDE: 4
-  STAGES: 4
+  STAGES: 3
   SIZE: 128
+  SECOND: timm/resnet18.a1_in1k
 
 TRAIN:
   MAX_MINUTES: 120  # The schedule follows this: any length ends with a finished model.
   MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
+  BATCH_SIZE: 16
+  DISCRIMINATOR_LR: 1.5e-3
   LR_DECAY: 0.33
   SPECTRAL_NORM: false
   SNAPSHOT_INTERVAL: 2000

@@ -119,7 +119,9 @@ def test_running_out_of_memory_names_the_keys(width, batch, key, tmp_path):
     torch.cuda.set_per_process_memory_fraction(0.5e9 / torch.cuda.mem_get_info()[1])
     try:
         with pytest.raises(GanstackError, match=f"out of memory.*{key}"):
-            tiny_run(tmp_path, overrides=GPU | settings | {"GAN.GF_DIM": width, "TREE.BASE_SIZE": 64})
+            tiny_run(
+                tmp_path, overrides=GPU | settings | {"GAN.GF_DIM": width, "TREE.BASE_SIZE": 64}
+            )
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
 

@@ -32,6 +32,9 @@ CODES = {
     "CODES.LAYOUT": 6,
     "CODES.PRIOR_DIM": 16,
     "GAN.REFINER_DIM": 4,
+    "GAN.RESIDUAL_BLOCKS": 1,
+    "GAN.MAPPING_DIM": 4,
+    "BACKBONE.SECOND": "test_efficientnet",
     "BACKBONE.SIZE": 64,
     "TRAIN.LR_DECAY": 0.5,
 }

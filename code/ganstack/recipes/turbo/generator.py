@@ -1,6 +1,6 @@
 """The generator: one convolution for each size, and a style that steers every one."""
 
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,20 @@ class Doubling(Block):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         return self.gate(_modulated(self.norm(self.conv(x)), self.modulation(style)))
+
+
+class Residual(Block):
+    """It starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last = _zeroed(nn.Conv2d(width, width, 1))
+        self.layers = nn.Sequential(
+            Conv3(width, width), BatchNorm(width), nn.LeakyReLU(0.2, True), last
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.layers(x)
 
 
 class Refiner(Block):
@@ -72,6 +86,8 @@ class Generator(nn.Module):
         z_dim: int,
         text_dim: int,
         code_dim: int,
+        mapping_width: int = 0,
+        residuals: int = 0,
         refiners: int = 0,
         refiner_width: int = 0,
     ) -> None:
@@ -80,8 +96,13 @@ class Generator(nn.Module):
         widths = [most, *(min(most, width * size // side) for side in sides[1:])]
         self.text = nn.Linear(text_dim, code_dim) if text_dim else None
         style_dim = z_dim + code_dim
+        self.mapping = None
+        if mapping_width:
+            hidden, back = nn.Linear(style_dim, mapping_width), nn.Linear(mapping_width, style_dim)
+            self.mapping = nn.Sequential(hidden, nn.LeakyReLU(0.2), back)
         self.stem = nn.Linear(style_dim, _FIRST_SIDE**2 * widths[0])
         self.blocks = nn.ModuleList(Doubling(*pair, style_dim) for pair in pairwise(widths))
+        self.residuals = nn.ModuleList(map(Residual, widths[1 : 1 + residuals]))
         self.brushes = nn.ModuleList(
             nn.Conv2d(channels, 3, 3, padding=1) for channels in widths[sides.index(_FIRST_DRAWN) :]
         )
@@ -94,6 +115,11 @@ class Generator(nn.Module):
                 UpConv(refiner_width, refiner_width) if level else Conv3(widths[-1], refiner_width)
             )
             self.refiners.append(Refiner(conv, style_dim, size << level))
+
+    def style(self, *parts: Tensor) -> Tensor:
+        """From the noise and the code."""
+        joined = torch.cat(parts, 1)
+        return joined if self.mapping is None else joined + self.mapping(joined)
 
     def text_code(self, embedding: Tensor, eps: Tensor) -> Tensor:
         assert self.text is not None
@@ -111,7 +137,9 @@ class Generator(nn.Module):
     def sketch(self, style: Tensor) -> tuple[Tensor, list[Tensor]]:
         """All that comes before the refiners: the last map, and each picture before its tanh."""
         x = self.stem(style).unflatten(1, (_FIRST_SIDE, _FIRST_SIDE, -1)).permute(0, 3, 1, 2)
-        maps = [x := block(x, style) for block in self.blocks]
+        maps = []
+        for block, residual in zip_longest(self.blocks, self.residuals, fillvalue=nn.Identity()):
+            maps.append(x := residual(block(x, style)))
         sums: list[Tensor] = []
         for brush, own in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
             sums.append(brush(own).float() + (_enlarged(sums[-1]) if sums else 0))

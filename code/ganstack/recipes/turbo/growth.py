@@ -12,6 +12,7 @@ from ganstack.recipes.turbo.sampler import SKETCH, sketch_size
 
 _OF_WEIGHTS = (
     *(f"GAN.{name}" for name in ("GF_DIM", "MAX_DIM", "Z_DIM", "EMBEDDING_DIM")),
+    *(f"GAN.{name}" for name in ("RESIDUAL_BLOCKS", "MAPPING_DIM")),
     *(f"CODES.{name}" for name in ("LEAST_PICTURES", "CONTENT", "LAYOUT", "PRIOR_DIM")),
 )
 _OF_CODES = tuple(f"BACKBONE.{name}" for name in ("NETWORK", "STRIDE", "STAGES", "SIZE"))

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 _TEXT_DIM, _TIME_DIM, _BLOCKS = 96, 8, 3
 _STEPS = 8
+_TEXT_NOISE = 0.2
 _WITHOUT_TEXT = 0.15
 """The share of training that sees no text. Guidance pushes away from what that predicts."""
 
@@ -41,6 +42,8 @@ class Prior(nn.Module):
         return self.last(hidden) + self.skip(waves) * x
 
     def loss(self, codes: Tensor, embedding: Tensor | None) -> Tensor:
+        if embedding is not None:  # Or it would learn each caption's picture from its wording.
+            embedding = embedding + _TEXT_NOISE * torch.randn_like(embedding)
         noise = torch.randn_like(codes)
         time = torch.randn_like(codes[:, :1]).sigmoid()  # Most is decided in the middle.
         text = [each * (torch.rand_like(time) > _WITHOUT_TEXT) for each in self._read(embedding)]

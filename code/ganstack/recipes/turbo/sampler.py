@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ganstack.config import Config
@@ -48,6 +47,8 @@ def make_generator(cfg: Config) -> Generator:
         z_dim=cfg.GAN.Z_DIM,
         text_dim=0 if has_codes(cfg) else text_dim(cfg),
         code_dim=code_dim(cfg),
+        mapping_width=cfg.GAN.MAPPING_DIM,
+        residuals=cfg.GAN.RESIDUAL_BLOCKS,
         refiners=(cfg.IMSIZE // sketch_size(cfg)).bit_length() - 1,
         refiner_width=cfg.GAN.REFINER_DIM,
     )
@@ -66,17 +67,17 @@ def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
     return {"z": (cfg.GAN.Z_DIM,), **({"eps": (code_dim(cfg),)} if code_dim(cfg) else {})}
 
 
-def style_of_code(z: Tensor, code: Tensor) -> Tensor:
-    return torch.cat([_NOISE_GAIN * z, _CODE_GAIN * code], 1)
+def style_of_code(generator: Generator, z: Tensor, code: Tensor) -> Tensor:
+    return generator.style(_NOISE_GAIN * z, _CODE_GAIN * code)
 
 
 def style_of(inputs: Batch, generator: Generator, prior: Prior | None, guidance: float) -> Tensor:
     z, embedding = inputs["z"], inputs.get("embedding")
     if prior is not None:
-        return style_of_code(z, prior.sample(inputs["eps"], embedding, guidance))
+        return style_of_code(generator, z, prior.sample(inputs["eps"], embedding, guidance))
     if embedding is None:
-        return z
-    return torch.cat([z, generator.text_code(embedding, inputs["eps"])], 1)
+        return generator.style(z)
+    return generator.style(z, generator.text_code(embedding, inputs["eps"]))
 
 
 class TurboSampler(SentenceSampler):

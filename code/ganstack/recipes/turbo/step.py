@@ -13,7 +13,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ganstack.data.loader import Batch
 from ganstack.engine.contest import Contest
 from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.nn.backbone import Backbone, resized
 from ganstack.nn.dice import Dice
 from ganstack.nn.penalties import sameness
 from ganstack.recipes.turbo.codes import Coder, thumbnails
@@ -21,7 +20,7 @@ from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.sampler import style_of, style_of_code
-from ganstack.recipes.turbo.views import Pair, views
+from ganstack.recipes.turbo.views import Backbones, Pair, views
 
 _CROP_WEIGHT = 0.5
 
@@ -44,12 +43,10 @@ class TurboStep(Trainer, ABC):
     G: Generator
     prior: Prior | None
     coder: Coder | None
-    backbone: Backbone
+    backbones: Backbones
     heads: list[Head]
     """For each view in turn, one on each map."""
     contest: Contest
-    side: int
-    """The size at which the backbone sees a view."""
     refiners: int
     """How many have joined in."""
     drawn_rows: Tensor
@@ -78,13 +75,13 @@ class TurboStep(Trainer, ABC):
         """Also gives the condition of the real pictures, if there is one."""
         if self.coder is not None:
             given = [self._blurred(self.coder(batch["content"], batch["real"]))]
-            style = style_of_code(batch["z"], *given)
+            style = style_of_code(self.G, batch["z"], *given)
         else:
             given = [batch["embedding"]] if "embedding" in batch else []
             inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
             style = style_of(inputs, self.G, None, 1)
         pairs, augment = (
-            views(self.G, style, batch["real"], self.refiners, self.side),
+            views(self.G, style, batch["real"], self.refiners, self.backbones.side),
             self.contest.augment,
         )
         seen: list[Seen] = []
@@ -141,7 +138,7 @@ class TurboStep(Trainer, ABC):
         return {"G_loss": sums["fooling"] + self._weighted(sums), **under("G", sums)}
 
     def look(self, images: Tensor, view: int = 0) -> list[Tensor]:
-        maps = self.backbone(resized(images, self.side))
+        maps = self.backbones.look(images, whole=view == 0)
         heads = self.heads[view * len(maps) : (view + 1) * len(maps)]
         return [head.standardise(each) for head, each in zip(heads, maps, strict=True)]
 
@@ -159,7 +156,7 @@ class TurboStep(Trainer, ABC):
         return codes + self.cfg.CODES.NOISE * torch.randn_like(codes)
 
     def _is_whole(self, head: int) -> bool:
-        return head < len(self.backbone.shapes)
+        return head < len(self.backbones.shapes)
 
     def _summed(self, terms: Sequence[Losses]) -> Losses:
         """Over the heads."""

@@ -22,7 +22,7 @@ from ganstack.engine.recipe import Phase
 from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
 from ganstack.engine.updates import adam
 from ganstack.errors import GanstackError
-from ganstack.nn.backbone import Backbone, resized
+from ganstack.nn.backbone import resized
 from ganstack.nn.penalties import squared_gradient
 from ganstack.recipes.turbo import growth
 from ganstack.recipes.turbo.codes import CodeExamples, description_size
@@ -41,7 +41,7 @@ from ganstack.recipes.turbo.sampler import (
     text_dim,
 )
 from ganstack.recipes.turbo.step import TurboStep
-from ganstack.recipes.turbo.views import crop_count
+from ganstack.recipes.turbo.views import Backbones, crop_count
 from ganstack.text.shades import rare_shades
 from ganstack.text.tokens import words
 
@@ -66,7 +66,12 @@ class TurboTrainer(TurboStep):
         if self.start:
             growth.inherit(cfg, self.start)
         settle_condition(ctx, self.start)
-        self._open_backbone()
+        dtype = frozen_type(cfg.TRAIN.PRECISION, ctx.device)
+        self.backbones = Backbones(cfg, ctx.device, dtype)
+        if (
+            dtype == torch.bfloat16
+        ):  # Unlike the other recipes, all of turbo gains from it on a CPU.
+            ctx.precision = "bfloat16"
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
@@ -140,28 +145,15 @@ class TurboTrainer(TurboStep):
         method = partial(adam, betas=(momentum, 0.99))
         self.ctx.optimise(name, network.parameters(), scheduled, method)
 
-    def _open_backbone(self) -> None:
-        ctx, own = self.ctx, self.cfg.BACKBONE
-        self.side = own.SIZE or self.cfg.IMSIZE
-        self.backbone = Backbone(
-            own.NETWORK, own.STAGES, self.side, pretrained=own.PRETRAINED, stride=own.STRIDE
-        )
-        dtype = frozen_type(self.cfg.TRAIN.PRECISION, ctx.device)
-        self.backbone.settle(ctx.device, dtype)
-        if (
-            dtype == torch.bfloat16
-        ):  # Unlike the other recipes, all of turbo gains from it on a CPU.
-            ctx.precision = "bfloat16"
-
     def _add_heads(self, pictures: dict[str, Field]) -> None:
-        cfg, shapes = self.cfg, self.backbone.shapes
+        cfg, shapes, side = self.cfg, self.backbones.shapes, self.backbones.side
         given = code_dim(cfg) if has_codes(cfg) else text_dim(cfg)
         loader = self.ctx.loader(pictures, "calibrate")
         real = [loader.batch(position)["real"] for position in range(_CALIBRATION_BATCHES)]
         self.heads = []
-        for view in range(1 + crop_count(sketch_size(cfg), len(self.G.refiners), self.side)):
-            shown = cfg.IMSIZE >> view
-            maps = [self.backbone(resized(each[..., :shown, :shown], self.side)) for each in real]
+        for view in range(1 + crop_count(sketch_size(cfg), len(self.G.refiners), side)):
+            shown = (resized(each, side << view)[..., :side, :side] for each in real)
+            maps = [self.backbones.look(each, whole=view == 0) for each in shown]
             for shape, batches in zip(shapes, zip(*maps, strict=True), strict=True):
                 self.heads.append(Head(*shape, cfg.GAN.DF_DIM, given))
                 self.heads[-1].calibrate(batches)
@@ -172,12 +164,12 @@ class TurboTrainer(TurboStep):
         cfg, ctx = self.cfg, self.ctx
         self.prior = ctx.network("prior", make_prior(cfg))
         self._optimise("prior", self.prior, _PRIOR_RATE, 0.9)
-        features = description_size([channels for channels, _ in self.backbone.shapes])
+        features = description_size([channels for channels, _ in self.backbones.first.shapes])
         self.coder = make_coder(cfg, features).to(ctx.device)
         if known := ctx.memory.get("coder") or (self.start and self.start.part("coder")):
             self.coder.load_state_dict(known)
         # Half as large again as the heads see it, the backbone tells kinds apart far better.
-        table = self.coder.table(store, self.backbone, 3 * self.side // 2)
+        table = self.coder.table(store, self.backbones.first, 3 * self.backbones.side // 2)
         ctx.memory["coder"] = dict(self.coder.state_dict())
         content: np.ndarray = table[:, 0, : cfg.CODES.CONTENT].numpy()
         self.fields = {name: self.fields[name] for name in ("z", "real")} | {
@@ -200,7 +192,7 @@ class TurboTrainer(TurboStep):
         return assets
 
     def _try_second_derivative(self) -> None:
-        images = torch.zeros(2, 3, self.side, self.side, device=self.ctx.device)
+        images = torch.zeros(2, 3, self.backbones.side, self.backbones.side, device=self.ctx.device)
         try:
             slopes = squared_gradient(lambda x: self.look_plainly(x)[-1].square(), images)
             slopes.sum().backward()

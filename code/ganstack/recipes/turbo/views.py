@@ -4,13 +4,39 @@ The backbone's cost grows with the pixels that it sees. So it sees the whole pic
 its own size, and of each larger stage a crop, which is all that the generator computes of it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ganstack.nn.backbone import resized
+from ganstack.config import Config
+from ganstack.nn.backbone import Backbone, resized
 from ganstack.recipes.turbo.generator import Generator
+
+
+class Backbones:
+    """The first sees views at `side` px, and any second one at half of that."""
+
+    def __init__(self, cfg: Config, device: torch.device, dtype: torch.dtype) -> None:
+        own = cfg.BACKBONE
+        self.side = own.SIZE or cfg.IMSIZE
+        create = partial(Backbone, pretrained=own.PRETRAINED)
+        self.first = create(own.NETWORK, own.STAGES, self.side, stride=own.STRIDE)
+        self.second = create(own.SECOND, 3, self.side // 2, stride=4) if own.SECOND else None
+        self.shapes = []
+        for backbone in filter(None, (self.first, self.second)):
+            backbone.settle(device, dtype)
+            self.shapes += backbone.shapes
+
+    def look(self, images: Tensor, *, whole: bool) -> list[Tensor]:
+        """A crop is there for its detail, so the second sees the middle of it, and not all shrunk."""
+        maps = self.first(resized(images, self.side))
+        if self.second is None:
+            return maps
+        middle = slice(self.side // 4, -self.side // 4)
+        half = resized(images, self.side // 2) if whole else images[..., middle, middle]
+        return maps + self.second(half)
 
 
 class Pair(NamedTuple):
