@@ -45,7 +45,7 @@ class Residual(Block):
 
 
 class Refiner(Block):
-    """Doubles a picture of `side` pixels, and adds detail. Without batch norm, it can learn on crops.
+    """Doubles a picture of `side` pixels and adds detail. With no batch norm, it learns on crops.
 
     Its map stays at that side, and each cell gives 2 x 2 pixels. On a CPU, a wide map is far
     cheaper than a narrow one of twice the side.

@@ -30,7 +30,7 @@ class Backbones:
             self.shapes += backbone.shapes
 
     def look(self, images: Tensor, *, whole: bool) -> list[Tensor]:
-        """A crop is there for its detail, so the second sees the middle of it, and not all shrunk."""
+        """A crop is there for its detail, so the second sees its middle unshrunk."""
         maps = self.first(resized(images, self.side))
         if self.second is None:
             return maps
