@@ -20,7 +20,8 @@ BACKBONE:
   NETWORK: timm/mobilenetv4_conv_small.e2400_r224_in1k
   STAGES: 3
   SIZE: 128
-  SECOND: timm/resnet18.a1_in1k
+  SECOND:
+    NETWORK: timm/resnet18.a1_in1k
 
 TRAIN:
   MAX_MINUTES: 120  # The schedule follows this: any length ends with a finished model.

@@ -34,7 +34,7 @@ CODES = {
     "GAN.REFINER_DIM": 4,
     "GAN.RESIDUAL_BLOCKS": 1,
     "GAN.MAPPING_DIM": 4,
-    "BACKBONE.SECOND": "test_efficientnet",
+    "BACKBONE.SECOND.NETWORK": "test_efficientnet",
     "BACKBONE.SIZE": 64,
     "TRAIN.LR_DECAY": 0.5,
 }

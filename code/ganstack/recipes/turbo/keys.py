@@ -54,7 +54,11 @@ KEYS = (
         "The size at which it sees pictures; 0: IMSIZE. Larger stages are judged on crops.",
         choices=(0, 32, 64, 128, 256, 512),
     ),
-    Key("BACKBONE.SECOND", "", "Another timm network, which sees half that size, from stride 4."),
+    Key(
+        "BACKBONE.SECOND.NETWORK",
+        "",
+        "Another timm network, which sees half that size, from stride 4.",
+    ),
     Key("BACKBONE.PRETRAINED", True, "False leaves it random, which only serves to try a setup."),
     Key("TRAIN.NET_G", "", "A model or run to fine-tune or grow, or to evaluate.", form="path"),
     Key("TRAIN.COEFF.CONTRASTIVE", 0.1, "Weight of matching each picture with its caption.", 0),

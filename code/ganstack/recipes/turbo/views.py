@@ -23,7 +23,8 @@ class Backbones:
         self.side = own.SIZE or cfg.IMSIZE
         create = partial(Backbone, pretrained=own.PRETRAINED)
         self.first = create(own.NETWORK, own.STAGES, self.side, stride=own.STRIDE)
-        self.second = create(own.SECOND, 3, self.side // 2, stride=4) if own.SECOND else None
+        name = own.SECOND.NETWORK
+        self.second = create(name, 3, self.side // 2, stride=4) if name else None
         self.shapes = []
         for backbone in filter(None, (self.first, self.second)):
             backbone.settle(device, dtype)
