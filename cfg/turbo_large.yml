@@ -6,16 +6,30 @@ WORKERS: 8
 IMSIZE: 256
 
 GAN:
-  GF_DIM: 16
-  MAX_DIM: 256
+  GF_DIM: 64
+  MAX_DIM: 512
+  RESIDUAL_BLOCKS: 3
+  MAPPING_DIM: 512
+  REFINER_DIM: 64
   DF_DIM: 128
-  Z_DIM: 64
+
+CODES:
+  LEAST_PICTURES: 1000
+  PRIOR_DIM: 384
 
 BACKBONE:
+  NETWORK: timm/mobilenetv4_conv_small.e2400_r224_in1k
   STAGES: 3
+  SIZE: 256
+  SECOND:
+    NETWORK: timm/resnet18.a1_in1k
 
 TRAIN:
+  MAX_MINUTES: 60  # The schedule follows this: any length ends with a finished model.
+  MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
   BATCH_SIZE: 32
-  MAX_EPOCH: 100000  # So that the steps decide, however few the pictures.
-  MAX_STEPS: 100000
+  DISCRIMINATOR_LR: 1.5e-3
+  REFINE_AFTER: 0.05
+  LR_DECAY: 0.33
+  SPECTRAL_NORM: false
   SNAPSHOT_INTERVAL: 5000

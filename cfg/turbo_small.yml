@@ -4,10 +4,27 @@ DATASET_NAME: pictures
 CONFIG_NAME: turbo_small
 WORKERS: 0
 
-TRAIN:
-  MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
-  MAX_MINUTES: 20
-  SNAPSHOT_INTERVAL: 1000
+GAN:
+  GF_DIM: 16
+  MAX_DIM: 192
+  RESIDUAL_BLOCKS: 3
+  MAPPING_DIM: 512
 
-SCORE:
-  FEATURES: pixels
+CODES:
+  LEAST_PICTURES: 1000
+  PRIOR_DIM: 384
+
+BACKBONE:
+  NETWORK: timm/mobilenetv4_conv_small.e2400_r224_in1k
+  STAGES: 3
+  SIZE: 128
+  SECOND:
+    NETWORK: timm/resnet18.a1_in1k
+
+TRAIN:
+  MAX_MINUTES: 20  # The schedule follows this: any length ends with a finished model.
+  MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
+  DISCRIMINATOR_LR: 1.5e-3
+  LR_DECAY: 0.33
+  SPECTRAL_NORM: false
+  SNAPSHOT_INTERVAL: 1000
