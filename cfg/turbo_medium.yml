@@ -26,7 +26,6 @@ BACKBONE:
 TRAIN:
   MAX_MINUTES: 120  # The schedule follows this: any length ends with a finished model.
   MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
-  BATCH_SIZE: 16
   DISCRIMINATOR_LR: 1.5e-3
   LR_DECAY: 0.33
   SPECTRAL_NORM: false
