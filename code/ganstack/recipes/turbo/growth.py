@@ -1,5 +1,7 @@
 """Starting from a turbo model, at its size or a larger one."""
 
+from typing import Any
+
 from torch import nn
 
 from ganstack.config import Config, flatten
@@ -20,7 +22,7 @@ _OF_CODES = tuple(f"BACKBONE.{name}" for name in ("NETWORK", "STRIDE", "STAGES",
 
 def inherit(cfg: Config, start: Start) -> None:
     """Takes the keys that give the model's weights their shapes and their meaning."""
-    own = {key.name: key.default for key in KEYS} | flatten(start.config)
+    own: dict[str, Any] = {key.name: key.default for key in KEYS} | flatten(start.config)
     size, refined = own["IMSIZE"], own["GAN.REFINER_DIM"] and own["IMSIZE"] > SKETCH
     names = [*_OF_WEIGHTS, *(_OF_CODES if own["CODES.LEAST_PICTURES"] else ())]
     for name in [*names, *(["GAN.REFINER_DIM"] if size > SKETCH else [])]:

@@ -56,7 +56,8 @@ class Prior(nn.Module):
         def velocity(x: Tensor, steps: float) -> Tensor:
             x = torch.cat([x, x]) if text else x
             own = self(x, torch.full_like(x[:, :1], steps / _STEPS), *text)
-            return torch.lerp(*own.unflatten(0, (2, -1)), guidance) if text else own
+            both = own.unflatten(0, (1 + len(text), -1))
+            return both[0].lerp(both[-1], guidance)
 
         x = noise
         for step in range(_STEPS):

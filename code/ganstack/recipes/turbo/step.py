@@ -128,7 +128,7 @@ class TurboStep(Trainer, ABC):
             if self.coder is not None:
                 own["features"] = feature_distance(fake, real)
             elif self._is_whole(number):
-                own["diversity"] = sameness(*fake.chunk(2), real)
+                own["diversity"] = sameness(fake[: len(fake) // 2], fake[len(fake) // 2 :], real)
                 if keys is not None:
                     own["contrastive"] = contrastive(verdict.content, keys, drawn)
             terms.append(own)
@@ -174,8 +174,9 @@ class TurboStep(Trainer, ABC):
 
 def feature_distance(fake: Tensor, real: Tensor) -> Tensor:
     """1 less the cosine of two maps, pooled to 2 x 2: a code does not say where each petal is."""
-    coarse = (F.avg_pool2d(each, max(1, each.shape[-1] // 2)) for each in (fake, real))
-    return 1 - F.cosine_similarity(*(each.float().flatten(1) for each in coarse)).mean()
+    cell = max(1, real.shape[-1] // 2)
+    drawn, true = (F.avg_pool2d(each, cell).float().flatten(1) for each in (fake, real))
+    return 1 - F.cosine_similarity(drawn, true).mean()
 
 
 def _at(keys: Tensor | None, rows: Tensor | slice) -> Tensor | None:

@@ -88,7 +88,7 @@ class TurboTrainer(TurboStep):
         self.fields = self.inputs | pictures
 
         self.G = ctx.network("G", make_generator(cfg))
-        self.G.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.G.to(memory_format=torch.channels_last)
         self._add_heads(pictures)
         self.progress = 0.0
         self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
@@ -158,7 +158,7 @@ class TurboTrainer(TurboStep):
                 self.heads.append(Head(*shape, cfg.GAN.DF_DIM, given))
                 self.heads[-1].calibrate(batches)
         self.D = self.ctx.network("D", nn.ModuleList(self.heads))
-        self.D.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.D.to(memory_format=torch.channels_last)
 
     def _add_codes(self, store: PictureStore) -> None:
         cfg, ctx = self.cfg, self.ctx
