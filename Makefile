@@ -1,11 +1,12 @@
 PYTHON ?= python3
+DATA ?= data/flowers
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 # Where this is set, as in many containers, each process of a test compiles all of torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow gpu check docs
+.PHONY: demo test test-slow gpu gpu-bundle gpu-campaign check docs
 
 demo: .venv/installed
 	$(BIN)/python main.py --cfg cfg/demo.yml
@@ -19,6 +20,13 @@ test-slow: .venv/installed-dev
 gpu: .venv/installed-dev
 	$(BIN)/python -m pytest -n 4 tests/gpu
 	$(BIN)/python -m benchmarks.gpu
+
+gpu-bundle: .venv/installed
+	$(BIN)/python -m benchmarks.campaign.bundle "$(DATA)" $(FLAGS)
+
+# On a machine that is offline, so with the Python and the PyTorch that it has.
+gpu-campaign:
+	$(PYTHON) -m benchmarks.campaign.run $(FLAGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.subjects import SEED, Subject
+from benchmarks.table import TEST, TRAINING, Rows, table
 from benchmarks.yardstick import FIGURES, OF_TEST_PHOTOS, Method, Yardstick
 from ganstack.api.model import require_sampler
 from ganstack.config import assignments, entries_of
@@ -35,17 +36,6 @@ from ganstack.recipes.loading import load_trained
 
 log = logging.getLogger("ganstack.benchmarks")
 
-TRAINING, TEST = "Training photos", "Test photos"
-COLUMNS = {
-    "fid": ("FID", "{:.1f}".format),
-    "kid": ("KID", "{:.1f}".format),
-    "precision": ("Precision", "{:.2f}".format),
-    "recall": ("Recall", "{:.2f}".format),
-    "r_precision": ("R-precision", "{:.1%}".format),
-    "spread": ("Spread", "{:.2f}".format),
-    "copies": ("Nearest: least, 5%, median", lambda three: ", ".join(f"{d:.1f}" for d in three)),
-    "grid": ("Grid", "{:.2f}".format),
-}
 _HELP = {
     "inception": "the network of FID",
     "features": "that of KID, precision, recall and spread",
@@ -54,8 +44,6 @@ _HELP = {
     "samples": "pictures for all but FID and R-precision",
     "matched": "pictures for R-precision",
 }
-
-Rows = dict[str, dict[str, Any]]
 
 
 class Results:
@@ -87,8 +75,13 @@ class Results:
                 values = getattr(self._yardstick, name)(subject)
                 log.info("%s: %s", label, json.dumps(values))
                 self.rows[label] |= values
-                if self._file:
-                    write_json(self._file, {"protocol": self._protocol, "rows": self.rows})
+                self._save()
+
+    def _save(self) -> None:
+        if self._file:
+            content = {"protocol": self._protocol, "rows": self.rows}
+            with atomic(self._file) as partial:
+                partial.write_text(json.dumps(content, indent=1) + "\n")
 
 
 class Candidate:
@@ -124,21 +117,6 @@ def read_results(file: Path) -> tuple[dict[str, Any], Rows]:
         return stored["protocol"], stored["rows"]
     except (OSError, ValueError, KeyError, TypeError):
         raise GanstackError(f"{file}: this is no file of benchmarks.quality's results.") from None
-
-
-def write_json(file: Path, content: object) -> None:
-    with atomic(file) as partial:
-        partial.write_text(json.dumps(content, indent=1) + "\n")
-
-
-def table(rows: Rows) -> str:
-    """In Markdown, with the photos last."""
-    shown = {key: COLUMNS[key] for key in COLUMNS if any(key in row for row in rows.values())}
-    lines = [["", *(title for title, _ in shown.values())], ["---"] * (1 + len(shown))]
-    for label in sorted(rows, key=lambda label: (label == TEST, label == TRAINING)):
-        values = ((rows[label].get(key), form) for key, (_, form) in shown.items())
-        lines.append([label, *("" if value is None else form(value) for value, form in values)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def add_method_flags(parser: argparse.ArgumentParser) -> None:

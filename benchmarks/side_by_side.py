@@ -14,7 +14,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageOps
 
 import ganstack
-from benchmarks.quality import COLUMNS, TRAINING, Rows, read_results, run_command
+from benchmarks.quality import read_results, run_command
+from benchmarks.table import COLUMNS, TRAINING, Rows
 from ganstack.config import assignments
 from ganstack.files import atomic, read_text
 from ganstack.sheets import font, sheet

@@ -11,13 +11,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import ganstack
-from benchmarks.quality import Candidate, add_method_flags, measure, run_command, table
+from benchmarks.quality import Candidate, add_method_flags, measure, run_command
+from benchmarks.table import table
 from ganstack.config import assignments
 from ganstack.engine.run_folder import RunFolder
 
-# The run's own scores would only cost time.
-_UNWATCHED = {"SCORE.FEATURES": "pixels", "SCORE.SAMPLES": 8}
-_ONLY_THE_CLOCK = {"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_EPOCH": 10**9}
+TIMED_RUN = {
+    "SEED": 1,
+    "TRAIN.MAX_STEPS": 0,
+    "TRAIN.MAX_EPOCH": 10**9,
+    "SCORE.FEATURES": "pixels",
+    "SCORE.SAMPLES": 8,
+}
+"""Only the clock ends such a run, and its own scores would only cost time."""
 
 
 def train_for(
@@ -27,8 +33,7 @@ def train_for(
     if run.config.exists():
         ganstack.train(resume=run.path)
     else:
-        settings = {"SEED": 1, **_UNWATCHED, **_ONLY_THE_CLOCK, **changes}
-        settings["TRAIN.MAX_MINUTES"] = minutes
+        settings = {**TIMED_RUN, **changes, "TRAIN.MAX_MINUTES": minutes}
         ganstack.train(preset, data_dir=data, output_dir=run.path, overrides=settings)
     return run.latest_model()
 

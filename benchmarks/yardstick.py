@@ -51,6 +51,10 @@ class Method:
     samples: int = 500
     matched: int = 1000
 
+    def networks_of(self, figure: str) -> list[str]:
+        others = {"fid": self.inception, "copies": self.searcher, "r_precision": self.matcher}
+        return [] if figure == "grid" else [others.get(figure, self.features)]
+
 
 class Yardstick:
     def __init__(self, data: str, size: int, method: Method, device: torch.device) -> None:

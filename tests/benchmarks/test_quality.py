@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from benchmarks import quality, side_by_side, subjects, time_to_quality
+from benchmarks.table import COLUMNS, TEST, TRAINING
 from benchmarks.yardstick import Method, Yardstick, grid_strength, spectrum
 from ganstack.engine.run_folder import RunFolder
 from ganstack.errors import GanstackError
@@ -77,10 +78,10 @@ def test_grid_shows_a_checkerboard():
 
 def test_a_table_has_every_figure_and_copies_lie_nearer_than_other_photos(data, run_of, capsys):  # noqa: F811
     rows = measured(data, run_of("turbo"), "--matcher", run_of("damsm"))
-    for label in (str(run_of("turbo")), quality.TRAINING):
-        assert rows[label].keys() >= quality.COLUMNS.keys()
-    assert rows[quality.TRAINING]["copies"][2] < 0.01 < rows[quality.TEST]["copies"][0]
-    assert f"| {rows[quality.TRAINING]['fid']:.1f} |" in capsys.readouterr().out
+    for label in (str(run_of("turbo")), TRAINING):
+        assert rows[label].keys() >= COLUMNS.keys()
+    assert rows[TRAINING]["copies"][2] < 0.01 < rows[TEST]["copies"][0]
+    assert f"| {rows[TRAINING]['fid']:.1f} |" in capsys.readouterr().out
 
 
 def test_photos_are_decoded_once_and_again_when_one_changes(data, monkeypatch):
