@@ -16,7 +16,7 @@ from ganstack.engine.devices import choose_device
 from ganstack.engine.graphs import Graphs
 from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.text.standardise import Standardiser
-from tests.support.runs import rehearsal, take_steps
+from tests.support.runs import rehearsal, take_steps, tiny_run
 
 TOO_NEW = "CUDA error: no kernel image is available for execution on the device"
 
@@ -128,6 +128,18 @@ def test_fine_tuning_unfolds_a_generator_without_float64_on_the_device():
     layer.weight = torch.nn.Parameter(layer.weight.detach().as_subclass(WithoutFloat64))
     Standardiser(torch.zeros(3), matrix).unfold_from(layer)
     torch.testing.assert_close(layer.weight.cpu(), expected)
+
+
+@pytest.mark.parametrize("allocation", ["empty", "empty_like"], ids=["weights", "moments"])
+def test_networks_that_do_not_fit_name_their_widths_and_not_the_batch(
+    allocation, tmp_path, monkeypatch
+):
+    empty = torch.empty
+    monkeypatch.setattr(torch, allocation, lambda *args, **kwargs: empty(2**58))
+    with pytest.raises(GanstackError, match=r"networks.*GAN\.GF_DIM \(now \d+\)") as caught:
+        tiny_run(tmp_path / "run")
+    assert "BATCH_SIZE" not in str(caught.value)
+    assert not (tmp_path / "run").exists()
 
 
 def test_apples_gpu_running_out_of_memory_is_a_message():

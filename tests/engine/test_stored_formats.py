@@ -30,7 +30,7 @@ def test_a_version_1_model_draws_its_picture(name):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["turbo", "stylegan2", "finegan_progressive", "vhe", "s2igan", "cycle"]
+    "recipe", ["turbo", "turbo_codes", "stylegan2", "finegan_progressive", "vhe", "s2igan", "cycle"]
 )
 def test_a_version_1_model_of_each_recipe_draws_what_it_did(recipe):
     stored = load_file(RUN.with_name(f"{recipe}_v1_outputs.safetensors"))
@@ -98,3 +98,14 @@ def test_a_checkpoint_from_a_later_release_is_refused(tmp_path):
     torch.save(last_checkpoint(RUN) | {"version": 99}, run.checkpoint(2))
     with pytest.raises(GanstackError, match=r"version 99.*Upgrade"):
         ganstack.train(resume=run.path, data_dir=write_stackgan_layout(tmp_path / "data"))
+
+
+def test_a_turbo_run_of_0_1_resumes_whole(tmp_path):
+    stored = RUN.with_name("turbo_run_0.1")
+    still = {"TRAIN.MAX_STEPS": 3, "TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0}
+    run = ganstack.train(resume=shutil.copytree(stored, tmp_path / "run"), overrides=still)
+    before, after = last_checkpoint(stored), last_checkpoint(run)
+    for name, state in before["networks"].items():
+        for key in (key for key in state if key.endswith(("weight", "original", "bias"))):
+            assert torch.equal(after["networks"][name][key], state[key])
+    assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3]

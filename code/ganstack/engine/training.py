@@ -17,7 +17,7 @@ from ganstack.engine.devices import seed_torch
 from ganstack.engine.judging import Judges
 from ganstack.engine.keys import COMPUTE
 from ganstack.engine.loop import Loop, limits_reached
-from ganstack.engine.memory import short_of_memory_in_steps
+from ganstack.engine.memory import short_of_memory_for_networks, short_of_memory_in_steps
 from ganstack.engine.numerics import choose_precision, tuned_backends
 from ganstack.engine.recipe import Recipe, Trainer
 from ganstack.engine.run_folder import RunFolder
@@ -88,7 +88,8 @@ def train(
         precision = choose_precision(cfg.TRAIN.PRECISION, device)
         stack.enter_context(tuned_backends(precision, deterministic=cfg.TRAIN.DETERMINISTIC))
         with team.leader_first():
-            trainer = _start(recipe, cfg, data, run, device, earlier, team)
+            with short_of_memory_for_networks(cfg):
+                trainer = _start(recipe, cfg, data, run, device, earlier, team)
             ctx, phases = trainer.ctx, trainer.phases()
             scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
             stack.enter_context(claim(resuming=resuming))
