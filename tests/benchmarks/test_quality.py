@@ -28,7 +28,7 @@ def write_colours(folder, split, count, seed):
     (folder / split).mkdir(parents=True)
     for number, colour in enumerate(colours.tolist()):
         Image.new("RGB", (24, 20), tuple(colour)).save(folder / split / f"{number}.png")
-        (folder / split / f"{number}.txt").write_text(" ".join(map(str, colour)))
+        (folder / split / f"{number}.txt").write_text("a square of {} {} {}".format(*colour))
     return colours / 127.5 - 1
 
 
@@ -56,7 +56,7 @@ def test_fid_of_the_training_photos_is_the_textbooks(tmp_path):
 
 def test_a_matcher_that_knows_the_colours_ranks_each_photos_own_caption_first(data, monkeypatch):
     def read(texts):
-        return torch.tensor([[float(word) for word in text.split()] for text in texts])
+        return torch.tensor([[float(word) for word in text.split()[-3:]] for text in texts])
 
     def see(pictures):
         return {"features": pictures[:, :, 0, 0].float()}
