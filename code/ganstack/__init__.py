@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ganstack.api.scoring import score
     from ganstack.api.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["GanstackError", "Model", "cfg", "cfg_from_file", "load", "project", "score", "train"]
 
 # Imported on first use, so that `ganstack --help` does not wait for torch.

@@ -9,8 +9,13 @@ from torch.nn import functional as F
 
 import ganstack
 from ganstack import GanstackError
+from ganstack.config import entries_of
 from ganstack.data.pictures import centre_crops
+from ganstack.data.sources import open_dataset
+from ganstack.engine.sampler import Prompt
+from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
+from ganstack.recipes.rehearsal import Rehearsal
 from ganstack.recipes.turbo.codes import Components
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
@@ -22,6 +27,7 @@ from tests.support.runs import (
     last_checkpoint,
     metrics,
     rehearsal,
+    tiny_config,
     tiny_run,
 )
 from tests.support.shapes import write_shapes
@@ -126,6 +132,7 @@ def test_the_schedule_follows_the_minutes_and_a_longer_run_keeps_its_refiners():
     with run.batches() as batches:
         run.step(next(batches))
     tally, joined = run.ctx.tallies["train"], []
+    run.trainer.refiners = 0
     for tally.seconds in (140, 160, 310, 100):
         run.phase.prepare(tally)
         joined.append(run.trainer.refiners)
@@ -163,6 +170,16 @@ def test_few_pictures_get_no_codes_since_the_generator_would_learn_them_by_heart
     assert load_trained(run).prior is None
 
 
+@pytest.mark.parametrize(("pictures", "coded"), [(600, True), (400, False)])
+def test_a_benchmark_has_every_refiner_and_the_codes_that_the_whole_data_would_get(pictures, coded):
+    settings = CODES | {"IMSIZE": 128, "CODES.LEAST_PICTURES": 500}
+    data = open_dataset(f"builtin:birds:{pictures}")
+    cfg = configure(entries_of(tiny_config("turbo", settings), "test"))
+    trainer = Rehearsal(cfg, torch.device("cpu"), data).trainer
+    assert len(trainer.ctx.split) < 500
+    assert (trainer.prior is not None, trainer.refiners) == (coded, 1)
+
+
 def test_only_shades_that_the_captions_rarely_use_are_read_as_their_plain_colour():
     plain = rare_shades(Counter(red=900, scarlet=3, crimson=200, azure=2))
     assert reword("Scarlet, crimson and azure scarlets", plain) == "red, crimson and azure scarlets"
@@ -181,3 +198,5 @@ def test_it_learns_colours_from_text_and_scarlet_draws_what_red_does(tmp_path):
     redness = [(each[..., 0] - each[..., 2]).mean((1, 2)) for each in (red, blue)]
     assert np.mean(redness[0] > redness[1]) > 0.9
     assert (scarlet == red).all()
+    [remark] = load_trained(tmp_path / "run").review([Prompt("a Scarlet shape")])
+    assert '"scarlet", so it is read as "red"' in remark

@@ -80,6 +80,8 @@ class Context:
         """The model file that the recipe's prerequisite left, if it has one."""
         self.memory, self.resumed = dict(memory or {}), bool(memory)
         self.split, self.validation = splits_of_run(data, self.memory)
+        self.full_size = 0.0
+        """Where a few pictures stand in for a data set, how many that has to train on."""
         self.picture_size = 0
         """The side of the largest pictures that it trains on."""
         self.tallies: dict[str, Tally] = {}

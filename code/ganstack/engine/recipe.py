@@ -114,6 +114,9 @@ class Trainer(ABC):
         """Start a new run from the `.pth` files that the config names. Returns their step."""
         return 0
 
+    def skip_ahead(self) -> None:  # noqa: B027
+        """For measuring: if steps grow dearer within a phase, make them as they are at its end."""
+
     def snapshot_due(self, steps: int) -> bool:
         return steps % self.cfg.TRAIN.SNAPSHOT_INTERVAL == 0
 

@@ -1,5 +1,6 @@
 """A preset's real trainer without a run, for measuring."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -49,10 +50,12 @@ class Rehearsal:
     def __init__(self, cfg: Config, device: torch.device, data: Dataset | None = None) -> None:
         """It trains on a small part of `data`, or else on drawn birds."""
         check_before_training(cfg)
+        size = len(hold_out(data)[0]) if data else math.inf
         data = _miniature(data, 4 * cfg.TRAIN.BATCH_SIZE) if data else _drawn_birds(cfg)
         with short_of_memory_for_networks(cfg):
-            self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, data, device)
+            self.trainer = _trainer(recipe_named(cfg.RECIPE), cfg, data, size, device)
             accelerate(self.trainer)
+        self.trainer.skip_ahead()
         self.ctx, self.phase = self.trainer.ctx, self.trainer.phases()[0]
 
     @contextmanager
@@ -66,16 +69,20 @@ class Rehearsal:
             return take_step(self.ctx, self.phase, *batches)
 
 
-def _trainer(recipe: Recipe, cfg: Config, data: Dataset, device: torch.device) -> Trainer:
+def _trainer(
+    recipe: Recipe, cfg: Config, data: Dataset, size: float, device: torch.device
+) -> Trainer:
     """A prerequisite stays untrained."""
     earlier = None
     with TemporaryDirectory() as folder:
         if first := recipe.prerequisite(cfg):
             earlier = Path(folder) / "earlier.safetensors"
-            trained = _trainer(first.recipe, first.cfg, data, device).trained()
+            trained = _trainer(first.recipe, first.cfg, data, size, device).trained()
             model_file(first.recipe, trained).write(earlier)
         seed_torch(cfg.SEED, device)
-        return recipe.trainer(cfg, Context(cfg, data, device, earlier=earlier))
+        ctx = Context(cfg, data, device, earlier=earlier)
+        ctx.full_size = size
+        return recipe.trainer(cfg, ctx)
 
 
 def _miniature(data: Dataset, least: int) -> Dataset:

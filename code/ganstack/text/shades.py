@@ -7,18 +7,18 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+# No word that also names a thing or a kind, such as "cream", "coral" or "golden".
 _SHADES = {
-    "red": "scarlet crimson vermilion vermillion ruby carmine cerise claret garnet",
-    "pink": "rosy blush fuchsia magenta salmon coral",
-    "orange": "amber tangerine apricot ginger ochre",
-    "yellow": "golden gold lemon saffron mustard flaxen",
-    "green": "emerald jade viridian chartreuse lime olive",
-    "blue": "azure cobalt sapphire cerulean ultramarine navy cyan turquoise indigo",
-    "purple": "violet lilac lavender mauve amethyst plum",
-    "brown": "chestnut chocolate sepia umber russet tawny auburn mahogany",
-    "white": "ivory snowy alabaster pearly cream",
-    "grey": "gray ashen silvery silver slate charcoal",
-    "black": "ebony inky onyx sable",
+    "red": "scarlet crimson vermilion vermillion carmine cerise",
+    "pink": "rosy",
+    "orange": "ochre",
+    "yellow": "flaxen",
+    "green": "viridian chartreuse",
+    "blue": "azure cerulean ultramarine cyan",
+    "purple": "mauve",
+    "brown": "sepia umber russet auburn",
+    "grey": "gray ashen",
+    "black": "inky",
 }
 _OFTEN = 100
 """Uses from which a generator learns a word for itself."""

@@ -15,6 +15,7 @@ from ganstack.recipes.turbo.codes import Coder
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.text.shades import reword
+from ganstack.text.tokens import words
 
 SKETCH = 64
 """Refiners take over above this size."""
@@ -91,9 +92,20 @@ class TurboSampler(SentenceSampler):
             self.takes = "nothing"
 
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
-        shades = self.assets.get("shades", {})
-        plainer = [replace(prompt, text=reword(prompt.text, shades)) for prompt in prompts]
-        return super().condition(plainer, rng)
+        return super().condition(self._plainer(prompts), rng)
+
+    def review(self, prompts: Sequence[Prompt]) -> list[str]:
+        used = {word for prompt in prompts for word in words(prompt.text)}
+        swaps = [
+            f'The training captions hardly use "{shade}", so it is read as "{colour}".'
+            for shade, colour in self.assets.get("shades", {}).items()
+            if shade in used
+        ]
+        return swaps + super().review(self._plainer(prompts))
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return self.generator(style_of(inputs, self.generator, self.prior, self.cfg.CODES.GUIDANCE))
+
+    def _plainer(self, prompts: Sequence[Prompt]) -> list[Prompt]:
+        shades = self.assets.get("shades", {})
+        return [replace(prompt, text=reword(prompt.text, shades)) for prompt in prompts]

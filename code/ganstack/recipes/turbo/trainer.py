@@ -76,7 +76,9 @@ class TurboTrainer(TurboStep):
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
         cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
-        if len(store) < cfg.CODES.LEAST_PICTURES and not (self.start or ctx.resumed):
+        if (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES and not (
+            self.start or ctx.resumed
+        ):
             log.info("With so few pictures, the generator learns without picture codes.")
             cfg.CODES.LEAST_PICTURES = 0
         self.inputs = normals(noise_shapes(cfg))
@@ -111,6 +113,9 @@ class TurboTrainer(TurboStep):
     def phases(self) -> list[Phase]:
         [phase] = super().phases()
         return [replace(phase, prepare=partial(self._follow_schedule, phase))]
+
+    def skip_ahead(self) -> None:
+        self.refiners = len(self.G.refiners)
 
     def trained(self) -> TurboSampler:
         sampler = TurboSampler(self.cfg, self._assets())
