@@ -122,7 +122,8 @@ def prepare(flags: argparse.Namespace) -> Plan:
         raise GanstackError(f"{flags.preset} is a {cfg.RECIPE} preset. The campaign trains turbo.")
     data, prompts, method = open_dataset(flags.data), read_prompts(flags.prompts), method_of(flags)
     encoder = DEFAULT_ENCODER if cfg.TEXT.ENCODER.lower() == "auto" else cfg.TEXT.ENCODER
-    training = _hub_names(encoder, *[cfg.BACKBONE.NETWORK] * cfg.BACKBONE.PRETRAINED)
+    backbones = [name for name in (cfg.BACKBONE.NETWORK, cfg.BACKBONE.SECOND.NETWORK) if name]
+    training = _hub_names(encoder, *backbones * cfg.BACKBONE.PRETRAINED)
     scoring = {name: _hub_names(*method.networks_of(name)) for name in flags.only}
 
     # What may fail for want of a connection comes before the long work.

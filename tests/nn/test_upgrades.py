@@ -218,3 +218,17 @@ def test_a_policy_is_read_as_people_type_it():
     assert transform_names("None") == []
     with pytest.raises(GanstackError, match=r"no transform 'translate'.*translation"):
         transform_names("translate")
+
+
+@pytest.mark.parametrize(
+    ("settings", "first", "adapts"),
+    [
+        ({"POLICY": "ada"}, 0, True),
+        ({"POLICY": "translation, cutout"}, 1, False),
+        ({"POLICY": "ada", "STRENGTH": 0.5}, 0.5, False),
+    ],
+)
+def test_transforms_that_leak_at_full_strength_adapt_by_default(settings, first, adapts):
+    run = rehearsal("stackgan2", flatten({"TRAIN": {"AUGMENT": settings}}))
+    assert run.trainer.contest.augment.strength == first
+    assert ("augment/strength" in take_steps(run, 1)[0]) == adapts

@@ -57,7 +57,7 @@ def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
 
 def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss_however_augmented():
     policy = ",".join(TRANSFORMS)
-    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": policy})
+    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": policy, "TRAIN.AUGMENT.STRENGTH": 1})
     with run.batches() as batches:
         [batch] = next(batches)
     losses = run.step([batch | {name: 0 * batch[name] for name in ("z", "eps")}])

@@ -20,6 +20,9 @@ Judge = Callable[..., Sequence[Tensor]]
 """Takes pictures and any conditions, and gives the logits of each head of a discriminator."""
 
 REAL_SIGN = "augment/real_sign"
+_LEAKING = {"blit", "warp", "tint", "filter", "noise"}
+"""At full strength, these hide from the generator which way up, or in what colours, to draw."""
+_ADA_TARGET = 0.6
 
 
 class Contest:
@@ -30,9 +33,11 @@ class Contest:
         self.objective = OBJECTIVES[loss or self._train.LOSS]
         settings = self._train.AUGMENT
         names = transform_names(settings.POLICY)
-        self._adaptive = bool(names and settings.TARGET)
-        strength = 0.0 if self._adaptive else settings.STRENGTH
-        self.augment = Augmenter(names, strength, settings.TARGET).to(ctx.device)
+        strength, target = settings.STRENGTH, settings.TARGET
+        if strength < 0:
+            strength, target = 1.0, target or _ADA_TARGET * bool(_LEAKING & set(names))
+        self._adaptive = bool(names and target)
+        self.augment = Augmenter(names, 0.0 if self._adaptive else strength, target).to(ctx.device)
         if self._adaptive:
             ctx.network("augment", self.augment)
 

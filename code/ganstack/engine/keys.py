@@ -12,7 +12,7 @@ COMPUTE = (
     Key(
         "TRAIN.PRECISION",
         "auto",
-        "`auto` is the fastest on a GPU, and float32 on the CPU.",
+        "`auto` is the fastest on a GPU, and float32 on the CPU but for turbo.",
         choices=("auto", "float32", "tf32", "bfloat16", "float16"),
     ),
     Key(
@@ -53,7 +53,7 @@ COMMON = (
         form="host",
     ),
     Key("VISDOM_PORT", 0, "Its port; 0 means 8097. Setting it turns visdom on.", 0, 65535),
-    Key("DATA.SKIP_BAD", False, "Leave out broken pictures and missing captions, and count them."),
+    Key("DATA.SKIP_BAD", False, "Leave out broken pictures, missing captions and unread files."),
     Key("DATA.CACHE", True, "Decode and shrink each picture once, into a cache on disk."),
     Key("DATA.FLIP", True, "Mirror half of the training pictures."),
     Key("DATA.PAD", False, "Pad pictures to a square in place of cropping them."),
@@ -101,7 +101,9 @@ ADVERSARIAL = (
 UPGRADES = (
     Key("TRAIN.LOSS", "non-saturating", "The adversarial loss.", choices=tuple(OBJECTIVES)),
     Key("TRAIN.AUGMENT.POLICY", "", "Transforms of what D sees, such as `ada` or `cutout`."),
-    Key("TRAIN.AUGMENT.STRENGTH", 1.0, "The chance of each, unless a TARGET decides it.", 0, 1),
+    Key(
+        "TRAIN.AUGMENT.STRENGTH", -1.0, "The chance of each. -1: adaptive for ADA's, else 1.", -1, 1
+    ),
     Key(
         "TRAIN.AUGMENT.TARGET",
         0.0,
@@ -121,7 +123,7 @@ UPGRADES = (
 
 RECONSTRUCTION = (
     Key("TRAIN.COEFF.RECONSTRUCTION", 0.0, "Weight of redrawing real pictures. Learns sooner.", 0),
-    Key("TRAIN.RECONSTRUCTED_SHARE", 1.0, "The share of each batch that redraws one.", 0.01, 1),
+    Key("TRAIN.RECONSTRUCTED_SHARE", 0.5, "The share of each batch that redraws one.", 0.01, 1),
 )
 
 FRAMING = (Key("DATA.ZOOM", 1.0, "Enlarge pictures this much before their random crop.", 1, 2),)
