@@ -71,11 +71,12 @@ def test_a_generator_without_classifiers_teaches_new_ones(command, finegan, pict
     assert "NMI 1.000" in command(*call, "--steps", 2).out
 
 
-def test_a_broken_picture_is_named_and_the_remedy_works(command, finegan, pictures):
-    (pictures / "=1+1/cut.png").write_bytes((pictures / "=1+1/0.png").read_bytes()[:50])
+@pytest.mark.parametrize("name", ["cut.png", "cut.tfrecord"])
+def test_a_bad_file_is_named_and_the_remedy_works(command, finegan, pictures, name):
+    (pictures / "=1+1" / name).write_bytes((pictures / "=1+1/0.png").read_bytes()[:50])
     call = "cluster", finegan, pictures, "--clusters", 2, "--steps", 0
     message = command(*call, status=1).err
-    assert "cut.png" in message and "--set DATA.SKIP_BAD=true" in message
+    assert name in message and "--set DATA.SKIP_BAD=true" in message
     assert "ignored" not in command(*call, "--set", "DATA.SKIP_BAD=true").err
     assert len(table()) == 6
 

@@ -201,5 +201,8 @@ def test_info_says_what_became_of_each_kind_and_skip_bad_goes_on(tmp_path, capsy
     report = capsys.readouterr().out
     for line in ("2 .png: read (pictures)", "LICENSE: passed over", "gone.txt: not read"):
         assert line in report
-    assert main(["data", "pack", data, "--out", str(tmp_path / "out")]) == 1
-    assert main(["data", "pack", data, "--out", str(tmp_path / "out"), "--skip_bad"]) == 0
+    out = str(tmp_path / "out")
+    for tool in (["pack", "--out", out], ["show", "--out", f"{out}.png"], ["compare", data]):
+        assert main(["data", *tool, data]) == 1
+        assert "--skip_bad" in capsys.readouterr().err
+        assert main(["data", *tool, data, "--skip_bad"]) == 0

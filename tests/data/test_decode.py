@@ -92,8 +92,9 @@ RAMP = np.linspace(0, 1, 256).reshape(16, 16)
 
 def deep_colour_png(values):
     """Pillow cannot write one."""
+    kind = {2: 4, 3: 2, 4: 6}[values.shape[2]]
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
-    header = struct.pack(">IIBBBBB", *values.shape[1::-1], 16, 2, 0, 0, 0)
+    header = struct.pack(">IIBBBBB", *values.shape[1::-1], 16, kind, 0, 0, 0)
     chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
@@ -118,6 +119,17 @@ def test_colours_keep_their_meaning_at_any_depth(bits):
     colours = np.stack([RAMP, RAMP.T, 1 - RAMP], 2)
     stored = deep_colour_png((colours * (2**bits - 1)).round())
     assert np.array_equal(decode(Held(stored)), (255 * colours).round())
+
+
+@pytest.mark.parametrize(("white", "opaque"), [(4095, 65535), (4095, 4095), (65535, 65535)])
+@pytest.mark.parametrize("channels", [[RAMP], [RAMP, RAMP.T, 1 - RAMP]], ids=["grey", "colour"])
+def test_deep_pictures_with_opacity_keep_both(tmp_path, channels, white, opaque):
+    colours, seen = np.dstack(channels), RAMP[..., None] > 0.25
+    stored = deep_colour_png(np.dstack([colours * white, seen * opaque]).round())
+    (tmp_path / "a.png").write_bytes(stored)
+    expected = np.where(seen, (255 * colours).round(), [255, 255, 255])
+    for blob in (Held(stored), open_dataset(tmp_path).splits["train"].records[0].picture):
+        assert np.array_equal(decode(blob), expected)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_coco_is_complete_without_a_hand(server, tmp_path):
     }
     pictures = {"train2014/cat.jpg": JPEG}, {"val2014/dog.jpg": JPEG}
     assert "complete" in get(stand_in(server, "coco", annotations, *pictures), tmp_path)
-    assert open_dataset(tmp_path).splits["test"].records[0].captions == ("a dog",)
+    assert open_dataset(tmp_path).splits["validation"].records[0].captions == ("a dog",)
     assert not (tmp_path / "annotations/instances_val2014.json").exists()
 
 

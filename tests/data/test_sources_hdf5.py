@@ -90,7 +90,7 @@ def test_paths_name_splits(tmp_path, form):
         for name, array in (("X", PIXELS), ("masks", GREY), ("y", np.arange(6)[:, None] % 2))
     }
     dataset = open_dataset(saved(tmp_path / "a.hdf5", arrays | {"list_classes": ["cat", "dog"]}))
-    assert np.array_equal(pixels(dataset, "test"), PIXELS[4:])
+    assert np.array_equal(pixels(dataset, "validation"), PIXELS[4:])
     assert field(dataset, "label") == [0, 1, 0, 1]
     assert dataset.class_names == {0: "cat", 1: "dog"}
 

@@ -77,7 +77,7 @@ LAYOUTS = {
         "Class folders",
         {
             "train": {"cat/1": ("Train/cat/1.jpg",), "dog/1": ("Train/dog/1.jpg",)},
-            "test": {"dog/1": ("val/dog/1.jpg",)},
+            "validation": {"dog/1": ("val/dog/1.jpg",)},
         },
     ),
     "only a test split": (
@@ -131,7 +131,7 @@ LAYOUTS = {
         "COCO captions",
         {
             "train": {"1": ("train2017/1.jpg", "one", "u no")},
-            "test": {"1": ("val2017/1.jpg", "eins")},
+            "validation": {"1": ("val2017/1.jpg", "eins")},
         },
     ),
     "flickr8k": (

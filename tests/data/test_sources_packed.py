@@ -23,7 +23,7 @@ def test_shards_give_splits_captions_and_classes(tmp_path):
     dataset = open_dataset(folder(tmp_path, pictures("teaser.png")))
     assert summary(dataset) == {
         "train": {"b": ("b.jpg", "one", "uno"), "a": ("a.png",)},
-        "test": {"c": ("c.jpg", "three")},
+        "validation": {"c": ("c.jpg", "three")},
     }
     assert field(dataset, "label") == [7, None]
     assert list(open_dataset(tmp_path / "x-val-0000.tar").splits) == ["train"]
@@ -118,7 +118,7 @@ def test_parquet_as_the_hub_serves_it(tmp_path):
     dataset = open_dataset(tmp_path)
     assert summary(dataset) == {
         "train": {"0": ("p0", "a"), "1": ("p1",)},
-        "test": {"validation-0/000000": ("raw", "b", "c")},
+        "validation": {"validation-0/000000": ("raw", "b", "c")},
     }
     assert (field(dataset, "label"), dataset.class_names[1]) == ([1, None], "dog")
 
@@ -147,7 +147,7 @@ def test_lsun_category_follows_the_name(tmp_path):
     for name in ("bedroom_train", "bedroom_val", "church_outdoor_train", "test"):
         write_lmdb(tmp_path / f"{name}_lmdb", {"0a": name})
     first, again = open_dataset(tmp_path, "bedroom"), open_dataset(tmp_path, "bedroom")
-    expected = {"train": {"0a": ("bedroom_train",)}, "test": {"0a": ("bedroom_val",)}}
+    expected = {"train": {"0a": ("bedroom_train",)}, "validation": {"0a": ("bedroom_val",)}}
     assert summary(first) == summary(again) == expected
     assert summary(open_dataset(tmp_path, "church")) == {"train": {"0a": ("church_outdoor_train",)}}
     assert summary(open_dataset(tmp_path / "test_lmdb")) == {"train": {"0a": ("test",)}}

@@ -149,7 +149,8 @@ def test_sheets_name_splits_and_merged_cells_repeat(tmp_path):
 )
 def test_each_way_of_giving_a_split(tmp_path, files):
     dataset = open_dataset(folder(tmp_path, PICTURES | files))
-    assert summary(dataset) == {"train": {"a 1": ("pics/a 1.jpg",)}, "test": {"b": ("pics/b.png",)}}
+    other = "validation" if "val.txt" in files else "test"
+    assert summary(dataset) == {"train": {"a 1": ("pics/a 1.jpg",)}, other: {"b": ("pics/b.png",)}}
 
 
 @pytest.mark.parametrize(

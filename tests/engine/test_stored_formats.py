@@ -109,3 +109,19 @@ def test_a_turbo_run_of_0_1_resumes_whole(tmp_path):
         for key in (key for key in state if key.endswith(("weight", "original", "bias"))):
             assert torch.equal(after["networks"][name][key], state[key])
     assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3]
+
+
+def test_a_run_of_0_1_goes_on_without_the_split_lists_that_it_never_read(tmp_path, caplog):
+    stored, data = RUN.with_name("run_0.1"), write_pictures(tmp_path / "data", range(220))
+    for name, numbers in {"train.txt": range(100), "test.txt": range(100, 220)}.items():
+        (data / name).write_text("\n".join(f"{number}.png" for number in numbers))
+    run = RunFolder(shutil.copytree(stored, tmp_path / "run"))
+    run.config.write_text(run.config.read_text().replace("DATA_DIR: data", f"DATA_DIR: {data}"))
+    held = json.loads(run.scores.read_text())["protocol"]["real"]
+    for steps in (3, 4):
+        scored = ganstack.score(run.path, data, features="pixels", metrics="kid", gpu=-1)
+        assert scored["protocol"]["real"] == held | {"data": "data"}
+        ganstack.train(resume=run.path, overrides={"TRAIN.MAX_STEPS": steps})
+    before, after = (last_checkpoint(folder)["memory"] for folder in (stored, run.path))
+    assert after["pictures"] == before["pictures"]
+    assert "changed" not in caplog.text

@@ -14,7 +14,7 @@ from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.model import read_model
 from ganstack.api.prompts import MAX_SEED, whole_number
 from ganstack.config import entries_of
-from ganstack.data.pictures import PictureStore, View, prepare
+from ganstack.data.pictures import PictureOptions, View, prepare
 from ganstack.data.record import Dataset, Record, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
@@ -106,9 +106,12 @@ def cluster(
     whole_number("--clusters", count, 2, MAX_CLUSTERS)
     device = choose_device(gpu_ids(gpu), insist=True)
 
-    data = open_dataset(Path(pictures).expanduser())
+    options = _picture_options(sampler, for_data)
+    data = open_dataset(Path(pictures).expanduser(), skip_unread=options.skip_bad)
     log.info("Data: %s", describe(data))
-    chosen, store = _usable(data, _choose(data, split), sampler, for_data)
+    chosen, [store] = prepare(
+        _choose(data, split), [View(sampler.size)], options, problems=data.problems
+    )
     if len(chosen) <= count:
         raise GanstackError(
             f"{data.location}: {count} clusters need more pictures than the {len(chosen)} here. "
@@ -145,16 +148,12 @@ def _choose(data: Dataset, name: str | None) -> Split:
     return data.splits[name]
 
 
-def _usable(
-    data: Dataset, split: Split, sampler: FineGANSampler, changes: Mapping[str, Any]
-) -> tuple[Split, PictureStore]:
-    """The pictures framed as in training: padded or cropped, and around their boxes."""
+def _picture_options(sampler: FineGANSampler, changes: Mapping[str, Any]) -> PictureOptions:
+    """Pictures are framed as in training: padded or cropped, and around their boxes."""
     trained = sampler.cfg
     framing = {"DATA.PAD": trained.DATA.PAD, "DATA.BACKGROUND": trained.DATA.BACKGROUND}
     cfg = configure(entries_of({"RECIPE": trained.RECIPE, **framing, **changes}, "--set"))
-    view = View(sampler.size)
-    usable, [store] = prepare(split, [view], picture_options(cfg), problems=data.problems)
-    return usable, store
+    return picture_options(cfg)
 
 
 def _as_text(name: str) -> str:

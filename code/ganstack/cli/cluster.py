@@ -19,7 +19,7 @@ def register(commands: _SubParsersAction) -> None:
     add_model_flags(parser)
     flag = parser.add_argument
     flag("pictures", metavar="PICTURES", help="in any layout that --data_dir takes")
-    flag("--split", choices=("train", "test"), help="default: all the pictures")
+    flag("--split", choices=("train", "validation", "test"), help="default: all the pictures")
     flag("--clusters", type=int, metavar="N", help="default: one for each child code")
     flag(
         "--steps",

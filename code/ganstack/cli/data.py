@@ -28,6 +28,9 @@ def register(commands: _SubParsersAction) -> None:
             parser.add_argument(name.lower(), metavar=name, help=_DATA)
         if sets:
             parser.add_argument("--name", default="", help="DATASET_NAME, for LSUN and ImageNet")
+        if sets and run is not _info:
+            skip = "leave out unusable items and unread files"
+            parser.add_argument("--skip_bad", "--skip-bad", action="store_true", help=skip)
         return parser
 
     add(_info, "count pictures and captions, and list duplicates and problems", "DATA")
@@ -50,12 +53,6 @@ def register(commands: _SubParsersAction) -> None:
         add(_unpack, "copy a data set into a folder of pictures and caption files", "DATA"),
     ):
         writer.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
-        writer.add_argument(
-            "--skip_bad",
-            "--skip-bad",
-            action="store_true",
-            help="leave out unusable items and unread files",
-        )
 
     add(_compare, "list how two data sets differ, and exit with 1 if they do", "A", "B")
 
@@ -111,7 +108,7 @@ def _show(args: Namespace) -> None:
 def _framed_by_flags(args: Namespace) -> "Framed":
     if args.set:
         raise GanstackError("--set changes a config. Name one with --cfg.")
-    dataset = _open(args.data, args)
+    dataset = _open(args.data, args, args.skip_bad)
 
     from ganstack.data.pictures import PictureOptions, View
 
@@ -137,7 +134,7 @@ def _framed_by_config(args: Namespace) -> "Framed":
     entries = read_source(args.cfg) | entries_of(changes, "--set")
     cfg = configure(entries)
     args.name = args.name or cfg.DATASET_NAME
-    dataset = _open(args.data, args, cfg.DATA.SKIP_BAD)
+    dataset = _open(args.data, args, args.skip_bad or cfg.DATA.SKIP_BAD)
     return dataset, training_view(entries, dataset), picture_options(cfg)
 
 
@@ -158,7 +155,7 @@ def _unpack(args: Namespace) -> None:
 def _compare(args: Namespace) -> int:
     from ganstack.data.tools.compare import compare, summary
 
-    differences = compare(_open(args.a, args), _open(args.b, args))
+    differences = compare(*(_open(data, args, args.skip_bad) for data in (args.a, args.b)))
     print(summary(differences))
     return 1 if differences else 0
 

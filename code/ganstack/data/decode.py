@@ -1,17 +1,18 @@
 """Encoded bytes to an upright 8-bit RGB picture."""
 
 import io
+import re
 import sys
 import warnings
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
-from ganstack.data.levels import Span
+from ganstack.data.levels import Levels, Span
 from ganstack.data.record import Blob
 from ganstack.errors import GanstackError
 
@@ -30,6 +31,7 @@ _FORMATS = (
     *("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", "JXL", "JPEG2000"),
     *("PSD", "QOI", "DDS", "PCX", "SGI", "SUN", "ICO", "DIB", "TGA"),
 )
+_SHALLOW_WHITES = (255, 1023, 4095, 16383)
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -74,9 +76,8 @@ class Encoded:
         """A large JPEG may come out up to `shrink` times smaller, which is much quicker."""
         image: Image.Image = self._image
         if self._deep:
-            values = self.values()
             try:
-                image = Image.fromarray(Span.of(values).levels().to_bytes(values))
+                image = self.in_8_bits(Span.of(self.values()).levels())
             except ValueError as error:
                 raise BadPicture(self.name, str(error)) from None
         try:
@@ -87,15 +88,30 @@ class Encoded:
             raise self._damaged(error) from error
 
     def values(self) -> np.ndarray:
-        """The upright pixels of a deep picture, as they are stored."""
+        """The upright pixels of a deep picture, as they are stored, without any opacity."""
+        return self._channels[..., :3] if self.mode == "RGBA" else self._channels
+
+    def in_8_bits(self, levels: Levels) -> Image.Image:
+        image = Image.fromarray(levels.to_bytes(self.values()))
+        if self.mode == "RGBA":
+            # Opacity may have the depth of the colours, or that of the file.
+            alpha = self._channels[..., 3]
+            opaque = int(alpha.max()) if alpha.max() in _SHALLOW_WHITES else 2**16 - 1
+            image.putalpha(Image.fromarray(Levels(0, opaque).to_bytes(alpha)))
+        return image
+
+    @cached_property
+    def _channels(self) -> np.ndarray:
         try:
-            values = np.asarray(_upright(self._image))
+            high = np.asarray(_upright(self._image))
             if not self._deep_colour:
-                return values
+                return high
             # Pillow keeps only the high byte of a colour. In the other byte order, that is the low.
             again = Image.open(io.BytesIO(self.data), formats=[self.format])
+            grey = _raw_mode(again.tile[0].args) == "LA;16B"
             again.tile = [tile._replace(args=_other_byte(tile.args)) for tile in again.tile]
-            return values.astype(np.uint16) << 8 | np.asarray(_upright(again))
+            low = np.asarray(_upright(again))
+            return high.astype(np.uint16) << 8 | (low[..., [1, 1, 1, 3]] if grey else low)
         except Exception as error:
             raise self._damaged(error) from error
 
@@ -154,11 +170,13 @@ def _is_deep(image: ImageFile) -> bool:
 
 
 def _is_deep_colour(image: ImageFile) -> bool:
-    return any(_raw_mode(tile.args)[:-1] == "RGB;16" for tile in image.tile)
+    return any(re.fullmatch("(RGB[AX]?|LA);16.", _raw_mode(tile.args)) for tile in image.tile)
 
 
 def _other_byte(args: Any) -> Any:
-    mode = f"RGB;16{_OTHER_BYTE[_raw_mode(args)[-1]]}"
+    """Pillow has no other order for grey with opacity, so its four bytes are taken as they lie."""
+    raw = _raw_mode(args)
+    mode = "RGBA" if raw == "LA;16B" else raw[:-1] + _OTHER_BYTE[raw[-1]]
     return (mode, *args[1:]) if isinstance(args, tuple) else mode
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from PIL import Image
-
 from ganstack.data.decode import BadPicture, Encoded, is_deep, read_bytes
 from ganstack.data.levels import Span
 from ganstack.data.record import Blob
@@ -62,8 +60,8 @@ class Scaled:
     def read(self) -> bytes:
         if not is_deep(data := self.stored.read()):
             return data
-        values = Encoded(self.stored).values()
-        own = Span.of(values)
+        picture = Encoded(self.stored)
+        own = Span.of(picture.values())
         others = self.scale.span(own.floats) or own
         try:
             levels = Span.over([own, others]).levels()
@@ -78,7 +76,7 @@ class Scaled:
                 "nearly black or of another bit depth; save them all at one depth",
             )
         file = io.BytesIO()
-        Image.fromarray(levels.to_bytes(values)).save(file, "PNG", compress_level=1)
+        picture.in_8_bits(levels).save(file, "PNG", compress_level=1)
         return file.getvalue()
 
 

@@ -76,7 +76,7 @@ class Split:
 class Dataset:
     """A data set as it was found: only the splits that it declares.
 
-    They are any of `train`, `validation` and `test`. A lone validation split serves as `test`.
+    They are any of `train`, `validation` and `test`.
     """
 
     location: Path

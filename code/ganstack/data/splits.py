@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ganstack.data.record import Dataset, Split
+from ganstack.data.sources.collect import shared_folder
+from ganstack.data.tree import base, parent
 from ganstack.errors import GanstackError
 
 HELD_OUT = "held-out"
@@ -42,6 +44,18 @@ def unrecorded_keys(dataset: Dataset) -> list[str]:
     if len(dataset.splits) > 1 or len(train) < 200:
         return []
     return [key for draw, key in _draws(train, 0)[:5000] if draw < 0.05]
+
+
+def undivided(dataset: Dataset) -> Dataset:
+    """All the pictures as one train split, in the order and under the keys of a plain folder."""
+    records = [record for split in dataset.splits.values() for record in split.records]
+    records.sort(key=lambda record: record.picture.name)
+    top = shared_folder(record.picture.name for record in records)
+    records = [
+        replace(r, key=parent(r.picture.name).removeprefix(top) + base(r.key), row=row)
+        for row, r in enumerate(records)
+    ]
+    return replace(dataset, splits={"train": Split("train", records)})
 
 
 def training_split(dataset: Dataset) -> Split:

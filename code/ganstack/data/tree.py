@@ -1,6 +1,7 @@
 """One view over a folder or an archive, and the account of what became of each file in it."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,6 +28,7 @@ SIDECAR_ENDINGS = (*CAPTION_ENDINGS, ".cls", ".json")
 MAX_PICTURE_BYTES = 2**30
 
 _USUAL_SIDECAR_BYTES = 2**16
+_AFTER_A_PICTURE = re.compile(rf"(.+)(?:{'|'.join(map(re.escape, PICTURE_ENDINGS))})\.")
 
 
 def is_picture(name: str) -> bool:
@@ -54,9 +56,10 @@ def stem(name: str) -> str:
 
 
 def owner(name: str) -> str:
-    """What `a.jpg`, `A.txt` and `a.jpg.txt` have in common."""
-    own = stem(fold(base(name)))
-    return stem(own) if is_picture(own) and not is_picture(name) else own
+    """What `a.jpg`, `A.txt`, `a.jpg.txt` and `a.jpg.out.pp3` have in common."""
+    own = fold(base(name))
+    match = None if is_picture(own) else _AFTER_A_PICTURE.match(own)
+    return match[1] if match else stem(own)
 
 
 class Fate(NamedTuple):

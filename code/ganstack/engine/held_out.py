@@ -3,15 +3,25 @@
 import hashlib
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ganstack.config import read_entries
 from ganstack.data.decode import BadPicture, read_bytes
 from ganstack.data.record import Dataset, Record, Split
-from ganstack.data.splits import HELD_OUT, divide, evaluation_split, hold_out, unrecorded_keys
+from ganstack.data.splits import (
+    HELD_OUT,
+    divide,
+    evaluation_split,
+    hold_out,
+    undivided,
+    unrecorded_keys,
+)
 from ganstack.engine.model_file import ModelFile
 from ganstack.engine.run_folder import RunFolder
+from ganstack.engine.weights import read_torch
+from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +31,7 @@ ENTRY = "held_out"
 
 def splits_of_run(data: Dataset, memory: dict[str, Any]) -> tuple[Split, Split | None]:
     """To train on and to validate on. A resumed run keeps its choice, whatever has been added."""
+    data = _as_the_run_divided(data, memory)
     keys = memory.get(ENTRY) if ENTRY in memory or not memory else unrecorded_keys(data)
     train, validation = hold_out(data) if keys is None else divide(data, keys)
     if keys and validation is None:  # This is other data altogether.
@@ -36,11 +47,12 @@ def marks(validation: Split | None) -> dict[str, str]:
 
 def unseen_split(data: Dataset, assets: Mapping[str, Any], weights: Path) -> Split:
     """What to measure a model on: the test split, else pictures that its run did not train on."""
+    data = _as_the_model_divided(data, weights)
     split = evaluation_split(data)
     if split.name == "test":
         return split
     own = _trained_on(data, weights)
-    held = held_out_split(data, assets, weights)
+    held = _held_out(data, assets, weights)
     if held and (own or marks(held).items() & _stored_marks(assets, weights).items()):
         split = held
     elif held and len(held) == len(_stored_marks(assets, weights)):
@@ -62,6 +74,10 @@ def unseen_split(data: Dataset, assets: Mapping[str, Any], weights: Path) -> Spl
 
 def held_out_split(data: Dataset, assets: Mapping[str, Any], weights: Path) -> Split | None:
     """The pictures of `data` that have the names of those that the model's run held out."""
+    return _held_out(_as_the_model_divided(data, weights), assets, weights)
+
+
+def _held_out(data: Dataset, assets: Mapping[str, Any], weights: Path) -> Split | None:
     if not (train := data.splits.get("train")):
         return None
     if stored := _stored_marks(assets, weights):
@@ -69,6 +85,26 @@ def held_out_split(data: Dataset, assets: Mapping[str, Any], weights: Path) -> S
     else:
         keys = unrecorded_keys(data) if _trained_on(data, weights) else []
     return divide(data, keys)[1] if keys else None
+
+
+def _as_the_run_divided(data: Dataset, memory: Mapping[str, Any]) -> Dataset:
+    """Version 0.1 knew fewer ways to declare a split, so its runs may have trained on them all."""
+    if len(data.splits) == 1 or "pictures" not in memory:
+        return data
+    whole = undivided(data)
+    train, _ = divide(whole, memory[ENTRY] if ENTRY in memory else unrecorded_keys(whole))
+    keys = "\n".join(record.key for record in train.records)
+    if hashlib.sha256(keys.encode(errors="replace")).hexdigest() != memory["pictures"]:
+        return data
+    log.info("The run began without the splits of %s, so they do not count for it.", data.location)
+    return whole
+
+
+def _as_the_model_divided(data: Dataset, weights: Path) -> Dataset:
+    if len(data.splits) > 1 and (run := RunFolder.around(weights)) and run.checkpoints():
+        with suppress(GanstackError):  # A damaged checkpoint is no reason not to score a model.
+            return _as_the_run_divided(data, read_torch(run.checkpoints()[-1])["memory"])
+    return data
 
 
 def _stored_marks(assets: Mapping[str, Any], weights: Path) -> Mapping[str, str]:

@@ -92,7 +92,7 @@ def open_dataset(location: str | Path, name: str = "", *, skip_unread: bool = Fa
             f"{path} is read as {found.layout}, from files such as {used}. That leaves out:\n"
             f"{_by_cause(unread)}\nMove out what is no part of the data, point --data_dir at the "
             "part that you mean, or go on without them: --set DATA.SKIP_BAD=true "
-            "(--skip_bad for `score` and `data pack`)"
+            "(--skip_bad for `score` and `data`)"
         )
     if unread:
         log.warning("These files are not read:\n%s", _by_cause(unread))

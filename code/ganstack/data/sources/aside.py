@@ -4,18 +4,38 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from lzma import LZMAError
+from math import isqrt
+from pathlib import Path
+from typing import IO
 
-from ganstack.data.storage import TAR_ENDINGS, Folder, is_litter
-from ganstack.data.tree import COMMON_ENDINGS, Tree, base, fold, parent, stem
+from ganstack.data.sources.collect import split_called
+from ganstack.data.storage import TAR_ENDINGS, Folder, derived_path, is_litter, remembered
+from ganstack.data.tree import COMMON_ENDINGS, Tree, base, fold, owner, parent, stem
 from ganstack.files import OUR_CHUNK, cache_folder
 
-_MEMBERS_CHECKED = 200
-_MASKS = re.compile(r"(^|/)\w*(masks?|segmentations?|trimaps|pixelmaps|panoptic_\w+)/")
+Members = dict[str, tuple[int, int | None]]
+"""The size of each file in an archive and, for a sample of them, a checksum of its start."""
+
+_FIRST_MEMBERS = 8
+_BYTES_COMPARED = 2**20
+_ARCHIVE_FAULTS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    LZMAError,
+)
+_MASKS = re.compile(r"(^|/)\w*(masks?|segmentation\w*|trimaps|pixelmaps|panoptic_\w+)/")
+_WITHOUT_MASKS = re.compile(r"(^|/)(without|no|non|un)[-_ ]?mask")
+_KIND_IN_NAME = re.compile(r"mask|seg[a-z]*|label|gt|im(age|g)|[\W_]")
 _PHOTOS = re.compile(r"(^|/)(\w*im(age|g)s?|(train|val)20[0-9]{2})/")
 
 
@@ -27,6 +47,8 @@ def set_aside(tree: Tree) -> Tree:
         (_unpacked_archives, "already unpacked"),
         (_other_formats, "the same picture is there in a common format"),
         (_masks, "masks of the pictures"),
+        (_other_image_sets, "annotations for another task"),
+        (_icons, "a folder's icon"),
     ):
         if names := list(find(tree)):
             tree.pass_over(names, why)
@@ -75,36 +97,59 @@ def _unpacked_archives(tree: Tree) -> Iterator[str]:
     for name in tree.names if archives else ():
         loose[base(name)].append(name)
 
-    def is_there(member: str, size: int) -> bool:
-        # A caption may have been corrected since.
-        same = loose.get(base(member), [])
-        return any(member.endswith(".txt") or tree.size(name) == size for name in same)
+    @cache
+    def by_size(name: str) -> dict[int, list[str]]:
+        sizes = defaultdict(list)
+        for namesake in loose[name]:
+            sizes[tree.size(namesake)].append(namesake)
+        return sizes
+
+    def is_there(member: str, size: int, checksum: int | None) -> bool:
+        if member.endswith(".txt"):  # A caption may have been corrected since.
+            return True
+        same = by_size(base(member)).get(size, [])
+        return any(
+            checksum is None or checksum == zlib.crc32(tree.head(n, _BYTES_COMPARED)) for n in same
+        )
+
+    def are_there(members: Members) -> bool:
+        counts = Counter(map(base, members))
+        enough = bool(counts) and all(len(loose[name]) >= counts[name] for name in counts)
+        return enough and all(is_there(member, *facts) for member, facts in members.items())
 
     for archive in archives:
-        count = 0
-        # If it is damaged, whoever reads it says so.
-        with suppress(
-            OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError
-        ):
-            for member, size in islice(_members(tree, archive), _MEMBERS_CHECKED):
-                if not any(map(is_litter, member.removeprefix("./").split("/"))):
-                    if not is_there(member, size):
-                        break
-                    count += 1
-            else:
-                if count:
-                    yield archive
+        with suppress(*_ARCHIVE_FAULTS):  # If it is damaged, whoever reads it says so.
+            file = tree.file(archive)
+            # Listing a compressed tar means reading all of it, so shards must fail sooner.
+            if are_there(_members(file, _FIRST_MEMBERS)) and are_there(
+                remembered(derived_path(file, "members", ".json"), "", partial(_members, file))
+            ):
+                yield archive
 
 
-def _members(tree: Tree, archive: str) -> Iterator[tuple[str, int]]:
-    if archive.lower().endswith(".zip"):
-        with zipfile.ZipFile(tree.file(archive)) as zipped:
-            files = [info for info in zipped.infolist() if not info.is_dir()]
-            spread = files[:: len(files) // _MEMBERS_CHECKED + 1]
-            yield from ((info.filename, info.file_size) for info in spread)
+def _members(archive: Path, most: int | None = None) -> Members:
+    members: Members = {}
+    entries = (
+        entry
+        for entry in _entries(archive)
+        if not any(map(is_litter, entry[0].removeprefix("./").split("/")))
+    )
+    for index, (name, size, opened) in enumerate(islice(entries, most)):
+        members[name] = size, None
+        if (index < _FIRST_MEMBERS or isqrt(index) ** 2 == index) and (file := opened()):
+            with file:
+                members[name] = size, zlib.crc32(file.read(_BYTES_COMPARED))
+    return members
+
+
+def _entries(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+    if archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            files = (info for info in zipped.infolist() if not info.is_dir())
+            yield from ((f.filename, f.file_size, partial(zipped.open, f)) for f in files)
     else:
-        with tarfile.open(tree.file(archive)) as tar:
-            yield from ((info.name, info.size) for info in tar if info.isfile())
+        with tarfile.open(archive) as tar:
+            yield from ((f.name, f.size, partial(tar.extractfile, f)) for f in tar if f.isfile())
 
 
 def _other_formats(tree: Tree) -> list[str]:
@@ -121,8 +166,34 @@ def _masks(tree: Tree) -> list[str]:
     beside_photos = any(_PHOTOS.search(fold(folder)) for folder in folders - masks)
     # Inside the folder of photos, it is one of their classes.
     masks = {folder for folder in masks if beside_photos and not _PHOTOS.search(_above(folder))}
-    return [name for name in tree.pictures if parent(name) in masks]
+    if not masks or any(_WITHOUT_MASKS.search(fold(folder)) for folder in folders):
+        return []
+    names = [name for name in tree.pictures if parent(name) in masks]
+    photos = {_subject(owner(name)) for name in tree.pictures if parent(name) not in masks}
+    # The mask of `a.jpg` may be `a.png`, `a_mask.png` or `a_hair.png`.
+    forms = ({owner(name), owner(name).rpartition("_")[0] or owner(name)} for name in names)
+    paired = sum(not photos.isdisjoint(map(_subject, own)) for own in forms)
+    return names if paired >= min(len(names), len(photos)) / 2 else []
+
+
+def _subject(name: str) -> str:
+    return _KIND_IN_NAME.sub("", name)
 
 
 def _above(masks: str) -> str:
     return _MASKS.split(fold(masks))[0] + "/"
+
+
+def _other_image_sets(tree: Tree) -> list[str]:
+    """Pascal VOC divides its pictures anew for each task, and lists them again for each class."""
+    lists = [name for name in tree.ending(".txt") if "ImageSets/" in name]
+    main = {n for n in lists if parent(n).endswith("/Main/") and split_called(stem(base(n)))}
+    return [name for name in lists if main and name not in main]
+
+
+def _icons(tree: Tree) -> list[str]:
+    """Several in one folder are data, and so is one with a caption."""
+    icons = [name for name in tree.pictures if name.lower().endswith(".ico")]
+    counts = Counter(map(parent, icons))
+    lone = [n for n in icons if counts[parent(n)] == 1 and not tree.find(f"{stem(n)}.txt")]
+    return lone if len(icons) < len(tree.pictures) else []

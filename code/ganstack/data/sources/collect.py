@@ -24,7 +24,7 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
 }
 _MENTION = re.compile(rf"({'|'.join(_SPLITS)})(?:set|split|list|ids|images|files|data)?")
-_BARE_TESTS = "test pictures without captions or classes"
+BARE_TESTS = "test pictures without captions or classes"
 
 
 def split_called(name: str) -> str | None:
@@ -43,7 +43,7 @@ def pass_over_bare_tests(tree: Tree) -> None:
     if left := tree.unaccounted(tree.pictures):
         folders = set(map(parent, left)) - set(map(parent, set(tree.pictures).difference(left)))
         bare = {f for f in folders if split_mentioned(f) == "test" or "unlabeled" in f}
-        tree.pass_over([n for n in left if parent(n) in bare], _BARE_TESTS)
+        tree.pass_over([n for n in left if parent(n) in bare], BARE_TESTS)
 
 
 def shared_folder(names: Iterable[str]) -> str:
@@ -118,10 +118,8 @@ class Collection:
         chosen = {"train": "train", "validation": "val", "test": "test"}
         captioned = {s for s in chosen.values() if any(item.captions for item in self.items[s])}
         if "val" in captioned and "test" not in captioned and self.items["test"]:
-            log.info("The test split has no captions, so the validation split takes its place.")
+            log.info("The test split has no captions, so scores use the validation split.")
             self._pass_over(self.items.pop("test"))
-        if not self.items["test"]:
-            chosen = {"train": "train", "test": "val"}
         return {name: source for name, source in chosen.items() if self.items[source]}
 
     def _pass_over(self, items: list[Item]) -> None:
@@ -130,7 +128,7 @@ class Collection:
             if isinstance(picture, Member):
                 names[picture.storage].append(picture.relative)
         for tree in self.trees:
-            tree.pass_over(names[tree.storage], _BARE_TESTS)
+            tree.pass_over(names[tree.storage], BARE_TESTS)
 
     def _share_scale(self) -> None:
         items = [item for split in self.items.values() for item in split]

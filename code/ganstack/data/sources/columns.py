@@ -54,6 +54,8 @@ class Columns:
     captions: list[str]
     label: str | None
     split: str | None
+    one_hot: Sequence[str] = ()
+    """Columns that are named after the classes, of which each row marks one."""
 
     @classmethod
     def choose(cls, picture: str, sample: Sequence[Mapping[str, Any]], place: str) -> "Columns":
@@ -80,7 +82,9 @@ class Columns:
         return cell_captions((row.get(column) for column in self.captions), place)
 
     def label_of(self, row: Mapping[str, Any]) -> int | str | None:
-        return class_label(row.get(self.label)) if self.label else None
+        if self.label:
+            return class_label(row.get(self.label))
+        return next((name for name in self.one_hot if class_label(row.get(name)) == 1), None)
 
     def split_of(self, row: Mapping[str, Any], place: str) -> str | None:
         value = row.get(self.split) if self.split else None

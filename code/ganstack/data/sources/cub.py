@@ -10,7 +10,7 @@ from ganstack.data.sources.collect import Collection, Item
 from ganstack.data.sources.columns import class_label
 from ganstack.data.sources.sidecars import caption_file
 from ganstack.data.tables import MAX_TABLE_BYTES, numbered_lines
-from ganstack.data.tree import Tree, is_picture, stem
+from ganstack.data.tree import Tree, is_picture, owner, stem
 from ganstack.errors import GanstackError
 
 FOLDERS = ("CUB_200_2011/", "")
@@ -41,7 +41,18 @@ def read(tree: Tree, name: str) -> Collection | None:
             found.add(
                 "train", Item(key, picture, caption_file(tree, text) if text else (), label, box)
             )
+    pass_over_second_texts(tree)
     return found
+
+
+def pass_over_second_texts(tree: Tree) -> None:
+    """AttnGAN's `text/` and StackGAN's `text_c10/` are two downloads of the same captions."""
+    texts = [name for name in tree.ending(".txt") if name.startswith(TEXT_FOLDERS)]
+    left = tree.unaccounted(texts)
+    for folder in TEXT_FOLDERS:
+        used = {owner(name) for name in set(texts).difference(left) if name.startswith(folder)}
+        spare = [name for name in left if not name.startswith(folder) and owner(name) in used]
+        tree.pass_over(spare, f"the captions in {folder} are used")
 
 
 def _listed_classes(tree: Tree) -> dict[str, int | str | None]:

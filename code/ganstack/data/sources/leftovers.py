@@ -11,8 +11,9 @@ from functools import cached_property
 from ganstack.data.captions import is_language
 from ganstack.data.decode import format_of
 from ganstack.data.record import Files, Problem
-from ganstack.data.sources.collect import split_mentioned
-from ganstack.data.tables import numbered_lines
+from ganstack.data.sources import columns
+from ganstack.data.sources.collect import split_called, split_mentioned
+from ganstack.data.tables import MAX_LINES_BYTES, numbered_lines
 from ganstack.data.tree import (
     CAPTION_ENDINGS,
     Fate,
@@ -30,28 +31,30 @@ from ganstack.files import decode_text
 MAX_ILLUSTRATIONS = 12
 
 _HEAD_BYTES = 2**16
+_MAX_NOTES = 3
 _BY_ENDING = {
     ending: kind
     for kind, endings in {
         "a document": "pdf htm html doc docx odt ppt pptx bib tex cff url webloc",
-        "code": "py pyc ipynb sh bat cmd ps1 m lua js css c cpp h r exe dll so lnk ttf otf",
+        "code": "py pyc ipynb sh bat cmd ps1 m lua js css c cpp h r exe dll so lnk ttf otf icns",
         "a model": "pt pth ckpt safetensors onnx t7 vec caffemodel",
         "sound or video": "mp3 wav flac m4a ogg mp4 mov avi mkv m4v webm 3gp",
         "a program's own file": "log cache lock tmp bak orig swp aae thm idx md5 sha256 torrent",
     }.items()
     for ending in endings.split()
 }
+_PROMPTS = r"(.*_)?prompts"
 _BY_NAME = {
     "a document": r"(.*[-_ .])?(read[-_ ]?me|licen[cs]es?|copying|copyright|notice|citation|"
     r"changelog|authors|credits|attributions?|terms|notes|todo|requirements|makefile|"
     r"(md5|sha[0-9]*|check)sums?)([-_ .].*)?",
-    "prompts to draw": r"(.*_)?prompts|example_(captions|filenames)|val_(captions|filename)",
+    "prompts to draw": rf"{_PROMPTS}|example_(captions|filenames)|val_(captions|filename)",
     "the names of classes": r"(all|_)?classes|class_?names|label_?map|wnids|words|.*synset.*",
     "statistics or settings": r"(.*[-_])?(stats|log|config|args|settings)|_info|"
     r"dataset_(infos?|dict)|state|sizes|shardindex|scores|metrics",
     "annotations for another task": r"(instances|person_keypoints|image_info|stuff|panoptic)_.*|"
     r"(expert|crowdflower)annotations|.*\.lemma\..*|list_(attr|bbox|landmarks)_.*|"
-    r"sample_?submission",
+    r"sample_?submission|identity_celeba",
 }
 _ILLUSTRATION = re.compile("teaser|preview|logo|banner|thumb|cover|sample|example|fig|screenshot")
 _RAW = ("cr2", "cr3", "nef", "arw", "dng", "raf", "orf", "rw2", "pef", "raw")
@@ -60,6 +63,14 @@ _SETTINGS = (".yml", ".yaml", ".toml", ".ini", ".cfg")
 _MODELS = ("h5", "hdf5", "keras", "bin", "pkl", "pb")
 _ARRAYS = ("npy", "npz", "h5", "mat", "pkl", "pickle", "pyd")
 _TELLING = re.compile("caption|label|split|partition|annot|metadata|descr")
+_NAMED_AS_DATA = re.compile(
+    r"(?!.*(model|weight|encoder))(.*[-_ .])?(captions|labels|annotations|descriptions|splits)"
+    r"([-_ .].*)?\.(html?|docx?|odt|pdf|pth?|t7|safetensors)"
+)
+_XML = re.compile(r"\s*(<\?xml|<\w[^<>]*>\s*<\w)")
+_INI_LINE = re.compile(r"\[.*\]|[#;].*|[^=]+=.*")
+_INI_CAPTION = re.compile(r"(caption|description|prompt|label|class)\s*=\s*\S", re.IGNORECASE)
+_LIKE_A_CAPTION = re.compile(r"(an?|the|this) (?!.*(data|photos|pictures|images|folder))")
 _CAPTION_FIELD = re.compile(
     r"""(^|[,;|\t"'<])\s*(dc:)?(caption|text|prompt|sentence|(?<=<)description|(?<=:)description)"""
     r"""s?\s*([,;|\t"':>]|$)""",
@@ -71,6 +82,11 @@ _ORPHAN = "it may hold captions, but belongs to no picture that is read; name it
 _UNFIT = (
     "it may hold captions, classes or a split, but does not fit this layout; a table needs "
     "loose pictures and a header such as `file_name,caption`"
+)
+_DOCUMENT = "it may hold captions, classes or a split; save it as a CSV such as `file_name,caption`"
+_BY_LINE = (
+    "it has a line for each picture, but does not say whose; if they are captions, make it a "
+    "table with the header `file_name,caption`"
 )
 _PACKED = "it may hold more data; unpack it, or point --data_dir at it alone"
 
@@ -122,6 +138,8 @@ class _Judge:
         """`pictures` are their bare names, and `names` the files that are left."""
         self._tree, self._pictures = tree, pictures
         self._illustrations = are_illustrations(list(filter(is_picture, names)))
+        texts = (name for name in names if name.lower().endswith(CAPTION_ENDINGS))
+        self._few_texts = sum(not _known_by_name(name) for name in texts) <= _MAX_NOTES
 
     def fate(self, name: str) -> Fate:
         ending, title = name[len(stem(name)) + 1 :].lower(), fold(stem(base(name)))
@@ -129,6 +147,8 @@ class _Judge:
         if is_picture(name):
             shown = self._illustrations or base(name) in self._readme
             return _harmless("an illustration") if shown else _unread(_UNLISTED)
+        if _NAMED_AS_DATA.fullmatch(fold(base(name))) and not _known_by_name(name):
+            return _unread(_DOCUMENT)
         if ending in _BY_ENDING or name.endswith("~"):
             return _harmless(_BY_ENDING.get(ending, "a program's own file"))
         if ending in _UNOPENED:
@@ -149,16 +169,59 @@ class _Judge:
             return _harmless("a model") if is_model else _unread(_PACKED)
         is_table = ending in ("csv", "tsv", "jsonl") and _CAPTION_FIELD.search(text)
         if not (of_a_picture or is_table or self._tree.root + name in self._tree.doubts):
-            for why, pattern in _BY_NAME.items():
-                if re.fullmatch(pattern, title):
-                    return _harmless(why)
+            if re.fullmatch(_PROMPTS, title) and self._has_a_line_for_each(name):
+                return _unread(_BY_LINE)
+            if why := _known_by_name(name) or self._known_by_form(name, text):
+                return _harmless(why)
         return self._by_content(name, text, of_a_picture)
+
+    def _known_by_form(self, name: str, text: str) -> str | None:
+        title = fold(stem(base(name)))
+        if _TELLING.search(title.replace("metadata", "")) or split_mentioned(title):
+            return None
+        if re.match(r'\s*\{\s*"', text) and not self._may_describe(text):
+            return "no caption, class or split in it"
+        lines = (line for _, line in numbered_lines(text))
+        if any(map(is_picture, lines)):
+            listed = {owner(line.replace("\\", "/")) for line in self._lines(name)}
+            # A list of only some may be a split or a class.
+            if self._tree.pictures and listed.issuperset(map(owner, self._tree.pictures)):
+                return "a list of all the pictures"
+        return None
+
+    def _may_describe(self, json: str) -> bool:
+        """A `description` beside no picture's name is that of the album or the data set."""
+        fields = re.findall(r'"([^"\n]{1,200})"\s*:(?!\s*(?:""|null|\[\]))', json)
+        named = set(filter(self._names_picture, _tokens(json)))
+        return bool(
+            len(named) > 1
+            or any(f.isdigit() or split_called(f) or owner(f) in self._pictures for f in fields)
+            or columns.matching(fields, (*columns.LABEL, *columns.SPLIT))
+            or columns.caption_columns([f for f in fields if named or f != "description"])
+        )
+
+    def _lines(self, name: str) -> list[str]:
+        text = _as_text(self._tree.head(name, MAX_LINES_BYTES)) or ""
+        return [line for _, line in numbered_lines(text)]
+
+    def _has_a_line_for_each(self, name: str) -> bool:
+        """Beside pictures that have captions, that is chance."""
+        fates = set(self._tree.fates.values())
+        captioned = any(fate.verb == "read" and "captions" in fate.why for fate in fates)
+        read = set(self._tree.pictures).difference(self._tree.unaccounted(self._tree.pictures))
+        return not captioned and 1 < len(read) == len(self._lines(name))
 
     def _by_content(self, name: str, text: str, of_a_picture: bool) -> Fate:
         lower = name.lower()
         lines = [line for _, line in numbered_lines(text)]
         if not lines or lines in (["{}"], ["[]"]):
             return _harmless("empty")
+        if _is_ini(lines):
+            described = any(map(_INI_CAPTION.match, lines))
+            if described and (of_a_picture or any(map(self._names_picture, _tokens(text)))):
+                return _unread(_DOCUMENT)
+            if not _TELLING.search(base(lower)):
+                return _harmless("statistics or settings")
         names_pictures = any(map(self._names_picture, _tokens(text)))
         if lower.endswith(_SETTINGS) and not (
             names_pictures or of_a_picture or _TELLING.search(base(lower))
@@ -173,7 +236,8 @@ class _Judge:
         if lower.endswith(".cls"):
             return _unread("it holds a class, but belongs to no picture that is read")
         if of_a_picture:
-            if lower.endswith((".xml", ".xmp", ".json")) or not any(map(is_language, lines)):
+            marked_up = lower.endswith((".xml", ".xmp", ".json")) or _XML.match(text)
+            if marked_up or not any(map(is_language, lines)):
                 return _harmless("no caption in it")
             if lower.endswith(CAPTION_ENDINGS):
                 return _unread("it may hold captions, but is not where this layout keeps them")
@@ -190,7 +254,11 @@ class _Judge:
         if numeric and not is_language(lines[0]):
             return _harmless("no language in it")
         if lower.endswith(CAPTION_ENDINGS) and not lower.endswith(".md"):
-            return _unread(_ORPHAN)
+            if self._has_a_line_for_each(name):
+                return _unread(_BY_LINE)
+            numbered = re.search("[0-9]", title)  # As pictures are.
+            if numbered or not self._few_texts or _LIKE_A_CAPTION.match(lines[0].lower()):
+                return _unread(_ORPHAN)
         return _harmless("it says nothing of the pictures")
 
     def _names_picture(self, token: str) -> bool:
@@ -231,6 +299,17 @@ class _Judge:
         """But for line ends, which a checkout on Windows changes. Empty for a large file."""
         data = self._tree.head(name, 2**22)
         return data.replace(b"\r\n", b"\n") if len(data) < 2**22 else b""
+
+
+def _known_by_name(name: str) -> str | None:
+    title = fold(stem(base(name)))
+    return next((why for why, pattern in _BY_NAME.items() if re.fullmatch(pattern, title)), None)
+
+
+def _is_ini(lines: list[str]) -> bool:
+    """The last line may have been cut."""
+    starts = re.fullmatch(r"\[[^\[\]\"]+\]", lines[0]) and any("=" in line for line in lines)
+    return bool(starts) and all(map(_INI_LINE.fullmatch, lines[:-1]))
 
 
 def _as_text(head: bytes) -> str | None:

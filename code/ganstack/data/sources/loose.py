@@ -1,23 +1,31 @@
 """Loose pictures, with all that their folders, their own files and any tables say of them."""
 
 from ganstack.data.sources import imagenet, oxford, sidecars
-from ganstack.data.sources.collect import Collection, Item, pass_over_bare_tests, shared_folder
-from ganstack.data.sources.folders import class_folder, place_pictures
+from ganstack.data.sources.collect import (
+    BARE_TESTS,
+    Collection,
+    Item,
+    pass_over_bare_tests,
+    shared_folder,
+    split_mentioned,
+)
+from ganstack.data.sources.folders import TO_PREDICT, class_folder, place_pictures
 from ganstack.data.sources.table import Tables, candidates, is_metadata
 from ganstack.data.tree import Tree, base, parent
 
 
 def read(tree: Tree, name: str) -> Collection | None:
-    tables = Tables(tree)
-    for file in candidates(tree):
+    files, own_files = candidates(tree), sidecars.by_picture(tree)
+    tables = Tables(tree, own_files)
+    for file in files:
         tables.read(file)
-    own_files = sidecars.by_picture(tree)
     if not tables.describing:
         pictures = tree.pictures
     else:
         hub = list(filter(is_metadata, tables.describing))
         covered = tuple(map(parent, hub)) or shared_folder(tables.items)
-        pictures = [p for p in tree.pictures if p.startswith(covered) or p in own_files]
+        others = own_files.keys() | _in_other_splits(tree, tables)
+        pictures = [p for p in tree.pictures if p.startswith(covered) or p in others]
     found = gather(tree, tables, pictures, own_files, name)
     pass_over_bare_tests(tree)
     return found
@@ -25,9 +33,18 @@ def read(tree: Tree, name: str) -> Collection | None:
 
 def read_table(tree: Tree, file: str) -> Collection | None:
     """Only the pictures that one table names."""
-    tables = Tables(tree)
+    tables = Tables(tree, {})
     tables.read(file, chosen=True)
     return gather(tree, tables, [], sidecars.by_picture(tree), "")
+
+
+def _in_other_splits(tree: Tree, tables: Tables) -> set[str]:
+    """One split may have its classes in a table and another in folders, as Tiny ImageNet does."""
+    if any(item.captions for item in tables.items.values()):
+        return set()
+    listed = {None, "test", *map(split_mentioned, set(map(parent, tables.items)))}
+    folders = {f for f in set(map(parent, tree.pictures)) if split_mentioned(f) not in listed}
+    return {picture for picture in tree.pictures if parent(picture) in folders}
 
 
 def gather(
@@ -41,8 +58,9 @@ def gather(
     placed = place_pictures(list(dict.fromkeys([*listed, *pictures, *tables.items])))
     if not placed:
         return None
-    classes = {class_folder(key) for _, key in placed.values()} - {""}
-    by_folder = len(classes) > 1 and not tables.describing and not _in_batches(tree, classes)
+    filed = placed.keys() & _in_other_splits(tree, tables) if tables.describing else set(placed)
+    classes = {class_folder(placed[picture][1]) for picture in filed} - {""}
+    by_folder = len(classes) > 1 and not _in_batches(tree, classes)
     if tables.describing:
         hub = is_metadata(tables.describing[0])
         found.layout = "Hugging Face image folder" if hub else "Caption table"
@@ -61,11 +79,16 @@ def gather(
         with found.one_item():
             item.key = key
             sidecars.describe(item, tree, own_files.get(picture, ()))
-            if item.label is None and by_folder:
+            if item.label is None and by_folder and picture in filed:
                 item.label = class_folder(key) or None
             if item.captions and not tables.describing:
                 found.layout = "Pictures with caption files"
-            found.add(tables.splits.get(picture, split), item)
+            if (chosen := tables.splits.get(picture, split)) != TO_PREDICT:
+                found.add(chosen, item)
+            elif item.captions or item.label is not None:
+                found.add("test", item)
+            else:
+                tree.pass_over([picture], BARE_TESTS)
     return found
 
 

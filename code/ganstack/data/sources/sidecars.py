@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from ganstack.data.captions import cell_captions, file_captions
@@ -21,14 +22,18 @@ from ganstack.data.tree import (
     parent,
     stem,
 )
+from ganstack.errors import GanstackError
 
 _WORD = "(?<![a-z])(?:{})s?(?![a-z])"
 _FOR_TEXT = re.compile(
     _WORD.format("caption|te?xt|label|annotation|description|prompt|tag|meta|metadata|json")
 )
 _FOR_PICTURES = re.compile(_WORD.format("(?:jpeg)?image|img|pic|picture|photo|jpe?g|png"))
-_VARIETY = re.compile(r"\.(?:[a-z]{2}|captions?|tags|prompt|short|long)\.\w+$")
-"""As in `a.en.txt`. Any other middle part may belong to the name of a missing picture."""
+_VARIETY = re.compile(r"\.(?:[a-z]{2}|captions?|tags|prompt|short|long|supp[a-z-]*)\.\w+$")
+"""As in `a.en.txt`, or Google Takeout's `a.jpg.supplemental-metadata.json`, which it may cut short.
+
+Any other middle part may belong to the name of a missing picture.
+"""
 
 
 def caption_file(tree: Tree, name: str) -> tuple[str, ...]:
@@ -53,6 +58,13 @@ def describe(item: Item, tree: Tree, files: Iterable[str]) -> None:
             item.label = columns.class_label(tree.sidecar(name, MAX_LINES_BYTES))
         else:
             _describe_by_json(item, tree, name)
+
+
+def has_captions(tree: Tree, picture: str, files: Iterable[str]) -> bool:
+    item = Item("", tree.picture(picture))
+    with suppress(GanstackError):  # It is raised again when the picture is described.
+        describe(item, tree, files)
+    return bool(item.captions)
 
 
 def _rank(name: str) -> tuple[int, str]:

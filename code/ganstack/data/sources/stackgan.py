@@ -59,6 +59,7 @@ def read(tree: Tree, name: str) -> Collection | None:
                 captions = caption_file(tree, text) if text else spare
                 found.add(split, Item(key, picture, captions, label, boxes.get(fold(key)), row))
     found.class_names = _class_names(found)
+    cub.pass_over_second_texts(tree)
     _pass_over_extras(tree, {base(key) for key in boxes.keys() - set(map(fold, everything))})
     return found
 

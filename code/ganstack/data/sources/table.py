@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
 
 from ganstack.data.finder import Finder
 from ganstack.data.record import Problem
-from ganstack.data.sources import columns, parquet, workbook
+from ganstack.data.sources import columns, parquet, sidecars, unusual_columns, workbook
 from ganstack.data.sources.collect import Item, split_called, split_mentioned
 from ganstack.data.sources.rows import Row, picture_name, read_rows
 from ganstack.data.storage import is_safe
@@ -20,6 +21,8 @@ ENDINGS = (
 )
 _SAMPLE_ROWS = 50
 _MAX_GUESSES = 50
+_MAX_NAMED = 8
+_NOTHING = "it adds no caption, class or split"
 # Flickr8k also ships each caption reduced to its lemmas.
 _NEVER = re.compile(
     r".*\.lemma\..*|readme.*|licen[cs]e.*|credits|attributions?|(md5|sha[0-9]*|check)sums?|"
@@ -34,7 +37,7 @@ def candidates(tree: Tree) -> list[str]:
     folders = defaultdict(list)
     for file in files:
         own = fold(stem(base(file)))
-        of_a_picture = is_picture(own) or not taken.isdisjoint((own, stem(own)))
+        of_a_picture = is_picture(own) or not taken.isdisjoint((own, stem(own), owner(file)))
         if is_metadata(file) or not (
             tree.find(f"{stem(file)}_stats.json") or of_a_picture or _NEVER.fullmatch(own)
         ):
@@ -60,14 +63,16 @@ def _promises_captions(file: str) -> bool:
 class Tables:
     """Gathers the rows of several tables by picture."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
+    def __init__(self, tree: Tree, own_files: Mapping[str, list[str]]) -> None:
+        """A picture with captions in its `own_files` takes none from a column of another name."""
+        self.tree, self._own_files = tree, own_files
         self.items: dict[str, Item] = {}
         self.splits: dict[str, str] = {}
         self.problems: list[Problem] = []
         self.describing: list[str] = []
         """The files that gave captions or classes."""
-        self._declared: dict[str, tuple[str, str]] = {}
+        self._declared: dict[str, tuple[str, str, bool]] = {}
+        self._unclear: dict[str, list[str]] = defaultdict(list)
         self._finder = cache(self._make_finder)
 
     def read(self, file: str, chosen: bool = False) -> None:
@@ -84,10 +89,19 @@ class Tables:
             if not file.lower().endswith(".json") or self._mentions_pictures(file):
                 self.tree.doubt(file, str(error).removeprefix(place).lstrip(":, ").rstrip("."))
             return
-        if roles := {role for some in gave for role in some or ()}:
-            self.tree.use(file, ", ".join(sorted(roles)))
-            if roles - {"splits"}:
-                self.describing.append(file)
+        roles = {role for some in gave for role in some or ()}
+        if roles - {"splits", _NOTHING}:
+            self.describing.append(file)
+        if unclear := self._unclear[file]:
+            self.tree.doubt(
+                file,
+                f"captions or classes may be in {', '.join(map(repr, unclear[:_MAX_NAMED]))}; "
+                "if so, put them in one column called `caption` or `label`",
+            )
+        elif roles - {_NOTHING}:
+            self.tree.use(file, ", ".join(sorted(roles - {_NOTHING})))
+        elif roles:
+            self.tree.pass_over([file], _NOTHING)
 
     def _mentions_pictures(self, file: str) -> bool:
         words = re.findall(r'[^"\s]+', self.tree.head(file, 2**16).decode(errors="replace"))
@@ -113,13 +127,19 @@ class Tables:
                 raise self._names_no_picture(place)
             return None
         chosen = columns.Columns.choose(picture, [row for _, row in rows[:_SAMPLE_ROWS]], place)
+        cells = [row for _, row in rows]
+        chosen, unclear = unusual_columns.interpret(chosen, cells)
+        self._unclear[file] += unclear
         has = {
             "captions": chosen.captions,
-            "classes": chosen.label,
+            "classes": chosen.label or chosen.one_hot,
             "splits": chosen.split or split,
         }
         if not (roles := {role for role in has if has[role]}):
-            return roles
+            return roles if unusual_columns.unknown(chosen, cells) else {_NOTHING}
+        guessed = bool(chosen.captions) and not columns.caption_columns(chosen.captions)
+        # A contest's train.csv lists all that has a class, which other lists may then divide.
+        loosely = roles != {"splits"} and not chosen.split
         references = [picture_name(row.get(picture) or "").replace("\\", "/") for _, row in rows]
         names = finder.find_all(references, (parent(file), ""))
         earlier = {name: set(item.captions) for name, item in self.items.items()}
@@ -132,17 +152,23 @@ class Tables:
                 continue
             item = self.items.setdefault(name, Item("", self.tree.picture(name)))
             # The same table often comes in two formats.
-            new = chosen.captions_of(row, here)
+            new = () if guessed and self._has_captions(name) else chosen.captions_of(row, here)
             captions[name] += [text for text in new if text not in earlier.get(name, ())]
             if item.label is None:
                 item.label = chosen.label_of(row)
             if "trainval" in base(file).lower():  # Other lists may divide it.
                 self.splits.setdefault(name, "train")
             elif declared := chosen.split_of(row, here) or split:
-                self._declare(name, declared, here)
+                self._declare(name, declared, here, loosely)
         for name, texts in captions.items():
             self.items[name].captions += tuple(texts)
+        if guessed and not any(captions.values()):
+            return roles - {"captions"} or {_NOTHING}
         return roles
+
+    def _has_captions(self, name: str) -> bool:
+        own = self._own_files.get(name, ())
+        return bool(self.items[name].captions) or sidecars.has_captions(self.tree, name, own)
 
     def _missing(self, reference: str, folder: str) -> str | None:
         """Where a picture that is not there would lie. It says so when it is read."""
@@ -152,9 +178,13 @@ class Tables:
         there = expected in self.items or self._finder("", None).has(expected)
         return expected if is_safe(expected) and is_picture(expected) and not there else None
 
-    def _declare(self, name: str, split: str, place: str) -> None:
-        first, where = self._declared.setdefault(name, (split, place))
-        if first != split:
+    def _declare(self, name: str, split: str, place: str, loosely: bool) -> None:
+        first, where, loose = self._declared.setdefault(name, (split, place, loosely))
+        if loosely and not loose and split == "train":
+            return
+        if loose and not loosely and first == "train":
+            self._declared[name] = split, place, loosely
+        elif first != split:
             cause = f"it puts {name} in {split}, but {where} puts it in {first}. Keep one."
             self.problems.append(Problem(place, cause))
         if first == split or first == "train":

@@ -55,7 +55,7 @@ def _validation(cfg: Config, sampler: AttnGANSampler, root: Path) -> Path:
         text = pick([prompt.text for prompt in prompts], rng)
         tokens = shorten(sampler.text_encoder.tokenise(text), cfg.TEXT.WORDS_NUM, rng)
         jobs.append(Job(record.key, text, tokens))
-    folder = root / ("valid" if split.name == "test" else split.name) / "single"
+    folder = root / ("train" if split.name == "train" else "valid") / "single"
     for job, drawing, row in _draw(cfg, sampler, jobs, cfg.TRAIN.BATCH_SIZE):
         path = inside(folder, f"{job.name}_s-1.png")
         save_png(to_picture(drawing.images[-1][row]), path, caption=job.text)

@@ -41,7 +41,7 @@ def evaluate(cfg: Config, sampler: S2IGANSampler, weights: Path, out: Path | Non
         epoch = number_in_name(file) if is_original(file) else None
         folder = root / (file.stem if epoch is None else f"epoch{epoch}")
         if cfg.TEST.B_EXAMPLE:
-            folder /= Path("super", "valid" if split.name == "test" else split.name)
+            folder /= Path("super", "train" if split.name == "train" else "valid")
         draw_captions(cfg, own, split, folder)
     return root
 

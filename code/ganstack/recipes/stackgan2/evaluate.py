@@ -27,7 +27,7 @@ def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> 
 def _from_text(cfg: Config, sampler: Sampler, root: Path) -> Path:
     split = evaluation_split(open_data(cfg))
     kind = "super" if cfg.TEST.B_EXAMPLE else "single_samples"
-    folder = root / kind / ("valid" if split.name == "test" else split.name)
+    folder = root / kind / ("train" if split.name == "train" else "valid")
     draw_captions(cfg, sampler, split, folder)
     return folder
 
