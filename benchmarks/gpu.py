@@ -15,9 +15,9 @@ from time import perf_counter
 
 import torch
 
-from ganstack.api.arithmetic import time_per_call
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
 from ganstack.recipes.rehearsal import Rehearsal, self_contained
+from ganstack.runtime.arithmetic import time_per_call
 
 Job = Callable[[], object]
 

@@ -28,7 +28,7 @@ from ganstack.data.loader import Loader, stream
 from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
 from ganstack.data.record import Record, Split
 from ganstack.data.sources import open_dataset
-from ganstack.engine.allocator import keep_large_blocks
+from ganstack.runtime.allocator import keep_large_blocks
 
 BATCH = 24
 SCALES = (64, 128, 256)

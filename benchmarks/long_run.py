@@ -15,9 +15,9 @@ import torch
 
 import ganstack
 from ganstack.config import assignments
-from ganstack.engine import loop
-from ganstack.engine.allocator import keep_large_blocks
-from ganstack.engine.context import Context
+from ganstack.runtime.allocator import keep_large_blocks
+from ganstack.training import loop
+from ganstack.training.context import Context
 
 
 def in_use(device: torch.device) -> str:

@@ -15,10 +15,10 @@ from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import drawn_birds
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
-from ganstack.engine.projection import Projector, Search, psnr
-from ganstack.engine.sampler import prompts_from
+from ganstack.inference.projection import Projector, Search, psnr
+from ganstack.inference.sampler import prompts_from
+from ganstack.losses.perceptual import Perceptual
 from ganstack.nn.backbone import DEFAULT
-from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import save_png, sheet, to_picture
 

@@ -23,16 +23,16 @@ from benchmarks.yardstick import FIGURES, OF_TEST_PHOTOS, Method, Yardstick
 from ganstack.api.model import require_sampler
 from ganstack.config import assignments, entries_of
 from ganstack.data.loader import stream
-from ganstack.engine.allocator import keep_large_blocks
-from ganstack.engine.devices import choose_device
-from ganstack.engine.run_folder import weights_file
-from ganstack.engine.sampler import Sampler
-from ganstack.engine.shipped import find_model
-from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.inference.sampler import Sampler
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
+from ganstack.runtime.allocator import keep_large_blocks
+from ganstack.runtime.devices import choose_device
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.shipped import find_model
+from ganstack.storage.weights import load_state
 
 log = logging.getLogger("ganstack.benchmarks")
 

@@ -8,9 +8,9 @@ import torch
 from benchmarks.plain.stackgan2 import Generator
 from benchmarks.race import Job, main
 from ganstack.config import Config
-from ganstack.engine.allocator import keep_large_blocks
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.recipes.stackgan2.sampler import make_generator
+from ganstack.runtime.allocator import keep_large_blocks
 
 
 def ours(cfg: Config) -> Job:

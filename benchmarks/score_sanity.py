@@ -18,7 +18,6 @@ from torchvision.transforms.functional import gaussian_blur
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.devices import choose_device
 from ganstack.metrics.diversity import diversity
 from ganstack.metrics.features import look
 from ganstack.metrics.fid import fid
@@ -26,6 +25,7 @@ from ganstack.metrics.kid import kid
 from ganstack.metrics.pictures import choose, stored
 from ganstack.metrics.precision_recall import precision, recall
 from ganstack.recipes.judges import open_network
+from ganstack.runtime.devices import choose_device
 
 BLURS = (0.5, 1, 2, 4)  # Deviations in pixels.
 NOISES = (8, 16, 32, 64)  # Deviations in levels of 255.

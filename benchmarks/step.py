@@ -9,8 +9,8 @@ import torch
 
 from benchmarks.race import Job, main
 from ganstack.config import Config
-from ganstack.engine.allocator import keep_large_blocks
 from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.runtime.allocator import keep_large_blocks
 
 
 def ours(cfg: Config) -> Job:

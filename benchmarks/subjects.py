@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganstack.data.cache import source_digest
-from ganstack.data.cache_file import VERSION
+from ganstack.data.images.cache import source_digest
+from ganstack.data.images.cache_file import VERSION
+from ganstack.data.images.views import Renderer, View
 from ganstack.data.loader import stream
 from ganstack.data.record import Split
-from ganstack.data.views import Renderer, View
-from ganstack.engine.sampler import Prompt, Sampler
+from ganstack.inference.sampler import Prompt, Sampler
 from ganstack.metrics.text_match import Caption
 from ganstack.sheets import to_levels
 

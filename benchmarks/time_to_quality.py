@@ -14,7 +14,7 @@ import ganstack
 from benchmarks.quality import Candidate, add_method_flags, measure, run_command
 from benchmarks.table import table
 from ganstack.config import assignments
-from ganstack.engine.run_folder import RunFolder
+from ganstack.storage.run_folder import RunFolder
 
 TIMED_RUN = {
     "SEED": 1,

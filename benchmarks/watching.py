@@ -17,14 +17,14 @@ from tempfile import TemporaryDirectory
 import torch
 
 from ganstack.config import entries_of, find_config, read_entries
-from ganstack.engine.allocator import keep_large_blocks
-from ganstack.engine.context import Context
-from ganstack.engine.step import take_step
-from ganstack.engine.training import open_data
 from ganstack.monitor.events import Broadcast, Preview, Progress, Sink
 from ganstack.monitor.tensorboard import TensorBoard
 from ganstack.monitor.visdom import SECONDS_BETWEEN_SENDS, Visdom, server_address
 from ganstack.recipes import configure, recipe_named
+from ganstack.runtime.allocator import keep_large_blocks
+from ganstack.training.context import Context
+from ganstack.training.run import open_data
+from ganstack.training.step import take_step
 
 
 @contextmanager

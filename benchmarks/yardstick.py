@@ -16,20 +16,20 @@ from ganstack.data.loader import stream
 from ganstack.data.record import Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import MIN_TO_HOLD_OUT, hold_out
-from ganstack.engine.numerics import frozen_type
-from ganstack.engine.sampler import Sampler, prompts_from
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
+from ganstack.inference.sampler import Sampler, prompts_from
 from ganstack.metrics.diversity import diversity
 from ganstack.metrics.fid import fid
 from ganstack.metrics.kid import kid
-from ganstack.metrics.network import Network
+from ganstack.metrics.networks.network import Network
 from ganstack.metrics.pictures import CHUNK
 from ganstack.metrics.precision_recall import precision, recall
 from ganstack.metrics.scorer import REPEATS
 from ganstack.metrics.text_match import Caption, caption_pool, distractors_in, r_precision
 from ganstack.progress import counted
 from ganstack.recipes.judges import open_network
+from ganstack.runtime.numerics import frozen_type
 
 FIGURES = ("kid", "spread", "grid", "fid", "copies", "r_precision")
 """The methods of `Yardstick`, cheapest first. Each gives a value under its own name."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ganstack.config import Key, presets
 from ganstack.config.reading import MAX_BYTES
-from ganstack.engine.keys import COMMON
 from ganstack.recipes import MODULES, recipe_named
+from ganstack.training.keys import COMMON
 
 INTRODUCTION = f"""\
 <!-- Written by `make docs` from the key declarations. -->

@@ -25,4 +25,4 @@ def private_cache(tmp_path_factory):
 def no_default_judge(request, monkeypatch):
     """Only a test marked `hub` downloads the network that scores real data by default."""
     if not request.node.get_closest_marker("hub"):
-        monkeypatch.setattr("ganstack.engine.judging.DINO", "./absent")
+        monkeypatch.setattr("ganstack.training.scores.judging.DINO", "./absent")

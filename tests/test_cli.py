@@ -15,8 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from ganstack.cli import main
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
-from ganstack.engine import loop
 from ganstack.metrics import scorer
+from ganstack.training import loop
 from tests.support.golden import GOLDEN
 from tests.support.runs import (
     as_flags,

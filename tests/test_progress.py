@@ -2,7 +2,7 @@ import logging
 from itertools import count
 
 from ganstack import progress
-from ganstack.data.scan import scan
+from ganstack.data.images.scan import scan
 
 
 def test_a_long_job_writes_a_line_now_and_then_where_there_is_no_terminal(monkeypatch, caplog):

@@ -25,14 +25,14 @@ from benchmarks.quality import add_method_flags, method_of, run_command
 from benchmarks.side_by_side import read_prompts
 from benchmarks.time_to_quality import TIMED_RUN
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
+from ganstack.data.images.views import Renderer, View
 from ganstack.data.record import Dataset, Record
 from ganstack.data.sources import open_dataset
 from ganstack.data.tools.pack import pack
-from ganstack.data.views import Renderer, View
-from ganstack.engine.model_file import ModelFile
 from ganstack.errors import GanstackError
 from ganstack.files import writing
 from ganstack.recipes import configure
+from ganstack.storage.model_file import ModelFile
 from ganstack.text import DEFAULT_ENCODER
 from ganstack.text.pretrained import from_hub
 

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from ganstack.config import Config, Key
 from ganstack.data.loader import Batch, normal, stream
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.context import Context
-from ganstack.engine.keys import ADVERSARIAL, COMMON
-from ganstack.engine.recipe import Losses, Recipe, Trainer
-from ganstack.engine.sampler import Prompt, Sampler
-from ganstack.engine.weights import Original, load_original
+from ganstack.inference.sampler import Prompt, Sampler
+from ganstack.legacy.pth import Original, load_original
+from ganstack.losses.terms import as_fake, as_real
 from ganstack.nn.blocks import RGB, Encoder, Logits, Stem
-from ganstack.nn.losses import as_fake, as_real
 from ganstack.sheets import grid, save_png
+from ganstack.training.context import Context
+from ganstack.training.keys import ADVERSARIAL, COMMON
+from ganstack.training.recipe import Losses, Recipe, Trainer
 
 KEYS = (
     *COMMON,

@@ -9,9 +9,10 @@ from torch.nn import functional as F
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.api import arithmetic, bench
+from ganstack.api import bench
 from ganstack.cli import main
 from ganstack.recipes import rehearsal
+from ganstack.runtime import arithmetic
 from tests.support.runs import as_flags, last_checkpoint, tiny_config
 
 

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.finegan.clustering import k_means, teach
 from ganstack.recipes.loading import load_trained
 

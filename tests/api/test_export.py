@@ -8,11 +8,11 @@ import torch
 from safetensors.torch import load_file
 
 import ganstack
-from ganstack.api import onnx_graph
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.snapshots import model_file
+from ganstack.inference import onnx_graph
 from ganstack.recipes import recipe_named
 from ganstack.recipes.loading import load_trained
+from ganstack.storage.model_file import ModelFile
+from ganstack.training.snapshots import model_file
 from tests.support.models import pixels
 from tests.support.runs import ROOT, tiny_run, write_stackgan_layout
 

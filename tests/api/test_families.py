@@ -8,9 +8,9 @@ import pytest
 import ganstack
 from ganstack.api.model import load_painter
 from ganstack.api.painter import Shot
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.sheets import sheet
+from ganstack.storage.model_file import ModelFile
 from tests.support.models import opened, pixels
 
 

@@ -15,7 +15,7 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.api.model import load_painter
 from ganstack.api.painter import Shot
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from tests.support.models import EMBEDDING_SIZE, pixels, with_weights

@@ -12,16 +12,16 @@ from PIL import Image
 import ganstack
 from ganstack.api.targets import from_picture, read_mask, region_mask
 from ganstack.data.drawing import Bird
+from ganstack.data.images.views import View
 from ganstack.data.loader import stream
-from ganstack.data.views import View
-from ganstack.engine import projection
-from ganstack.engine.latent_file import LatentFile
-from ganstack.engine.projection import Projector, Search, autocorrelation
-from ganstack.engine.run_folder import RunFolder
-from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
-from ganstack.nn.perceptual import Perceptual
+from ganstack.inference import projection
+from ganstack.inference.projection import Projector, Search, autocorrelation
+from ganstack.inference.sampler import Prompt
+from ganstack.losses.perceptual import Perceptual
 from ganstack.recipes.loading import load_trained
+from ganstack.storage.latent_file import LatentFile
+from ganstack.storage.run_folder import RunFolder
 from tests.support.models import with_weights
 from tests.support.runs import ROOT
 

@@ -6,8 +6,8 @@ import pytest
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.engine.model_file import ModelFile
 from ganstack.sharing import without_folders
+from ganstack.storage.model_file import ModelFile
 from tests.support.models import pixels
 from tests.support.runs import tiny_run, write_stackgan_layout
 

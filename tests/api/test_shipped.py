@@ -9,8 +9,8 @@ import pytest
 
 import ganstack
 from ganstack.config import read_entries
-from ganstack.engine import shipped
-from ganstack.engine.run_folder import weights_file
+from ganstack.storage import shipped
+from ganstack.storage.run_folder import weights_file
 from tests.support.models import opened, pixels
 from tests.support.runs import ROOT, tiny_config, tiny_run
 

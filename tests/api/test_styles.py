@@ -13,13 +13,13 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.api.model import load_painter
 from ganstack.api.painter import Shot
-from ganstack.api.path_length import measure_paths
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.path_length import measure_paths
+from ganstack.inference.sampler import Prompt
 from ganstack.metrics.path_length import path_length
-from tests.api.serving import serving
 from tests.support.models import opened, pixels
 from tests.support.runs import ROOT, tiny_run
+from tests.support.serving import serving
 
 MODEL = ROOT / "tests" / "formats" / "stylegan2_v1.safetensors"
 RED, BLUE = "a red bird", "a blue bird"

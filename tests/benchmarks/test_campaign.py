@@ -16,7 +16,7 @@ from benchmarks import gpu
 from benchmarks.campaign import bundle, report, run
 from benchmarks.campaign.tasks import MODEL, Plan, Task
 from benchmarks.table import TRAINING
-from ganstack.data.decode import decode
+from ganstack.data.images.decode import decode
 from ganstack.data.sources import open_dataset
 from tests.support.runs import ROOT, as_flags, tiny_config, write_stackgan_layout
 

@@ -11,9 +11,9 @@ from PIL import Image
 from benchmarks import quality, side_by_side, subjects, time_to_quality
 from benchmarks.table import COLUMNS, TEST, TRAINING
 from benchmarks.yardstick import Method, Yardstick, grid_strength, spectrum
-from ganstack.engine.run_folder import RunFolder
 from ganstack.errors import GanstackError
-from ganstack.metrics.network import Network
+from ganstack.metrics.networks.network import Network
+from ganstack.storage.run_folder import RunFolder
 from tests.support.models import run_of  # noqa: F401
 from tests.support.runs import as_flags, tiny_config, tiny_run
 

@@ -6,8 +6,8 @@ import torch
 from PIL import Image
 
 from benchmarks.drawn_judge import bird_mask, body_colour
-from ganstack.data.decode import decode
 from ganstack.data.drawn import NEW_SENTENCES, SENTENCES, drawn_birds
+from ganstack.data.images.decode import decode
 from ganstack.data.loader import Loader
 from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
 from ganstack.sheets import to_picture

@@ -7,11 +7,11 @@ import torch.distributed as dist
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.engine import acceleration
-from ganstack.engine.gradients import averaged
-from ganstack.engine.sampler import Sampler
-from ganstack.engine.team import joined
+from ganstack.inference.sampler import Sampler
 from ganstack.recipes import MODULES, recipe_named
+from ganstack.runtime.distributed.gradients import averaged
+from ganstack.runtime.distributed.team import joined
+from ganstack.training import acceleration
 from tests.support.runs import (
     assert_same_state,
     interrupt_every,

@@ -16,7 +16,7 @@ import ganstack
 from ganstack.cli import main
 from ganstack.errors import GanstackError
 from ganstack.metrics.features import look
-from ganstack.metrics.network import from_matcher, pixels
+from ganstack.metrics.networks.network import from_matcher, pixels
 from ganstack.metrics.pictures import PictureSet
 from ganstack.metrics.scorer import Scorer
 from ganstack.metrics.text_match import Caption

@@ -9,9 +9,9 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ganstack
-from ganstack.engine import loop
-from ganstack.engine.run_folder import RunFolder
-from ganstack.engine.watching import open_sinks
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training import loop
+from ganstack.training.sinks import open_sinks
 from tests.support.runs import metrics, tiny_run
 
 

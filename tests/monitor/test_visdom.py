@@ -13,9 +13,9 @@ import time
 import pytest
 from PIL import Image
 
-from ganstack.engine import loop
 from ganstack.monitor import visdom
 from ganstack.monitor.events import Preview
+from ganstack.training import loop
 from tests.support.runs import assert_same_state, metrics, tiny_run
 
 pytest.importorskip("tornado", reason="the visdom extra is not installed")

@@ -12,13 +12,13 @@ from safetensors.torch import load_file
 import ganstack
 from ganstack.config import entries_of, find_config, presets, read_entries
 from ganstack.data.loader import stream
-from ganstack.engine import loop
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.snapshots import model_file
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.damsm.attention_pictures import attention_strip
 from ganstack.recipes.loading import load_trained
+from ganstack.training import loop
+from ganstack.training.snapshots import model_file
 from tests.support.attngan import captions_in, with_vocabulary, write_vocabulary
 from tests.support.golden import Golden
 from tests.support.runs import (

@@ -6,7 +6,7 @@ import torch
 from benchmarks.plain import attngan as plain
 from benchmarks.plain.damsm import TextEncoder
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.damsm.model import encode_captions
 from ganstack.recipes.loading import load_trained
 from tests.support.attngan import (

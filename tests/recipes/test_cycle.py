@@ -10,7 +10,7 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.config import read_entries
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure
 from ganstack.recipes.cycle.networks import Encoded
 from ganstack.recipes.cycle.trainer import r_precision

@@ -15,13 +15,13 @@ from safetensors.torch import save_file
 from ganstack.config import entries_of
 from ganstack.data.pairs import classes
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context, Tally
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure
 from ganstack.recipes.damsm.captions import shorten, vocabulary_for
 from ganstack.recipes.damsm.encoders import build_text_encoder, new_image_encoder
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.loading import load_trained
+from ganstack.training.context import Context, Tally
 from tests.support.attngan import write_vocabulary
 from tests.support.runs import metrics, tiny_config, tiny_run, write_pictures, write_stackgan_layout
 

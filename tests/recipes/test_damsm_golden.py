@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from benchmarks.plain import damsm as plain
+from ganstack.conditioning.image_encoders import Seen
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
-from ganstack.engine.image_encoders import Seen
 from ganstack.recipes.damsm.encoders import (
     IMAGE,
     as_original,
@@ -21,6 +20,7 @@ from ganstack.recipes.damsm.losses import matching_losses, sentence_scores, word
 from ganstack.recipes.damsm.model import encode_captions, gammas
 from ganstack.recipes.damsm.text import RNN_ENCODER, pad
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
+from ganstack.training.context import Context
 from tests.support.attngan import golden_batch, original_state, with_vocabulary
 from tests.support.golden import Golden, record_gradients
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import ganstack
 from ganstack.cli import main
-from ganstack.engine.sampler import Sampler
+from ganstack.inference.sampler import Sampler
 from ganstack.recipes import MODULES, recipe_named
 from tests.support.runs import ROOT, assert_same_state, interrupt_every, last_checkpoint, tiny_run
 

@@ -12,12 +12,9 @@ from ganstack import GanstackError
 from ganstack.config import entries_of, find_config, read_entries
 from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.snapshots import Snapshots
-from ganstack.engine.step import take_step
-from ganstack.engine.weights import Original
-from ganstack.nn.objectives import OBJECTIVES
+from ganstack.inference.sampler import Prompt
+from ganstack.legacy.pth import Original
+from ganstack.losses.objectives import OBJECTIVES
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.codes import part_of, tied_to
 from ganstack.recipes.finegan.losses import looseness
@@ -25,6 +22,9 @@ from ganstack.recipes.finegan.networks import PatchD, SteepMask, scene_size
 from ganstack.recipes.finegan.trainer import HARD_NEGATIVES, FineGAN_trainer
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import to_picture
+from ganstack.training.context import Context
+from ganstack.training.snapshots import Snapshots
+from ganstack.training.step import take_step
 from tests.support.golden import GOLDEN, Golden
 from tests.support.models import run_of  # noqa: F401
 from tests.support.runs import (

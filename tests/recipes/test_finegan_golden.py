@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.plain import finegan as plain
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.weights import load_original
+from ganstack.inference.sampler import Prompt
+from ganstack.legacy.pth import load_original
 from ganstack.recipes.finegan.codes import as_one_hot, part_of
 from ganstack.recipes.finegan.losses import background_cells
 from ganstack.recipes.finegan.networks import as_scene

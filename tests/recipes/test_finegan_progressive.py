@@ -10,11 +10,11 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.cli import main
 from ganstack.data.loader import stream
-from ganstack.engine import loop
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.step import take_step
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.finegan_progressive.networks import LocalD, Shrinking, grow, outside
 from ganstack.recipes.loading import load_trained
+from ganstack.training import loop
+from ganstack.training.step import take_step
 from tests.support.golden import record_gradients
 from tests.support.runs import (
     assert_same_state,

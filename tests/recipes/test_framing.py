@@ -7,8 +7,8 @@ from PIL import Image
 
 from ganstack.config import entries_of
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
 from ganstack.recipes import configure, recipe_named
+from ganstack.training.context import Context
 from tests.support.runs import tiny_config, tiny_run
 
 SIDE = 16

@@ -6,10 +6,10 @@ from PIL import Image
 
 import ganstack
 from ganstack.data.loader import stream
-from ganstack.engine.latent_file import fingerprint
-from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.loading import load_trained
+from ganstack.storage.latent_file import fingerprint
 from tests.support.models import run_of  # noqa: F401
 from tests.support.runs import assert_same_state, last_checkpoint, metrics, tiny_run
 

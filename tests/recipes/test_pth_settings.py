@@ -7,7 +7,7 @@ import pytest
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.engine.weights import Original
+from ganstack.legacy.pth import Original
 from tests.support.models import pixels
 from tests.support.runs import tiny_config, tiny_run
 

@@ -11,12 +11,12 @@ from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.engine.average import batch_norms
-from ganstack.engine.weights import Original
-from ganstack.nn.losses import consistency
+from ganstack.legacy.pth import Original
+from ganstack.losses.terms import consistency
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.s2igan.matching import read_matcher
 from ganstack.recipes.s2igan.networks import RelationClassifier
+from ganstack.training.average import batch_norms
 from tests.support.runs import (
     last_checkpoint,
     metrics,

@@ -11,16 +11,16 @@ import ganstack
 from ganstack.config import entries_of, find_config, flatten, read_entries
 from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
-from ganstack.engine.run_folder import RunFolder
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt
+from ganstack.legacy.pth import Original
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan1.sampler import run_generator
 from ganstack.recipes.stackgan1.trainer import make_trainer
 from ganstack.sheets import to_picture
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training.context import Context
 from tests.support.golden import GOLDEN, Golden
 from tests.support.runs import (
     last_checkpoint,

@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.plain import stackgan1 as plain
 from ganstack.data.sources import open_dataset
-from ganstack.engine.weights import load_original
+from ganstack.legacy.pth import load_original
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan1.sampler import run_generator
 from tests.support.golden import Golden, record_gradients

@@ -7,13 +7,13 @@ from PIL import Image
 from ganstack.config import entries_of
 from ganstack.data.loader import stream
 from ganstack.data.sources import open_dataset
-from ganstack.engine.average import batch_norms
-from ganstack.engine.context import Context
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.step import take_step
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure
 from ganstack.recipes.stackgan1.sampler import run_generator
 from ganstack.recipes.stackgan1.trainer import make_trainer
+from ganstack.training.average import batch_norms
+from ganstack.training.context import Context
+from ganstack.training.step import take_step
 from tests.support.golden import record_gradients
 from tests.support.runs import tiny_config
 

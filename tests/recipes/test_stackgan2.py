@@ -13,12 +13,12 @@ from ganstack.config import entries_of
 from ganstack.data.loader import stream
 from ganstack.data.pairs import class_ids, other_records, other_rows
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
-from ganstack.engine.run_folder import RunFolder
-from ganstack.nn.losses import as_fake
+from ganstack.losses.terms import as_fake
 from ganstack.recipes import configure
 from ganstack.recipes.stackgan2.sampler import run_generator
 from ganstack.recipes.stackgan2.trainer import GANTrainer, condGANTrainer
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training.context import Context
 from tests.support.golden import GOLDEN
 from tests.support.runs import last_checkpoint, tiny_config, tiny_run, write_stackgan_layout
 

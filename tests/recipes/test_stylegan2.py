@@ -8,8 +8,8 @@ from PIL import Image
 import ganstack
 from benchmarks.plain import stylegan2 as plain
 from ganstack import GanstackError
-from ganstack.engine.contest import REAL_SIGN, Contest
-from ganstack.engine.run_folder import RunFolder
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training.losses.contest import REAL_SIGN, Contest
 from tests.support.runs import (
     ROOT,
     assert_same_state,

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from benchmarks.plain import stylegan2 as plain
 from ganstack.config import entries_of, find_config, read_entries
-from ganstack.nn import penalties
+from ganstack.losses import penalties
 from ganstack.recipes import configure
 from ganstack.recipes.stylegan2 import layers
 from ganstack.recipes.stylegan2.layers import DownBlock, Filter, StyleLayer

@@ -6,9 +6,9 @@ from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.nn.augment import TRANSFORMS, Augmenter
+from ganstack.losses.augment import TRANSFORMS, Augmenter
+from ganstack.losses.dice import Dice
 from ganstack.nn.backbone import Backbone
-from ganstack.nn.dice import Dice
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.step import Seen

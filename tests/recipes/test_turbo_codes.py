@@ -12,7 +12,7 @@ from ganstack import GanstackError
 from ganstack.config import entries_of
 from ganstack.data.pictures import centre_crops
 from ganstack.data.sources import open_dataset
-from ganstack.engine.sampler import Prompt
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.rehearsal import Rehearsal

@@ -10,8 +10,8 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.config import entries_of, read_entries
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.weights import Original
+from ganstack.inference.sampler import Prompt
+from ganstack.legacy.pth import Original
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from tests.metrics.conftest import classifier  # noqa: F401

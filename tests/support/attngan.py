@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from ganstack.engine.image_encoders import Seen
+from ganstack.conditioning.image_encoders import Seen
 
 
 def write_vocabulary(folder, words, captions=((), ())):

@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 
 from ganstack.config import entries_of, read_entries
 from ganstack.data.sources import open_dataset
-from ganstack.engine.context import Context
 from ganstack.recipes import configure, recipe_named
+from ganstack.training.context import Context
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from PIL import Image
 
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.run_folder import RunFolder
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import RunFolder
 from tests.support.runs import tiny_run, write_stackgan_layout
 
 EMBEDDING_SIZE = 12

@@ -10,8 +10,8 @@ from contextlib import redirect_stderr
 import torch
 
 from ganstack.cli import main
-from ganstack.engine import loop
 from ganstack.recipes import MODULES
+from ganstack.training import loop
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -70,7 +70,7 @@ def _announcing(flags, environment, stepping):
 
 
 def _rank(flags, environment, notes, fatal):
-    from ganstack.engine import gradients, team
+    from ganstack.runtime.distributed import gradients, team
 
     os.environ.update(environment)
     gradients.BUCKET_BYTES = 2000  # Several buckets, even for tiny networks.

@@ -13,10 +13,10 @@ from PIL import Image
 
 import ganstack
 from ganstack.config import entries_of, flatten
-from ganstack.engine import loop
-from ganstack.engine.run_folder import RunFolder
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training import loop
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, str(ROOT / "main.py")]

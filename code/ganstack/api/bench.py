@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ganstack.api.arithmetic import Operations, peak_speed, time_per_call
 from ganstack.api.configs import ConfigSource, read_source
 from ganstack.config import Config, entries_of, value_of
 from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
-from ganstack.engine.acceleration import describe
-from ganstack.engine.context import Context
-from ganstack.engine.devices import choose_device
-from ganstack.engine.memory import short_of_memory_in_steps
-from ganstack.engine.numerics import tuned_backends
-from ganstack.engine.recipe import Phase
-from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.rehearsal import Rehearsal, self_contained
+from ganstack.runtime.arithmetic import Operations, peak_speed, time_per_call
+from ganstack.runtime.devices import choose_device
+from ganstack.runtime.memory import short_of_memory_in_steps
+from ganstack.runtime.numerics import tuned_backends
+from ganstack.training.acceleration import describe
+from ganstack.training.context import Context
+from ganstack.training.recipe import Phase
+from ganstack.training.run import open_data
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from ganstack.api.configs import StrPath
 from ganstack.api.painter import Painter
 from ganstack.api.prompts import whole_number
 from ganstack.api.targets import picture_files, read_framed
-from ganstack.engine.sampler import Captioner, Trained
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Captioner, Trained
 
 MAX_WORDS = 1000
 

@@ -18,14 +18,14 @@ from ganstack.data.pictures import PictureOptions, View, prepare
 from ganstack.data.record import Dataset, Record, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
-from ganstack.engine.context import picture_options
-from ganstack.engine.devices import choose_device
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.metrics.agreement import matched_accuracy, normalised_mutual_information
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.clustering import k_means, read, teach
 from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.runtime.devices import choose_device
+from ganstack.training.context import picture_options
 
 log = logging.getLogger(__name__)
 

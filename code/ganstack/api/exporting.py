@@ -4,12 +4,12 @@ import logging
 from contextlib import ExitStack
 from pathlib import Path
 
-from ganstack.api.onnx_graph import onnx_graph
-from ganstack.engine.sampler import Sampler, Trained
-from ganstack.engine.snapshots import model_file
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.inference.onnx_graph import onnx_graph
+from ganstack.inference.sampler import Sampler, Trained
 from ganstack.recipes import recipe_named
+from ganstack.training.snapshots import model_file
 
 log = logging.getLogger(__name__)
 

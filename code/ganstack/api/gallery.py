@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from ganstack.api.painter import Painter, Series, Shot
-from ganstack.engine.sampler import Prompt, Rows
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt, Rows
 from ganstack.progress import counted
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.sheets import font, save_gif, save_png, sheet

@@ -14,12 +14,12 @@ from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
 from ganstack.api.painter import Painter, Series, Shot
 from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
 from ganstack.config import entries_of
-from ganstack.engine.devices import choose_device
-from ganstack.engine.sampler import Sampler, Trained
-from ganstack.engine.shipped import find_model
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Sampler, Trained
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
+from ganstack.runtime.devices import choose_device
+from ganstack.storage.shipped import find_model
 
 log = logging.getLogger(__name__)
 

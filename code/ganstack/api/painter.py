@@ -11,10 +11,10 @@ from torch import Tensor
 
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
-from ganstack.engine.memory import short_of_memory
-from ganstack.engine.numerics import exactly
-from ganstack.engine.sampler import Captioner, Prompt, Rows, Sampler, require_finite
+from ganstack.inference.sampler import Captioner, Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
+from ganstack.runtime.memory import short_of_memory
+from ganstack.runtime.numerics import exactly
 from ganstack.sheets import to_picture
 
 

@@ -9,11 +9,11 @@ import torch
 from ganstack.config import Entry, entries_of
 from ganstack.data.pictures import PictureStore, View
 from ganstack.data.record import Dataset
-from ganstack.engine.context import Context
-from ganstack.engine.snapshots import model_file
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.training.context import Context
+from ganstack.training.snapshots import model_file
 
 
 class _Asked(Exception):

@@ -20,10 +20,9 @@ from ganstack.api.painter import Painter
 from ganstack.api.prompts import MAX_SEED, number, whole_number
 from ganstack.api.targets import from_picture, picture_files, read_framed, read_mask
 from ganstack.data.loader import Batch, stream
-from ganstack.engine.devices import choose_device
-from ganstack.engine.latent_file import LatentFile, fingerprint
-from ganstack.engine.memory import short_of_memory
-from ganstack.engine.projection import (
+from ganstack.errors import GanstackError
+from ganstack.files import require_folder, writing
+from ganstack.inference.projection import (
     DOMAIN_WEIGHT,
     PictureEncoder,
     Projector,
@@ -31,14 +30,15 @@ from ganstack.engine.projection import (
     psnr,
     rows_of,
 )
-from ganstack.engine.run_folder import RunFolder
-from ganstack.errors import GanstackError
-from ganstack.files import require_folder, writing
+from ganstack.losses.perceptual import Perceptual
 from ganstack.nn import backbone
-from ganstack.nn.perceptual import Perceptual
 from ganstack.progress import counted
 from ganstack.recipes.loading import load_trained
+from ganstack.runtime.devices import choose_device
+from ganstack.runtime.memory import short_of_memory
 from ganstack.sheets import save_gif, save_png, to_picture
+from ganstack.storage.latent_file import LatentFile, fingerprint
+from ganstack.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from numbers import Integral, Real
 import numpy as np
 from torch import Tensor
 
-from ganstack.data.tables import clean_captions
-from ganstack.engine.sampler import TAKES_NO_TEXT, Prompt, Sampler
+from ganstack.data.reading.tables import clean_captions
 from ganstack.errors import GanstackError, suggestion
+from ganstack.inference.sampler import TAKES_NO_TEXT, Prompt, Sampler
 
 MAX_PICTURES = 1_000_000
 MAX_SEED = 2**63 - 1

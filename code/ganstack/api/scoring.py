@@ -11,32 +11,32 @@ from typing import Any
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.api.path_length import measure_paths
 from ganstack.data.pictures import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import HELD_OUT, evaluation_split
-from ganstack.engine.context import picture_options
-from ganstack.engine.devices import choose_device
-from ganstack.engine.held_out import held_out_split, unseen_split
-from ganstack.engine.memory import short_of_memory
-from ganstack.engine.run_folder import RunFolder, weights_file
-from ganstack.engine.sampler import Sampler, prompts_from
-from ganstack.engine.score_samples import rows_to_draw, samples_of
-from ganstack.engine.shipped import find_model
 from ganstack.errors import GanstackError
+from ganstack.inference.path_length import measure_paths
+from ganstack.inference.sampler import Sampler, prompts_from
+from ganstack.losses.perceptual import Perceptual
 from ganstack.metrics.catalogue import MAX_SAMPLES, OF_TEXT, TAGS, parse_metrics
-from ganstack.metrics.matching import choose_matcher
-from ganstack.metrics.network import Network
+from ganstack.metrics.networks.matching import choose_matcher
+from ganstack.metrics.networks.network import Network
 from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
 from ganstack.metrics.scorer import Result, Scorer, caveats
 from ganstack.nn.backbone import DEFAULT
-from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes import configure
 from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+from ganstack.runtime.devices import choose_device
+from ganstack.runtime.memory import short_of_memory
 from ganstack.sharing import without_folders
+from ganstack.storage.held_out import held_out_split, unseen_split
+from ganstack.storage.run_folder import RunFolder, weights_file
+from ganstack.storage.shipped import find_model
+from ganstack.training.context import picture_options
+from ganstack.training.scores.samples import rows_to_draw, samples_of
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,13 @@ from torch import Tensor
 
 from ganstack.api.configs import StrPath
 from ganstack.config import Config
-from ganstack.data.decode import Encoded
+from ganstack.data.images.decode import Encoded
+from ganstack.data.images.scan import scan
+from ganstack.data.images.store import listed
+from ganstack.data.images.views import Renderer, View
+from ganstack.data.reading.storage import Folder
+from ganstack.data.reading.tree import Member, is_picture
 from ganstack.data.record import Blob, Problem, Record
-from ganstack.data.scan import scan
-from ganstack.data.storage import Folder
-from ganstack.data.store import listed
-from ganstack.data.tree import Member, is_picture
-from ganstack.data.views import Renderer, View
 from ganstack.errors import GanstackError
 
 # Left, top, right and bottom, as shares of the square.

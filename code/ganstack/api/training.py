@@ -7,10 +7,10 @@ from typing import Any
 
 from ganstack.api.configs import ConfigSource, StrPath, read_source
 from ganstack.config import entries_of
-from ganstack.engine.launch import follows
-from ganstack.engine.memory import short_of_memory_in_steps
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
+from ganstack.runtime.distributed.launch import follows
+from ganstack.runtime.memory import short_of_memory_in_steps
 
 log = logging.getLogger(__name__)
 

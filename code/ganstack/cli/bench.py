@@ -25,7 +25,7 @@ def register(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from ganstack.api.bench import bench
     from ganstack.config import assignments
-    from ganstack.engine.allocator import keep_large_blocks
+    from ganstack.runtime.allocator import keep_large_blocks
 
     keep_large_blocks()
     changes = assignments(args.set) | ({"DATA_DIR": args.data_dir} if args.data_dir else {})

@@ -127,8 +127,8 @@ def _framed_by_config(args: Namespace) -> "Framed":
     from ganstack.api.configs import read_source
     from ganstack.api.preview import training_view
     from ganstack.config import assignments, entries_of
-    from ganstack.engine.context import picture_options
     from ganstack.recipes import configure
+    from ganstack.training.context import picture_options
 
     changes = assignments(args.set) | {"DATA_DIR": args.data}
     entries = read_source(args.cfg) | entries_of(changes, "--set")

@@ -11,7 +11,7 @@ from ganstack.errors import GanstackError
 from ganstack.files import require_folder
 
 if TYPE_CHECKING:
-    from ganstack.engine.sampler import Prompt, Sampler
+    from ganstack.inference.sampler import Prompt, Sampler
 
 log = logging.getLogger(__name__)
 
@@ -106,11 +106,11 @@ def _redraw(args: Namespace) -> None:
 
 def _prompts(args: Namespace, sampler: "Sampler") -> list["Prompt"]:
     from ganstack.api.prompts import make_prompts
-    from ganstack.data.tables import read_lines
+    from ganstack.data.reading.tables import read_lines
 
     codes = {name: value for name in _CODES if (value := getattr(args, name)) is not None}
     if args.embeddings:
-        from ganstack.data.embeddings import read_embeddings
+        from ganstack.data.reading.embeddings import read_embeddings
 
         if args.texts or args.prompts:
             raise GanstackError("--embeddings takes the place of prompts. Give one or the other.")

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
             "For a table, each run has its figures in metrics.jsonl."
         )
 
-    from ganstack.engine.watching import compare_runs
+    from ganstack.training.sinks import compare_runs
 
     compare_runs(args.runs, page)
     print(page)

@@ -19,7 +19,7 @@ def register(commands: _SubParsersAction) -> None:
 
 def run(args: Namespace) -> None:
     from ganstack.api.prompts import make_prompts
-    from ganstack.data.embeddings import read_embeddings
+    from ganstack.data.reading.embeddings import read_embeddings
     from ganstack.serve.server import Playground
 
     painter, menu = painter_of(args), []

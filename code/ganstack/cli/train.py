@@ -18,9 +18,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ganstack.api.training import train
     from ganstack.config import assignments
-    from ganstack.engine.allocator import keep_large_blocks
-    from ganstack.engine.launch import follows
-    from ganstack.engine.run_folder import RunFolder
+    from ganstack.runtime.allocator import keep_large_blocks
+    from ganstack.runtime.distributed.launch import follows
+    from ganstack.storage.run_folder import RunFolder
 
     keep_large_blocks()
     folder = train(

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganstack.data.images.store import PictureOptions, PictureStore, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import Arrays, Batch, Field
-from ganstack.data.store import PictureOptions, PictureStore, prepare
-from ganstack.data.views import View
 from ganstack.errors import GanstackError
 
 __all__ = ["PictureOptions", "PictureStore", "Pictures", "View", "centre_crops", "prepare"]

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import replace
 
+from ganstack.data.reading.tree import base, parent
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources.collect import shared_folder
-from ganstack.data.tree import base, parent
 from ganstack.errors import GanstackError
 
 HELD_OUT = "held-out"

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganstack.metrics.network import Network, Seen
+from ganstack.metrics.networks.network import Network, Seen
 
 _HUES = {
     "red": 0,

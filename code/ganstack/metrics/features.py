@@ -13,7 +13,7 @@ import torch
 
 from ganstack.errors import GanstackError
 from ganstack.files import atomic, cache_folder
-from ganstack.metrics.network import Network, Seen
+from ganstack.metrics.networks.network import Network, Seen
 from ganstack.metrics.pictures import PictureSet
 
 log = logging.getLogger(__name__)

@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.data.cache import source_digest
-from ganstack.data.cache_file import VERSION
-from ganstack.data.decode import Encoded
+from ganstack.data.images.cache import source_digest
+from ganstack.data.images.cache_file import VERSION
+from ganstack.data.images.decode import Encoded
+from ganstack.data.images.scan import scan
+from ganstack.data.images.store import listed
+from ganstack.data.images.views import Renderer
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View
 from ganstack.data.record import Dataset, Problem, Split
-from ganstack.data.scan import scan
 from ganstack.data.splits import HELD_OUT
-from ganstack.data.store import listed
-from ganstack.data.views import Renderer
 from ganstack.errors import GanstackError
-from ganstack.metrics.network import Network, Seen
+from ganstack.metrics.networks.network import Network, Seen
 from ganstack.metrics.text_match import Caption
 from ganstack.sharing import without_folders
 

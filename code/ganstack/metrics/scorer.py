@@ -15,7 +15,7 @@ from ganstack.metrics.features import cached_features, look
 from ganstack.metrics.fid import fid
 from ganstack.metrics.inception_score import inception_score, nlpp
 from ganstack.metrics.kid import kid
-from ganstack.metrics.network import Network, Seen
+from ganstack.metrics.networks.network import Network, Seen
 from ganstack.metrics.pictures import CHUNK, PictureSet
 from ganstack.metrics.precision_recall import coverage, precision, recall
 from ganstack.metrics.text_match import (

@@ -1,1 +1,1 @@
-"""Layers and losses that recipes share."""
+"""Layers and networks that recipes share."""

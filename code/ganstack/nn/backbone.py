@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ganstack.errors import GanstackError, suggestion
-from ganstack.nn.frozen import specialise
+from ganstack.nn.fast.frozen import specialise
 
 DEFAULT = "timm/resnet18.a1_in1k"
 _OFFLINE = (

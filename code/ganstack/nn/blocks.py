@@ -10,8 +10,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.convolutions import Conv3, Conv4, JointConv, UpConv, WholeConv, split_like
-from ganstack.nn.pointwise import GLU, BatchNorm
+from ganstack.nn.fast.convolutions import Conv3, Conv4, JointConv, UpConv, WholeConv, split_like
+from ganstack.nn.fast.pointwise import GLU, BatchNorm
 from ganstack.nn.recompute import Block
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ganstack.config import Config, Entry, build
-from ganstack.engine.shipped import find_model, is_shipped
 from ganstack.errors import GanstackError, suggestion
+from ganstack.storage.shipped import find_model, is_shipped
 
 if TYPE_CHECKING:
-    from ganstack.engine.recipe import Recipe
+    from ganstack.training.recipe import Recipe
 
 # The first takes any config that no other claims.
 MODULES = {

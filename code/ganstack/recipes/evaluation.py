@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from ganstack.conditioning.sentences import all_prompts
 from ganstack.config import Config
 from ganstack.data.loader import stream
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.sampler import Prompt, Sampler
-from ganstack.engine.sentences import all_prompts
-from ganstack.engine.shipped import is_shipped
-from ganstack.engine.training import open_data
+from ganstack.inference.sampler import Prompt, Sampler
 from ganstack.progress import counted
 from ganstack.sheets import save_png, to_picture
+from ganstack.storage.shipped import is_shipped
+from ganstack.training.run import open_data
 
 
 def numbered_pictures(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:

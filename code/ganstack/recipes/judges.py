@@ -5,11 +5,11 @@ from pathlib import Path
 import safetensors
 import torch
 
-from ganstack.engine.run_folder import RunFolder
 from ganstack.errors import GanstackError
-from ganstack.metrics.loading import load_network
-from ganstack.metrics.network import Matcher, Network, from_matcher
+from ganstack.metrics.networks.loading import load_network
+from ganstack.metrics.networks.network import Matcher, Network, from_matcher
 from ganstack.recipes.loading import load_trained
+from ganstack.storage.run_folder import RunFolder
 
 
 def open_network(spec: str, device: torch.device) -> Network:

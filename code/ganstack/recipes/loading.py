@@ -5,12 +5,13 @@ from copy import deepcopy
 from pathlib import Path
 
 from ganstack.config import Config, entries_of
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.run_folder import weights_file
-from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Trained
+from ganstack.legacy.pth import Original, is_original
 from ganstack.recipes import configure, recipe_named
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.weights import load_state
 
 log = logging.getLogger(__name__)
 

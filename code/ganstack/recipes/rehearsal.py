@@ -15,20 +15,20 @@ from ganstack.data.loader import Batch
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
-from ganstack.engine.acceleration import accelerate
-from ganstack.engine.context import Context
-from ganstack.engine.devices import seed_torch
-from ganstack.engine.keys import SENTENCES
-from ganstack.engine.loop import own_batches
-from ganstack.engine.memory import short_of_memory_for_networks
-from ganstack.engine.numerics import tuned_backends
-from ganstack.engine.recipe import Losses, Recipe, Trainer
-from ganstack.engine.snapshots import model_file
-from ganstack.engine.step import take_step
-from ganstack.engine.training import check_before_training
 from ganstack.recipes import configure, recipe_named
+from ganstack.runtime.devices import seed_torch
+from ganstack.runtime.memory import short_of_memory_for_networks
+from ganstack.runtime.numerics import tuned_backends
 from ganstack.text import DEFAULT_DIMENSION
 from ganstack.text.tokens import words
+from ganstack.training.acceleration import accelerate
+from ganstack.training.context import Context
+from ganstack.training.keys import SENTENCES
+from ganstack.training.loop import own_batches
+from ganstack.training.recipe import Losses, Recipe, Trainer
+from ganstack.training.run import check_before_training
+from ganstack.training.snapshots import model_file
+from ganstack.training.step import take_step
 
 _MINIATURE = 256
 _WORDS_IN_A_CAPTION = 8

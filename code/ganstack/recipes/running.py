@@ -10,16 +10,16 @@ from typing import Any
 import torch
 
 from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
-from ganstack.engine import launch
-from ganstack.engine.devices import choose_device, choose_devices
-from ganstack.engine.judging import Judges
-from ganstack.engine.run_folder import RunFolder, weights_file
-from ganstack.engine.team import Team
-from ganstack.engine.training import check_before_training, train
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained
+from ganstack.runtime.devices import choose_device, choose_devices
+from ganstack.runtime.distributed import launch
+from ganstack.runtime.distributed.team import Team
+from ganstack.storage.run_folder import RunFolder, weights_file
+from ganstack.training.run import check_before_training, train
+from ganstack.training.scores.judging import Judges
 
 log = logging.getLogger(__name__)
 

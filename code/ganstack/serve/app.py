@@ -10,8 +10,8 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from ganstack.api.painter import Painter
-from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt
 from ganstack.serve.orders import MAX_CHARACTERS, MAX_COUNT, BadField, fulfil, read_order
 
 MAX_BODY_BYTES = 64 * 1024

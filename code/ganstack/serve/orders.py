@@ -21,8 +21,8 @@ from ganstack.api.prompts import (
     remarks,
     whole_number,
 )
-from ganstack.engine.sampler import Prompt, Sampler
 from ganstack.errors import GanstackError, suggestion
+from ganstack.inference.sampler import Prompt, Sampler
 
 MAX_COUNT = 16
 MAX_CHARACTERS = 1000

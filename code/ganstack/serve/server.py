@@ -9,8 +9,8 @@ from waitress.server import create_server
 
 from ganstack.api.painter import Painter, Shot
 from ganstack.api.prompts import whole_number
-from ganstack.engine.sampler import Prompt
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt
 from ganstack.serve.app import MAX_BODY_BYTES, make_app
 
 log = logging.getLogger(__name__)

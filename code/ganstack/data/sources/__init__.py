@@ -10,26 +10,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from ganstack.data.reading.storage import TAR_ENDINGS, Folder, Tar, Zip
+from ganstack.data.reading.tree import Tree, is_picture, stem
 from ganstack.data.record import Dataset, Problem
-from ganstack.data.sources import (
+from ganstack.data.sources import columns, leftovers, table, workbook
+from ganstack.data.sources.aside import set_aside
+from ganstack.data.sources.collect import Collection, split_called
+from ganstack.data.sources.layouts import (
     coco,
-    columns,
     cub,
     hdf5,
-    leftovers,
     loose,
     lsun,
     parquet,
     stackgan,
-    table,
     unpacked,
     webdataset,
-    workbook,
 )
-from ganstack.data.sources.aside import set_aside
-from ganstack.data.sources.collect import Collection, split_called
-from ganstack.data.storage import TAR_ENDINGS, Folder, Tar, Zip
-from ganstack.data.tree import Tree, is_picture, stem
 from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)

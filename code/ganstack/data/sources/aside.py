@@ -14,9 +14,9 @@ from math import isqrt
 from pathlib import Path
 from typing import IO
 
+from ganstack.data.reading.storage import TAR_ENDINGS, Folder, derived_path, is_litter, remembered
+from ganstack.data.reading.tree import COMMON_ENDINGS, Tree, base, fold, owner, parent, stem
 from ganstack.data.sources.collect import split_called
-from ganstack.data.storage import TAR_ENDINGS, Folder, derived_path, is_litter, remembered
-from ganstack.data.tree import COMMON_ENDINGS, Tree, base, fold, owner, parent, stem
 from ganstack.files import OUR_CHUNK, cache_folder
 
 Members = dict[str, tuple[int, int | None]]

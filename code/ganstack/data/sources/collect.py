@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.data import deep
+from ganstack.data.images import deep
+from ganstack.data.reading.storage import is_safe
+from ganstack.data.reading.tree import Member, Tree, parent
 from ganstack.data.record import Blob, Box, Dataset, Problem, Record, Split
-from ganstack.data.storage import is_safe
-from ganstack.data.tree import Member, Tree, parent
 from ganstack.errors import GanstackError
 
 log = logging.getLogger(__name__)

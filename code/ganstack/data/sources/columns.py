@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ganstack.data.captions import cell_captions
+from ganstack.data.reading.captions import cell_captions
 from ganstack.data.sources.collect import split_called
 from ganstack.errors import GanstackError
 

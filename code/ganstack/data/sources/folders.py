@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
+from ganstack.data.reading.tree import parent, stem
 from ganstack.data.sources.collect import shared_folder, split_called, split_mentioned
-from ganstack.data.tree import parent, stem
 
 TO_PREDICT = "predict"
 """In place of a split, for the pictures whose classes a contest asks for."""

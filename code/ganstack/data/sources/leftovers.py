@@ -8,13 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ganstack.data.captions import is_language
-from ganstack.data.decode import format_of
-from ganstack.data.record import Files, Problem
-from ganstack.data.sources import columns
-from ganstack.data.sources.collect import split_called, split_mentioned
-from ganstack.data.tables import MAX_LINES_BYTES, numbered_lines
-from ganstack.data.tree import (
+from ganstack.data.images.decode import format_of
+from ganstack.data.reading.captions import is_language
+from ganstack.data.reading.tables import MAX_LINES_BYTES, numbered_lines
+from ganstack.data.reading.tree import (
     CAPTION_ENDINGS,
     Fate,
     Tree,
@@ -25,6 +22,9 @@ from ganstack.data.tree import (
     parent,
     stem,
 )
+from ganstack.data.record import Files, Problem
+from ganstack.data.sources import columns
+from ganstack.data.sources.collect import split_called, split_mentioned
 from ganstack.errors import GanstackError
 from ganstack.files import decode_text
 

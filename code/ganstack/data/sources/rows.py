@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from ganstack.data.reading.tables import DELIMITERS, cell_rows, numbered_lines
+from ganstack.data.reading.tree import base, is_picture
 from ganstack.data.sources import columns
 from ganstack.data.sources.collect import split_called, split_mentioned
-from ganstack.data.tables import DELIMITERS, cell_rows, numbered_lines
-from ganstack.data.tree import base, is_picture
 from ganstack.errors import GanstackError
 
 Row = tuple[str, dict[str, Any]]

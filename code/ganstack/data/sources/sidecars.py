@@ -6,12 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from ganstack.data.captions import cell_captions, file_captions
-from ganstack.data.sources import columns
-from ganstack.data.sources.collect import Item, shared_folder
-from ganstack.data.sources.rows import parse_json
-from ganstack.data.tables import MAX_LINES_BYTES
-from ganstack.data.tree import (
+from ganstack.data.reading.captions import cell_captions, file_captions
+from ganstack.data.reading.tables import MAX_LINES_BYTES
+from ganstack.data.reading.tree import (
     CAPTION_ENDINGS,
     SIDECAR_ENDINGS,
     Tree,
@@ -22,6 +19,9 @@ from ganstack.data.tree import (
     parent,
     stem,
 )
+from ganstack.data.sources import columns
+from ganstack.data.sources.collect import Item, shared_folder
+from ganstack.data.sources.rows import parse_json
 from ganstack.errors import GanstackError
 
 _WORD = "(?<![a-z])(?:{})s?(?![a-z])"

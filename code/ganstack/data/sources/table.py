@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 
-from ganstack.data.finder import Finder
+from ganstack.data.reading.finder import Finder
+from ganstack.data.reading.storage import is_safe
+from ganstack.data.reading.tables import MAX_TABLE_BYTES
+from ganstack.data.reading.tree import Tree, base, fold, is_picture, owner, parent, stem
 from ganstack.data.record import Problem
-from ganstack.data.sources import columns, parquet, sidecars, unusual_columns, workbook
+from ganstack.data.sources import columns, sidecars, unusual_columns, workbook
 from ganstack.data.sources.collect import Item, split_called, split_mentioned
+from ganstack.data.sources.layouts import parquet
 from ganstack.data.sources.rows import Row, picture_name, read_rows
-from ganstack.data.storage import is_safe
-from ganstack.data.tables import MAX_TABLE_BYTES
-from ganstack.data.tree import Tree, base, fold, is_picture, owner, parent, stem
 from ganstack.errors import GanstackError
 
 ENDINGS = (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ganstack.data.captions import is_language
+from ganstack.data.reading.captions import is_language
 from ganstack.data.sources.columns import Columns, class_label
 
 Rows = Sequence[Mapping[str, Any]]

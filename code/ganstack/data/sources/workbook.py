@@ -4,9 +4,9 @@ import csv
 import io
 from typing import Any
 
+from ganstack.data.reading.storage import Zip
+from ganstack.data.reading.tree import Tree
 from ganstack.data.sources.rows import Row, delimited_table
-from ganstack.data.storage import Zip
-from ganstack.data.tree import Tree
 from ganstack.errors import GanstackError
 
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ganstack.data.decode import decode, read_bytes
+from ganstack.data.images.decode import decode, read_bytes
+from ganstack.data.images.scan import scan
 from ganstack.data.record import Blob, Dataset, Problem, Record, Split
-from ganstack.data.scan import scan
-from ganstack.data.sources.stackgan import EMBEDDING_FILES
+from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
 
 _EXAMPLES = 5
 _Pair = tuple[Record, Record]

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from ganstack.data.storage import check_expansion
+from ganstack.data.reading.storage import check_expansion
 from ganstack.data.tools.download import download
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, inside, require_folder

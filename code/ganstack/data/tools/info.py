@@ -7,14 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ganstack.data.decode import Encoded
-from ganstack.data.deep import as_stored
+from ganstack.data.images.decode import Encoded
+from ganstack.data.images.deep import as_stored
+from ganstack.data.images.scan import scan
+from ganstack.data.images.store import listed
+from ganstack.data.images.views import check_box
 from ganstack.data.record import Dataset, Files, Problem, Record, Split
-from ganstack.data.scan import scan
-from ganstack.data.sources.stackgan import EMBEDDING_FILES
+from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
 from ganstack.data.splits import describe
-from ganstack.data.store import listed
-from ganstack.data.views import check_box
 from ganstack.errors import GanstackError
 
 _DUPLICATES_SHOWN = 10

@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ganstack.data.decode import Encoded
-from ganstack.data.deep import as_stored
+from ganstack.data.images.decode import Encoded
+from ganstack.data.images.deep import as_stored
+from ganstack.data.images.scan import scan
+from ganstack.data.images.store import listed
+from ganstack.data.images.views import check_box
+from ganstack.data.reading.tree import PICTURE_ENDINGS, SIDECAR_ENDINGS, fold
 from ganstack.data.record import Dataset, Problem, Record
-from ganstack.data.scan import scan
-from ganstack.data.sources.stackgan import EMBEDDING_FILES
-from ganstack.data.sources.unpacked import MARKER
-from ganstack.data.sources.webdataset import PACK_VERSION
-from ganstack.data.store import listed
-from ganstack.data.tree import PICTURE_ENDINGS, SIDECAR_ENDINGS, fold
-from ganstack.data.views import check_box
+from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
+from ganstack.data.sources.layouts.unpacked import MARKER
+from ganstack.data.sources.layouts.webdataset import PACK_VERSION
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, inside, require_folder, writing
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
+from ganstack.conditioning.vision import INCEPTION
 from ganstack.config import Config, Entry, Key, build, entries_of, flatten
-from ganstack.engine.inception_encoder import INCEPTION_SIZE
-from ganstack.engine.keys import ADVERSARIAL, UPGRADES
-from ganstack.engine.vision import INCEPTION
 from ganstack.recipes.damsm import keys as damsm
+from ganstack.training.keys import ADVERSARIAL, UPGRADES
 
 KEYS = (
     *damsm.FAMILY,

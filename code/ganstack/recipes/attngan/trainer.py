@@ -6,20 +6,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ganstack.conditioning.sentences import check_coverage, require_captions
+from ganstack.conditioning.vision import build_image_encoder
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, network_pass, total, under
-from ganstack.engine.sentences import check_coverage, require_captions
-from ganstack.engine.vision import build_image_encoder
-from ganstack.engine.weights import Original, load_original
 from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original, load_original
+from ganstack.losses.terms import kl_to_normal
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_orthogonal
-from ganstack.nn.losses import kl_to_normal
 from ganstack.recipes.attngan.keys import sizes
 from ganstack.recipes.attngan.networks import D_NET, G_NET, Drawing
 from ganstack.recipes.attngan.sampler import (
@@ -36,6 +33,9 @@ from ganstack.recipes.damsm.epochs import EpochTrainer
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, gammas
 from ganstack.recipes.damsm.text import Text
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.recipe import Losses, network_pass, total, under
 
 
 class condGANTrainer(EpochTrainer):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from ganstack.losses.terms import kl_to_normal
 from ganstack.nn.blocks import Conditioning, Encoder, leaky
-from ganstack.nn.losses import kl_to_normal
 from ganstack.nn.recurrent import Recurrent, both_ways
 from ganstack.nn.specified import Spec
 from ganstack.recipes.cycle.words import MARKS, Vocabulary

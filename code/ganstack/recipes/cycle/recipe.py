@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.cycle import keys
 from ganstack.recipes.cycle.sampler import CycleSampler
 from ganstack.recipes.cycle.trainer import CycleTrainer
 from ganstack.recipes.stackgan1.evaluate import evaluate
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

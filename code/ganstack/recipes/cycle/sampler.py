@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from ganstack.config import Config
+from ganstack.data.images.views import View
 from ganstack.data.loader import Batch
-from ganstack.data.views import View
-from ganstack.engine.fine_tuning import read_own_model
-from ganstack.engine.sampler import Prompt, Sampler, require_finite
-from ganstack.engine.weights import Original, is_original, load_state, partner_file
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt, Sampler, require_finite
+from ganstack.legacy.pth import Original, is_original, partner_file
 from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
 from ganstack.recipes.stackgan1.networks import Sketcher
+from ganstack.storage.weights import load_state
+from ganstack.training.fine_tuning import read_own_model
 
 FILE_KEYS = {
     "img_gen": "NET_G",

@@ -10,26 +10,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, smooth_l1_loss
 
+from ganstack.conditioning.sentences import check_coverage, require_captions
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, normal
 from ganstack.data.pairs import other_rows
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.engine.redrawing import Redrawing
-from ganstack.engine.sentences import check_coverage, require_captions
-from ganstack.engine.updates import Method, adam
-from ganstack.engine.weights import Original, load_original
+from ganstack.legacy.pth import Original, load_original
+from ganstack.losses.terms import as_fake, as_real, consistency
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal
-from ganstack.nn.losses import as_fake, as_real, consistency
 from ganstack.recipes.cycle.networks import Encoded, LatentD
 from ganstack.recipes.cycle.sampler import FILE_KEYS, CycleSampler, read_stored, words_of
 from ganstack.recipes.cycle.words import choose_words
 from ganstack.recipes.stackgan1.networks import STAGE2_D, Sketcher
 from ganstack.recipes.stackgan1.trainer import decaying
 from ganstack.sheets import grid
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.training.updates import Method, adam
 
 log = logging.getLogger(__name__)
 

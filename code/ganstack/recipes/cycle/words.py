@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.engine.context import Context
-from ganstack.engine.sentences import count_terms
+from ganstack.conditioning.sentences import count_terms
 from ganstack.errors import GanstackError
 from ganstack.nn.specified import Spec
 from ganstack.text.encoder import losses
 from ganstack.text.tokens import commonest, words
 from ganstack.text.vectors import read_vectors
+from ganstack.training.context import Context
 
 log = logging.getLogger(__name__)
 

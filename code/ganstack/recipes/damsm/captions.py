@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ganstack.conditioning.sentences import count_terms
 from ganstack.data.loader import Arrays, Field
-from ganstack.data.pickles import read_pickle
+from ganstack.data.reading.pickles import read_pickle
 from ganstack.data.record import Split
-from ganstack.engine.context import Context
-from ganstack.engine.sentences import count_terms
 from ganstack.errors import GanstackError
 from ganstack.recipes.damsm.text import Vocabulary, pad
 from ganstack.text.tokens import commonest
+from ganstack.training.context import Context
 
 log = logging.getLogger(__name__)
 

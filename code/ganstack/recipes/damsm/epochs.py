@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ganstack.engine.recipe import Trainer
+from ganstack.training.recipe import Trainer
 
 
 class EpochTrainer(Trainer):

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
+from ganstack.conditioning.vision import IMAGE_KEYS, check_image_keys
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.inception_encoder import INCEPTION_SIZE
-from ganstack.engine.keys import COMMON
-from ganstack.engine.vision import IMAGE_KEYS, check_image_keys
 from ganstack.errors import GanstackError
+from ganstack.training.keys import COMMON
 
 FAMILY = (
     *COMMON,

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from ganstack.engine.image_encoders import Seen
-from ganstack.nn.losses import picking
+from ganstack.conditioning.image_encoders import Seen
+from ganstack.losses.terms import picking
 from ganstack.recipes.damsm.text import Text
 
 

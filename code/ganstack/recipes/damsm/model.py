@@ -8,11 +8,11 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from ganstack.conditioning.image_encoders import ImageEncoder
+from ganstack.conditioning.vision import build_image_encoder
 from ganstack.config import Config
 from ganstack.data.loader import Batch
-from ganstack.engine.image_encoders import ImageEncoder
-from ganstack.engine.sampler import Trained
-from ganstack.engine.vision import build_image_encoder
+from ganstack.inference.sampler import Trained
 from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
 from ganstack.recipes.damsm.encoders import (
     IMAGE,

@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.damsm import keys
 from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.damsm.validation import evaluate
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -12,9 +12,6 @@ from ganstack.data.loader import Field, Loader
 from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, PictureStore, View, prepare
 from ganstack.data.record import Split
-from ganstack.engine.context import picture_options
-from ganstack.engine.held_out import unseen_split
-from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.progress import counted
@@ -24,6 +21,9 @@ from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
 from ganstack.recipes.damsm.text import TextEncoder
 from ganstack.sheets import save_png
+from ganstack.storage.held_out import unseen_split
+from ganstack.training.context import picture_options
+from ganstack.training.run import open_data
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy, normalize
 
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureStore, centre_crops
-from ganstack.engine.devices import seed_torch
-from ganstack.engine.sampler import Prompt, require_finite
+from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.progress import counted
 from ganstack.recipes.finegan.networks import CodeHeads
 from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.runtime.devices import seed_torch
 
 _BATCH = 16
 _RATE = 1e-3

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ganstack.config import Config
 from ganstack.data.loader import stream
-from ganstack.engine.sampler import Prompt, require_finite
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.sheets import save_png, to_picture
 

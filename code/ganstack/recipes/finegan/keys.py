@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, UPGRADES
 from ganstack.errors import GanstackError
+from ganstack.training.keys import ADVERSARIAL, COMMON, UPGRADES
 
 _OWN_KEYS = (
     Key("SUPER_CATEGORIES", 20, "Parent codes. Each stands for a shape.", 1, 10_000),

@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from ganstack.config import Config, flatten
-from ganstack.engine.weights import Original
 from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original
 
 log = logging.getLogger(__name__)
 

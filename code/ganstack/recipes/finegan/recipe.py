@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.finegan import keys
 from ganstack.recipes.finegan.evaluate import evaluate
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.trainer import FineGAN_trainer
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
-from ganstack.engine.sampler import Prompt, Rows, Sampler, require_finite
-from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.legacy.pth import Original, load_original
 from ganstack.recipes.finegan.codes import as_one_hot, tied_to
 from ganstack.recipes.finegan.keys import code_counts, generator_shape, picture_size
 from ganstack.recipes.finegan.networks import G_NET, CodeD, CodeHeads, Painting, as_scene
@@ -25,6 +25,7 @@ from ganstack.recipes.finegan.originals import (
     require_contrast,
 )
 from ganstack.sheets import to_picture
+from ganstack.storage.weights import load_state
 
 log = logging.getLogger(__name__)
 

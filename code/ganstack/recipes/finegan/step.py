@@ -13,9 +13,6 @@ from torch.nn.functional import cross_entropy
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normal
 from ganstack.data.pictures import Pictures, PictureStore
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total
 from ganstack.errors import GanstackError
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_orthogonal
@@ -25,6 +22,9 @@ from ganstack.recipes.finegan.losses import looseness
 from ganstack.recipes.finegan.networks import Painting
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.sheets import grid
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.recipe import Losses, Trainer, network_pass, total
 
 _BOX_FORMAT = """\
 Lay the data out as CUB is, with boxes in pixels from the top left corner:

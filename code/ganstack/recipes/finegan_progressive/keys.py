@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key, value_of
-from ganstack.engine.keys import ignoring
 from ganstack.errors import GanstackError
 from ganstack.recipes.finegan import keys as finegan
+from ganstack.training.keys import ignoring
 
 _DEEPEST = 5
 _LISTS = (

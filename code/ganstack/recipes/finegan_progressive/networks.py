@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from ganstack.nn.blocks import RGB, Keep, Logits, Stem, halvings, leaky, stem_widths
-from ganstack.nn.convolutions import Conv3
+from ganstack.nn.fast.convolutions import Conv3
 from ganstack.recipes.finegan.networks import CodeHeads, Layer, Painting, Refine, SteepMask
 
 

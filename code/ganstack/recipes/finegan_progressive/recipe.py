@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.finegan.evaluate import evaluate
 from ganstack.recipes.finegan_progressive import keys
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
 from ganstack.recipes.finegan_progressive.trainer import ProgressiveTrainer
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

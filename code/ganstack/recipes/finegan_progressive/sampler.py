@@ -8,14 +8,15 @@ from torch import Tensor, nn
 
 from ganstack.config import Config
 from ganstack.data.loader import Batch
-from ganstack.engine.weights import Original, load_state
 from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original
 from ganstack.recipes.finegan.keys import code_counts, generator_shape
 from ganstack.recipes.finegan.networks import CodeHeads
 from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import CodeD, Generator, grow
+from ganstack.storage.weights import load_state
 
 
 class ProgressiveSampler(FineGANSampler):

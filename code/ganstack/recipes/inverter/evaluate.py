@@ -11,13 +11,13 @@ from ganstack.config import Config
 from ganstack.data.loader import stream
 from ganstack.data.pictures import centre_crops, prepare
 from ganstack.data.record import Split
-from ganstack.engine.context import picture_options
-from ganstack.engine.held_out import unseen_split
-from ganstack.engine.projection import psnr
-from ganstack.engine.training import open_data
 from ganstack.files import inside
+from ganstack.inference.projection import psnr
 from ganstack.recipes.inverter.model import Inverter
 from ganstack.sheets import save_png, sheet, to_picture
+from ganstack.storage.held_out import unseen_split
+from ganstack.training.context import picture_options
+from ganstack.training.run import open_data
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ganstack.config import Config, Key, build, entries_of, flatten
-from ganstack.engine.keys import COMMON
 from ganstack.nn.backbone import DEFAULT
 from ganstack.recipes.stylegan2 import keys as stylegan2
+from ganstack.training.keys import COMMON
 
 _NOT_INHERITED = {"TRAIN.KIMG", "TRAIN.SNAPSHOT_KIMG"}
 _SHARED = {key.name: key for key in stylegan2.KEYS if key.name not in _NOT_INHERITED}

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from ganstack.config import Config, build, entries_of
+from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, stream
-from ganstack.data.views import View
-from ganstack.engine.projection import PictureEncoder
-from ganstack.engine.sampler import require_finite
+from ganstack.inference.projection import PictureEncoder
+from ganstack.inference.sampler import require_finite
 from ganstack.recipes.inverter.networks import Encoder
 from ganstack.recipes.stylegan2 import keys as stylegan2
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler

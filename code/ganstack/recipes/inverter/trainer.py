@@ -11,25 +11,25 @@ from torch import Tensor
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normal, stream
 from ganstack.data.pictures import Pictures
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.projection import mean_square, psnr
-from ganstack.engine.recipe import Losses, Trainer, network_pass, under
-from ganstack.engine.run_folder import weights_file
-from ganstack.engine.sampler import prompts_from
-from ganstack.engine.score_samples import can_prompt
-from ganstack.engine.updates import adam
-from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
+from ganstack.inference.projection import mean_square, psnr
+from ganstack.inference.sampler import prompts_from
+from ganstack.losses.perceptual import Perceptual
 from ganstack.monitor.events import Preview
-from ganstack.nn.perceptual import Perceptual
 from ganstack.recipes.inverter.evaluate import reconstructions
 from ganstack.recipes.inverter.model import Inverter
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.sampler import condition_in
 from ganstack.sheets import sheet, to_picture
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.weights import load_state
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.recipe import Losses, Trainer, network_pass, under
+from ganstack.training.scores.samples import can_prompt
+from ganstack.training.updates import adam
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from ganstack.conditioning.vision import IMAGE_KEYS, check_image_keys
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.vision import IMAGE_KEYS, check_image_keys
 from ganstack.errors import GanstackError
 from ganstack.recipes.stackgan2 import keys as stackgan2
 

@@ -3,23 +3,24 @@
 from copy import deepcopy
 from pathlib import Path
 
+from ganstack.conditioning.sentences import Sentences, needs_captions
+from ganstack.conditioning.vision import pretrain
 from ganstack.config import Config
 from ganstack.data.loader import Batch
 from ganstack.data.pairs import classes
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.context import Context
-from ganstack.engine.fine_tuning import read_start
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.recipe import Losses, Trainer, network_pass
-from ganstack.engine.run_folder import weights_file
-from ganstack.engine.sampler import Trained
-from ganstack.engine.sentences import Sentences, needs_captions
-from ganstack.engine.vision import pretrain
-from ganstack.engine.weights import Original, is_original, load_state
 from ganstack.errors import GanstackError
-from ganstack.nn.losses import consistency
+from ganstack.inference.sampler import Trained
+from ganstack.legacy.pth import Original, is_original
+from ganstack.losses.terms import consistency
 from ganstack.recipes.s2igan.networks import Matcher
 from ganstack.recipes.stackgan2.keys import sizes
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.weights import load_state
+from ganstack.training.context import Context
+from ganstack.training.fine_tuning import read_start
+from ganstack.training.recipe import Losses, Trainer, network_pass
 
 MATCHER = "matcher"
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from ganstack.engine.vision import build_image_encoder
+from ganstack.conditioning.vision import build_image_encoder
 from ganstack.nn.specified import Spec, Specified
 
 IDENTICAL, SAME_CLASS, OTHER_CLASS = range(3)

@@ -10,10 +10,8 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch
 from ganstack.data.pairs import classes, other_rows, sibling_records
 from ganstack.data.pictures import Pictures
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, network_pass, total, under
-from ganstack.engine.weights import Original, load_original
-from ganstack.nn.losses import consistency
+from ganstack.legacy.pth import Original, load_original
+from ganstack.losses.terms import consistency
 from ganstack.recipes.s2igan import matching
 from ganstack.recipes.s2igan.keys import is_supervised
 from ganstack.recipes.s2igan.matching import MATCHER, read_matcher, require_classes
@@ -27,6 +25,8 @@ from ganstack.recipes.s2igan.networks import (
 from ganstack.recipes.s2igan.sampler import S2IGANSampler
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.recipes.stackgan2.trainer import condGANTrainer
+from ganstack.training.context import Context
+from ganstack.training.recipe import Losses, network_pass, total, under
 
 
 class S2IGANTrainer(condGANTrainer):

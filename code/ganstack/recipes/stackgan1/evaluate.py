@@ -3,17 +3,17 @@
 import logging
 from pathlib import Path
 
+from ganstack.conditioning.sentences import all_prompts
 from ganstack.config import Config
-from ganstack.data.embeddings import read_embeddings
 from ganstack.data.loader import stream
+from ganstack.data.reading.embeddings import read_embeddings
 from ganstack.data.splits import evaluation_split
-from ganstack.engine.sampler import Prompt, Sampler
-from ganstack.engine.sentences import all_prompts
-from ganstack.engine.training import open_data
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.inference.sampler import Prompt, Sampler
 from ganstack.progress import counted
 from ganstack.sheets import save_png, to_picture
+from ganstack.training.run import open_data
 
 log = logging.getLogger(__name__)
 

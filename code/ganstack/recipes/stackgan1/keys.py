@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
 from ganstack.errors import GanstackError
+from ganstack.training.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
 
 _SIZES = {1: (16, 32, 64), 2: (64, 128, 256)}
 

@@ -26,8 +26,8 @@ from ganstack.nn.blocks import (
     stem_widths,
     through,
 )
-from ganstack.nn.convolutions import Conv3, Conv4, split_like
-from ganstack.nn.pointwise import BatchNorm
+from ganstack.nn.fast.convolutions import Conv3, Conv4, split_like
+from ganstack.nn.fast.pointwise import BatchNorm
 
 Drawn = tuple[list[Tensor], Tensor, Tensor]
 """The picture of each stage, and the last stage's mu and log variance."""

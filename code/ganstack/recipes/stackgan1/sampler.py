@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from ganstack.conditioning.sentences import SentenceSampler, sentence_assets
 from ganstack.config import Config
+from ganstack.data.images.views import View
 from ganstack.data.loader import Batch
-from ganstack.data.views import View
-from ganstack.engine.sentences import SentenceSampler, sentence_assets
-from ganstack.engine.weights import load_state
 from ganstack.recipes.stackgan1.networks import STAGE1_G, STAGE2_G, Drawn
 from ganstack.recipes.stackgan1.stored import read_generator
+from ganstack.storage.weights import load_state
 
 Generator = STAGE1_G | STAGE2_G
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ganstack.config import Config
-from ganstack.engine.model_file import ModelFile
-from ganstack.engine.run_folder import weights_file
-from ganstack.engine.weights import Original, state_under
 from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.weights import state_under
 
 
 @dataclass(frozen=True)

@@ -9,23 +9,17 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, mse_loss
 from torch.optim import Optimizer
 
+from ganstack.conditioning.sentences import Sentences, is_precomputed, needs_captions
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pairs import other_rows
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.average import Average
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.engine.redrawing import Redrawing
-from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
-from ganstack.engine.updates import Rate, adam
-from ganstack.engine.weights import Original, load_original, load_state
 from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original, load_original
+from ganstack.losses.terms import kl_to_normal
 from ganstack.monitor.events import Preview
 from ganstack.nn.blocks import Conditioning
 from ganstack.nn.initialise import init_normal
-from ganstack.nn.losses import kl_to_normal
 from ganstack.recipes.stackgan1.losses import balanced, mean, pooled
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
@@ -36,6 +30,13 @@ from ganstack.recipes.stackgan1.sampler import (
 )
 from ganstack.recipes.stackgan1.stored import find_start
 from ganstack.sheets import grid
+from ganstack.storage.weights import load_state
+from ganstack.training.average import Average
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.training.updates import Rate, adam
 
 
 class GANTrainer(Trainer):

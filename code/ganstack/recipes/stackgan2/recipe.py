@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.stackgan2 import keys
 from ganstack.recipes.stackgan2.evaluate import evaluate
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.recipes.stackgan2.trainer import make_trainer
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

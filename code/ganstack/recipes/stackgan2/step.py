@@ -13,15 +13,15 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch, Field
 from ganstack.data.pairs import other_records, other_rows
 from ganstack.data.pictures import Pictures, PictureStore
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.engine.redrawing import Redrawing
-from ganstack.engine.weights import Original, load_original
+from ganstack.legacy.pth import Original, load_original
 from ganstack.monitor.events import Preview
 from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.recipes.stackgan2.networks import discriminator
 from ganstack.sheets import grid
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 
 
 class Drawn(NamedTuple):

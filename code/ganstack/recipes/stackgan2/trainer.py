@@ -4,21 +4,22 @@ import logging
 
 from torch import Tensor
 
+from ganstack.conditioning.sentences import Sentences, needs_captions, settle_condition
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pictures import View
-from ganstack.engine.context import Context
-from ganstack.engine.fine_tuning import read_start
-from ganstack.engine.recipe import Trainer, network_pass
-from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
-from ganstack.engine.weights import Original, load_state
+from ganstack.legacy.pth import Original
+from ganstack.losses.terms import kl_to_normal
 from ganstack.monitor.events import Preview
-from ganstack.nn.losses import kl_to_normal
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler, noise_shapes, run_generator
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
+from ganstack.storage.weights import load_state
+from ganstack.training.context import Context
+from ganstack.training.fine_tuning import read_start
+from ganstack.training.recipe import Trainer, network_pass
 
 log = logging.getLogger(__name__)
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganstack.conditioning.sentences import Sentences, is_precomputed, needs_captions
 from ganstack.data.loader import Column, Field
-from ganstack.engine.context import Context
-from ganstack.engine.fine_tuning import read_start
-from ganstack.engine.sentences import Sentences, is_precomputed, needs_captions
-from ganstack.engine.weights import load_state
 from ganstack.errors import GanstackError
 from ganstack.recipes.stylegan2.networks import Generator
+from ganstack.storage.weights import load_state
+from ganstack.training.context import Context
+from ganstack.training.fine_tuning import read_start
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """The keys of StyleGAN2. The defaults are the paper's, at 256 px."""
 
 from ganstack.config import Key
-from ganstack.engine.keys import (
+from ganstack.training.keys import (
     ADVERSARIAL,
     COMMON,
     FRAMING,

@@ -11,7 +11,7 @@ from math import prod, sqrt
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.convolutions import split_like
+from ganstack.nn.fast.convolutions import split_like
 from ganstack.recipes.stylegan2.layers import (
     Conv,
     DownBlock,

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from ganstack.conditioning.sentences import SentenceSampler
 from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
-from ganstack.engine.sampler import LatentSpace, Prompt, Rows
-from ganstack.engine.sentences import SentenceSampler
+from ganstack.inference.sampler import LatentSpace, Prompt, Rows
 from ganstack.recipes.stylegan2.networks import Generator
 from ganstack.sheets import to_picture
 

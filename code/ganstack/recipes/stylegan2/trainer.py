@@ -12,17 +12,17 @@ from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normal, stream
 from ganstack.data.pairs import other_rows
 from ganstack.data.pictures import Pictures, View
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Phase, Trainer, network_pass, under
-from ganstack.engine.redrawing import Redrawing
-from ganstack.engine.updates import Update, adam
+from ganstack.losses.penalties import PathLength
 from ganstack.nn.initialise import init_normal
-from ganstack.nn.penalties import PathLength
 from ganstack.recipes.stylegan2.conditions import Conditions
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
+from ganstack.training.context import Context
+from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.recipe import Losses, Phase, Trainer, network_pass, under
+from ganstack.training.updates import Update, adam
 
 _BETA_2 = 0.99
 _DRIFT = 0.001  # Keeps a Wasserstein critic's scores near zero.

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganstack.conditioning.sentences import Sentences
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.pictures import PictureStore, centre_crops
-from ganstack.engine.sentences import Sentences
 from ganstack.nn.backbone import Backbone, resized
 from ganstack.progress import counted
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.convolutions import Conv3, UpConv
-from ganstack.nn.pointwise import GLU, BatchNorm
+from ganstack.nn.fast.convolutions import Conv3, UpConv
+from ganstack.nn.fast.pointwise import GLU, BatchNorm
 from ganstack.nn.recompute import Block
 
 _FIRST_SIDE, _FIRST_DRAWN = 4, 16

@@ -1,8 +1,8 @@
 """The keys of turbo. The presets turn on its picture codes, refiners and schedule."""
 
 from ganstack.config import Key
-from ganstack.engine.keys import ADVERSARIAL, COMMON, FRAMING, SENTENCES, UPGRADES, with_defaults
 from ganstack.nn.backbone import DEFAULT
+from ganstack.training.keys import ADVERSARIAL, COMMON, FRAMING, SENTENCES, UPGRADES, with_defaults
 
 _DEFAULTS = {
     "TRAIN.BATCH_SIZE": 16,

@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.evaluation import numbered_pictures
 from ganstack.recipes.turbo.keys import KEYS
 from ganstack.recipes.turbo.sampler import TurboSampler
 from ganstack.recipes.turbo.trainer import TurboTrainer
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=KEYS,

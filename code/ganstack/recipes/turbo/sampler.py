@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from ganstack.conditioning.sentences import SentenceSampler
 from ganstack.config import Config
 from ganstack.data.loader import Batch
-from ganstack.engine.sampler import Prompt
-from ganstack.engine.sentences import SentenceSampler
+from ganstack.inference.sampler import Prompt
 from ganstack.recipes.turbo.codes import Coder
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior

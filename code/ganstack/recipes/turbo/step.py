@@ -11,16 +11,16 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ganstack.data.loader import Batch
-from ganstack.engine.contest import Contest
-from ganstack.engine.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.nn.dice import Dice
-from ganstack.nn.penalties import sameness
+from ganstack.losses.dice import Dice
+from ganstack.losses.penalties import sameness
 from ganstack.recipes.turbo.codes import Coder, thumbnails
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.sampler import style_of, style_of_code
 from ganstack.recipes.turbo.views import Backbones, Pair, views
+from ganstack.training.losses.contest import Contest
+from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 
 _CROP_WEIGHT = 0.5
 

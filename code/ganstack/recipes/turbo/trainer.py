@@ -10,20 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganstack.conditioning.sentences import Sentences, needs_captions, settle_condition
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normals
 from ganstack.data.pictures import Pictures, PictureStore, View
-from ganstack.engine.contest import Contest
-from ganstack.engine.context import Context, Tally
-from ganstack.engine.fine_tuning import read_start
-from ganstack.engine.loop import shares_used
-from ganstack.engine.numerics import frozen_type
-from ganstack.engine.recipe import Phase
-from ganstack.engine.sentences import Sentences, needs_captions, settle_condition
-from ganstack.engine.updates import adam
 from ganstack.errors import GanstackError
+from ganstack.losses.penalties import squared_gradient
 from ganstack.nn.backbone import resized
-from ganstack.nn.penalties import squared_gradient
 from ganstack.recipes.turbo import growth
 from ganstack.recipes.turbo.codes import CodeExamples, description_size
 from ganstack.recipes.turbo.generator import Generator
@@ -42,8 +35,15 @@ from ganstack.recipes.turbo.sampler import (
 )
 from ganstack.recipes.turbo.step import TurboStep
 from ganstack.recipes.turbo.views import Backbones, crop_count
+from ganstack.runtime.numerics import frozen_type
 from ganstack.text.shades import rare_shades
 from ganstack.text.tokens import words
+from ganstack.training.context import Context, Tally
+from ganstack.training.fine_tuning import read_start
+from ganstack.training.loop import shares_used
+from ganstack.training.losses.contest import Contest
+from ganstack.training.recipe import Phase
+from ganstack.training.updates import adam
 
 log = logging.getLogger(__name__)
 

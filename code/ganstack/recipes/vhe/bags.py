@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from ganstack.conditioning.sentences import check_coverage, count_terms, is_precomputed
 from ganstack.data.loader import Arrays, Field
 from ganstack.data.record import Record
-from ganstack.engine.context import Context
-from ganstack.engine.sentences import check_coverage, count_terms, is_precomputed
 from ganstack.errors import GanstackError
 from ganstack.nn.specified import Spec
 from ganstack.text.tokens import commonest, words
+from ganstack.training.context import Context
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from ganstack.conditioning.vision import IMAGE_KEYS, INCEPTION, SMALL, check_image_keys
 from ganstack.config import Config, Entry, Key
-from ganstack.engine.keys import ignoring, with_defaults
-from ganstack.engine.vision import IMAGE_KEYS, INCEPTION, SMALL, check_image_keys
 from ganstack.errors import GanstackError
 from ganstack.recipes.stackgan2 import keys as stackgan2
+from ganstack.training.keys import ignoring, with_defaults
 
 BAG_OF_WORDS = "bag-of-words"
 _MOST_TOPICS = 1024

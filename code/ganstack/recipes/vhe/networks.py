@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from ganstack.engine.vision import build_image_encoder
+from ganstack.conditioning.vision import build_image_encoder
 from ganstack.nn.blocks import Down, Res, Same, Stem, Up, stem_widths
 from ganstack.nn.specified import Spec, Specified
 from ganstack.recipes.stackgan2.networks import G_NET

@@ -1,8 +1,8 @@
-from ganstack.engine.recipe import Recipe
 from ganstack.recipes.stackgan2.evaluate import evaluate
 from ganstack.recipes.vhe import keys
 from ganstack.recipes.vhe.sampler import VHESampler
 from ganstack.recipes.vhe.trainer import VHETrainer
+from ganstack.training.recipe import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

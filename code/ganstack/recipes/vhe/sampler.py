@@ -11,16 +11,16 @@ from PIL.Image import Image
 from torch import Tensor
 
 from ganstack.config import Config
+from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, stream
-from ganstack.data.views import View
-from ganstack.engine.sampler import Prompt, Sampler, embeddings_of, require_finite
-from ganstack.engine.weights import load_state
+from ganstack.inference.sampler import Prompt, Sampler, embeddings_of, require_finite
 from ganstack.recipes.vhe.bags import UNNAMED, Lexicon
 from ganstack.recipes.vhe.inference import infer
 from ganstack.recipes.vhe.keys import sizes, stages
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator
 from ganstack.recipes.vhe.stored import read_originals
 from ganstack.sheets import in_columns, to_picture
+from ganstack.storage.weights import load_state
 from ganstack.text.encoder import losses
 from ganstack.text.tokens import words
 

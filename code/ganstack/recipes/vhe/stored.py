@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ganstack.config import Config
-from ganstack.engine.context import Context
-from ganstack.engine.fine_tuning import read_own_model
-from ganstack.engine.recipe import Writable
-from ganstack.engine.sampler import Trained
-from ganstack.engine.weights import Original, is_original, partner_file
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.inference.sampler import Trained
+from ganstack.legacy.pth import Original, is_original, partner_file
 from ganstack.recipes.vhe.keys import topic_counts
+from ganstack.training.context import Context
+from ganstack.training.fine_tuning import read_own_model
+from ganstack.training.recipe import Writable
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,11 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
+from ganstack.conditioning.sentences import needs_captions
+from ganstack.conditioning.vision import pretrain
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, normal
 from ganstack.data.pictures import View
-from ganstack.engine.context import Context
-from ganstack.engine.recipe import Losses, Writable, network_pass, total
-from ganstack.engine.sentences import needs_captions
-from ganstack.engine.updates import adam
-from ganstack.engine.vision import pretrain
-from ganstack.engine.weights import load_state, state_under
 from ganstack.monitor.events import Preview
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.recipes.vhe import stored
@@ -26,6 +22,10 @@ from ganstack.recipes.vhe.keys import sizes, stages, topic_counts
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator, Weibull
 from ganstack.recipes.vhe.sampler import VHESampler, as_inputs, make_generator, run_generator
 from ganstack.recipes.vhe.topics import log_likelihood
+from ganstack.storage.weights import load_state, state_under
+from ganstack.training.context import Context
+from ganstack.training.recipe import Losses, Writable, network_pass, total
+from ganstack.training.updates import adam
 
 _ENCODER = "topic_encoder"
 

@@ -1,0 +1,1 @@
+"""What a generator can be conditioned on: sentences, and the features of pictures."""

@@ -1,0 +1,235 @@
+"""Sentence embeddings as a generator's condition, in training and in sampling."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ganstack.config import Config
+from ganstack.data.loader import Arrays, Batch, Field
+from ganstack.data.record import Split
+from ganstack.errors import GanstackError
+from ganstack.inference.sampler import Prompt, Sampler, embeddings_of
+from ganstack.legacy.pth import Original
+from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
+from ganstack.text.standardise import Standardiser
+from ganstack.text.tokens import words
+from ganstack.training.context import Context
+from ganstack.training.fine_tuning import Start
+
+log = logging.getLogger(__name__)
+
+_LEAST_COVERAGE = 0.75
+_COMPARED_ROWS = 10_000
+
+
+def is_precomputed(cfg: Config, split: Split) -> bool:
+    return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
+
+
+def settle_condition(ctx: Context, start: Start | None) -> None:
+    """Makes GAN.B_CONDITION true or false. A model that is fine-tuned stays what it was."""
+    cfg = ctx.cfg
+    if cfg.GAN.B_CONDITION == "auto" and start and start.config:
+        cfg.GAN.B_CONDITION = start.config["GAN"]["B_CONDITION"]
+    if cfg.GAN.B_CONDITION == "auto":
+        cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
+        if not cfg.GAN.B_CONDITION:
+            log.info("The pictures have no captions, so the model trains unconditionally.")
+
+
+def needs_captions(ctx: Context) -> bool:
+    """Whether each picture needs a caption. Refuses data without any text before long work."""
+    if is_precomputed(ctx.cfg, ctx.split):
+        return False
+    if ctx.cfg.EMBEDDING_TYPE == "speech" and ctx.cfg.TEXT.ENCODER.lower() == "auto":
+        raise GanstackError(
+            f"{ctx.data.location}: EMBEDDING_TYPE is speech, but there is no "
+            "train/speech-embeddings.pickle. Add it, or drop that key to train on the captions."
+        )
+    require_captions(ctx, ctx.split.has_captions)
+    return True
+
+
+def require_captions(ctx: Context, present: bool) -> None:
+    if not present:
+        raise GanstackError(
+            f"{ctx.data.location}: this model needs text, but the captions are missing. Put a "
+            ".txt file beside each picture, or train without text: --cfg small."
+        )
+
+
+class Sentences(Field):
+    """The embedding of one random caption of each picture. Sets TEXT.DIMENSION.
+
+    What we encode is standardised, without which a generator ignores its text. Precomputed
+    embeddings stay as they are. `inherited` is the encoder state of a generator that training
+    continues from.
+    """
+
+    def __init__(self, ctx: Context, inherited: Mapping[str, Any] | None = None) -> None:
+        cfg, split = ctx.cfg, ctx.split
+        saved = ctx.memory.get("sentences", {})
+        self.encoder_state = saved.get("encoder", inherited)
+        if self.encoder_state is None and is_precomputed(cfg, split):
+            self._use_precomputed(cfg, split)
+            some = self._lookup(self._first[:: 1 + len(split) // _COMPARED_ROWS])
+            ctx.notice_change("embeddings", hashlib.sha256(some.tobytes()).hexdigest())
+        elif self.encoder_state is None and saved:
+            raise GanstackError(
+                "This run was trained on precomputed embeddings and cannot change its encoder. "
+                "Resume it with TEXT.ENCODER auto, on data that has the embeddings pickle."
+            )
+        else:
+            self._use_encoder(ctx)
+        saved = ctx.remember("sentences", self._fit)
+        self._standardiser = None
+        if self.encoder_state is not None:
+            self._standardiser = Standardiser(
+                *(saved[n].to(ctx.device) for n in ("mean", "matrix"))
+            )
+        cfg.TEXT.DIMENSION = self._lookup(self._first[:1]).shape[1]
+
+    def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
+        numbers = self._first[indices] + rng.integers(self._counts[indices])
+        return {"": np.array(self._lookup(numbers), np.float32)}
+
+    def finish(self, tensors: Batch) -> Batch:
+        return {"": self._standardiser.apply(tensors[""])} if self._standardiser else tensors
+
+    def raw(self, embeddings: Tensor) -> Tensor:
+        """The embeddings of a batch as the encoder gave them, which is how a sampler takes them."""
+        return self._standardiser.undo(embeddings) if self._standardiser else embeddings
+
+    def fold_into(self, linear: nn.Module) -> None:
+        """Make a linear layer that learned on this field take raw embeddings."""
+        if self._standardiser:
+            self._standardiser.fold_into(linear)
+
+    def unfold_from(self, linear: nn.Module) -> None:
+        if self._standardiser:
+            self._standardiser.unfold_from(linear)
+
+    def _use_precomputed(self, cfg: Config, split: Split) -> None:
+        table = split.embeddings(cfg.EMBEDDING_TYPE)
+        assert table is not None
+        each = table.shape[1]
+        log.info("Text: the precomputed %s embeddings, %d a picture.", cfg.EMBEDDING_TYPE, each)
+        self._first = np.array([record.row for record in split.records]) * each
+        self._counts = np.full(len(split), each)
+        self._lookup = lambda numbers: table[numbers // each, numbers % each]
+
+    def _use_encoder(self, ctx: Context) -> None:
+        records = ctx.split.records
+        require_captions(ctx, all(record.captions for record in records))
+        captions = [caption for record in records for caption in record.captions]
+        if self.encoder_state is None:
+            encoder = make_encoder(ctx.cfg.TEXT.ENCODER, captions, ctx.device)
+        else:
+            encoder = restore_encoder(self.encoder_state, ctx.device)
+            own = self.encoder_state.get("name", "words")
+            if own == "words":
+                check_coverage(ctx, set(self.encoder_state["features"]).__contains__)
+            if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
+                log.warning("The generator has learned from the encoder %s, and keeps it.", own)
+                ctx.cfg.TEXT.ENCODER = own
+        if not encoder.dimension:
+            raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
+        self.encoder_state = encoder.state()
+        self._counts = np.array([len(record.captions) for record in records])
+        self._first = np.cumsum(self._counts) - self._counts
+        self._lookup = encoder.lookup(captions)
+
+    def _fit(self) -> dict[str, Any]:
+        if self.encoder_state is None:
+            return {"encoder": None}
+        fitted = Standardiser.fit(self._lookup, self._first, self._counts)
+        return {"encoder": self.encoder_state, "mean": fitted.mean, "matrix": fitted.matrix}
+
+
+class SentenceSampler(Sampler):
+    """A sampler with the input `embedding`. Its asset `encoder` is None if that was precomputed."""
+
+    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+        super().__init__(cfg, assets)
+        self.takes = "text" if assets.get("encoder") else "embedding"
+
+    @cached_property
+    def encoder(self) -> SentenceEncoder:
+        return restore_encoder(self.assets["encoder"], self.device)
+
+    def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
+        if self.takes == "nothing":
+            return {}
+        rows = embeddings_of(self, prompts, lambda texts: self.encoder.encode(texts))
+        return {"embedding": torch.from_numpy(rows).float()}
+
+    def review(self, prompts: Sequence[Prompt]) -> list[str]:
+        texts = [prompt.text for prompt in prompts if prompt.embedding is None]
+        return self.encoder.review(texts) if texts and self.takes == "text" else []
+
+
+def sentence_assets(cfg: Config, original: Original, key: str) -> dict[str, Any]:
+    """The assets of a `.pth` generator, whose weight `key` reads the embedding.
+
+    Sets TEXT.DIMENSION if the file or the config names an encoder.
+    """
+    encoder = original.notes.get("encoder")
+    if encoder is None and cfg.TEXT.ENCODER.lower() not in ("auto", "words"):
+        encoder = {
+            "kind": "pretrained",
+            "name": cfg.TEXT.ENCODER,
+            "revision": None,
+            "reading": None,
+        }
+    if (encoder or original.notes) and key in original.state:
+        cfg.TEXT.DIMENSION = original.state[key].shape[1]
+    return {"encoder": encoder}
+
+
+def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
+    """Every caption, or precomputed embedding, of every record: what evaluation draws."""
+    if sampler.takes == "text":
+        if lacking := [record.key for record in split.records if not record.captions]:
+            raise GanstackError(
+                f"{len(lacking)} of the {split.name} pictures have no caption, such as "
+                f"{lacking[0]}. Add their captions, or take them out of the split."
+            )
+        return [[Prompt(text) for text in record.captions] for record in split.records]
+    table = split.embeddings(sampler.cfg.EMBEDDING_TYPE)
+    if table is None:
+        raise GanstackError(
+            f"The data's {split.name} split has no {sampler.cfg.EMBEDDING_TYPE} embeddings pickle, "
+            "and this generator was trained on those. Add the pickle, or name the generator's "
+            "encoder with TEXT.ENCODER."
+        )
+    return [[Prompt(embedding=row) for row in table[record.row]] for record in split.records]
+
+
+def count_terms(ctx: Context, terms_in: Callable[[str], list[str]] = words) -> Counter[str]:
+    """Over the training captions, for a recipe that has a vocabulary of its own."""
+    captions = (text for record in ctx.split.records for text in record.captions)
+    if not (counts := Counter(term for text in captions for term in terms_in(text))):
+        raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
+    return counts
+
+
+def check_coverage(ctx: Context, knows: Callable[[str], bool]) -> None:
+    """For a vocabulary that came with earlier weights, and so may be that of other captions."""
+    if ctx.resumed:  # It has been told.
+        return
+    counts = count_terms(ctx)
+    share = sum(count for word, count in counts.items() if knows(word)) / counts.total()
+    if share < _LEAST_COVERAGE:
+        log.warning(
+            "The weights to start from know only %d%% of the words in these captions, and cannot "
+            "learn the others.",
+            100 * share,
+        )

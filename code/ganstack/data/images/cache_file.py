@@ -1,0 +1,101 @@
+"""A file of decoded pictures: their pixels, then a table with a row for each, then a footer."""
+
+import mmap
+import os
+import struct
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ganstack.data.images.views import Rendered
+from ganstack.data.record import Problem
+
+VERSION = 3
+"""Raise it when the format changes, or the pixels that a picture renders to."""
+
+_MAGIC = b"ganstack pictures"
+_FOOTER = struct.Struct(f"<{len(_MAGIC)}sIQQ")  # Magic, version, bytes of pixels, rows.
+
+
+class Decoded(NamedTuple):
+    content: bytes
+    """A digest of the picture's bytes and its box."""
+    views: list[Rendered]
+
+
+def new_table(rows: int, views: int) -> np.ndarray:
+    """An unusable record has no `content`."""
+    columns = [
+        ("content", "S16"),
+        ("source", "S16"),
+        ("place", "S16"),
+        ("offset", "<i8", (views,)),
+        ("shape", "<i4", (views, 2)),
+        ("box", "<f4", (views, 4)),
+    ]
+    return np.zeros(rows, columns)
+
+
+def enter(table: np.ndarray, row: int, decoded: Decoded) -> None:
+    table["content"][row] = decoded.content
+    for number, (pixels, box) in enumerate(decoded.views):
+        table["shape"][row, number], table["box"][row, number] = pixels.shape[:2], box
+
+
+def write(
+    path: Path, outcomes: Iterable[Decoded | Problem], table: np.ndarray
+) -> dict[int, Problem]:
+    """Fills in `table` as it goes. Returns the problems, by row."""
+    problems = {}
+    with path.open("wb") as file:
+        for row, outcome in enumerate(outcomes):
+            if isinstance(outcome, Problem):
+                problems[row] = outcome
+                continue
+            enter(table, row, outcome)
+            for number, view in enumerate(outcome.views):
+                table["offset"][row, number] = file.tell()
+                file.write(view.pixels.data)
+        file.write(table.tobytes() + _FOOTER.pack(_MAGIC, VERSION, file.tell(), len(table)))
+    return problems
+
+
+class CacheFile:
+    """An open cache file. It stays readable even if another process replaces it."""
+
+    def __init__(self, path: Path, views: int) -> None:
+        """Raises ValueError unless the file is whole and of this version."""
+        self.path, self._file = path, path.open("rb")
+        self.close = weakref.finalize(self, self._file.close)
+        footer_at = os.fstat(self._file.fileno()).st_size - _FOOTER.size
+        self._file.seek(max(0, footer_at))
+        magic, version, table_at, rows = _FOOTER.unpack(self._file.read().ljust(_FOOTER.size))
+        row = new_table(0, views).dtype
+        if (magic, version, table_at + rows * row.itemsize) != (_MAGIC, VERSION, footer_at):
+            self.close()
+            raise ValueError(f"{path} is not a whole cache file of version {VERSION}.")
+        self._file.seek(table_at)
+        self.table = np.frombuffer(self._file.read(rows * row.itemsize), row)
+
+    def pictures(self, rows: np.ndarray, view: int) -> list[np.ndarray]:
+        """Read-only windows on the file, each height x width x 3.
+
+        Pages that were read count as the process's memory for as long as they are mapped. So each
+        call makes a map of its own, which goes when its windows do.
+        """
+        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        offsets, shapes = self.table["offset"][rows, view], self.table["shape"][rows, view]
+        return [
+            np.ndarray((*shape, 3), np.uint8, mapped, offset)
+            for offset, shape in zip(offsets.tolist(), shapes.tolist(), strict=True)
+        ]
+
+    def decoded(self, row: int) -> Decoded:
+        views = [
+            Rendered(self.pictures(np.array([row]), view)[0].copy(), tuple(box))
+            for view, box in enumerate(self.table["box"][row])
+        ]
+        return Decoded(self.table["content"][row], views)

@@ -1,0 +1,1 @@
+"""Reading folders, archives, tables and pickles as people save them."""

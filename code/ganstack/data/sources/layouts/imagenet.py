@@ -1,0 +1,43 @@
+"""The ImageNet classes that StackGAN++ trains on for a DATASET_NAME of `dog` or `cat`."""
+
+import re
+
+from ganstack.data.reading.tree import Tree
+from ganstack.errors import GanstackError
+
+_CATS = """
+n02121808 n02122298 n02122430 n02122510 n02122725 n02122878 n02123045 n02123159 n02123242 n02123394
+n02123478 n02123597 n02123917 n02124075 n02124157 n02124313 n02124484
+"""
+_DOGS = """
+n02085620 n02085782 n02085936 n02086079 n02086240 n02086646 n02086910 n02087046 n02087394 n02088094
+n02088238 n02088364 n02088466 n02088632 n02089078 n02089867 n02089973 n02090379 n02090622 n02090721
+n02091032 n02091134 n02091244 n02091467 n02091635 n02091831 n02092002 n02092339 n02093256 n02093428
+n02093647 n02093754 n02093859 n02093991 n02094114 n02094258 n02094433 n02095314 n02095570 n02095889
+n02096051 n02096177 n02096294 n02096437 n02096585 n02097047 n02097130 n02097209 n02097298 n02097474
+n02097658 n02098105 n02098286 n02098413 n02099267 n02099429 n02099601 n02099712 n02099849 n02100236
+n02100583 n02100735 n02100877 n02101006 n02101388 n02101556 n02102040 n02102177 n02102318 n02102480
+n02102973 n02104029 n02104365 n02105056 n02105162 n02105251 n02105412 n02105505 n02105641 n02105855
+n02106030 n02106166 n02106382 n02106550 n02106662 n02107142 n02107312 n02107574 n02107683 n02107908
+n02108000 n02108089 n02108422 n02108551 n02108915 n02109047 n02109525 n02109961 n02110063 n02110185
+n02110341 n02110627 n02110806 n02110958 n02111129 n02111277 n02111500 n02111889 n02112018 n02112137
+n02112350 n02112706 n02113023 n02113186 n02113624 n02113712 n02113799 n02113978
+"""
+SUBSETS = {"cat": frozenset(_CATS.split()), "dog": frozenset(_DOGS.split())}
+
+
+def is_synset(folder: str) -> bool:
+    return re.fullmatch("n[0-9]{8}", folder) is not None
+
+
+def subset(tree: Tree, synsets: set[str], name: str) -> list[str]:
+    """The pictures of the classes that `name` stands for."""
+    wanted = SUBSETS[name]
+    if not wanted & synsets:
+        raise GanstackError(
+            f"{tree.place()}: none of its {len(synsets):,} ImageNet classes is a {name}, such as "
+            f"{min(wanted)}. Add those folders, or change DATASET_NAME to use all the classes."
+        )
+    others = {picture for picture in tree.pictures if wanted.isdisjoint(picture.split("/"))}
+    tree.pass_over(others, f"DATASET_NAME is {name}")
+    return [picture for picture in tree.pictures if picture not in others]

@@ -1,1 +1,0 @@
-"""Everything about training and sampling that is the same for every recipe."""

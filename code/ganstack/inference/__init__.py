@@ -1,0 +1,1 @@
+"""Trained models, and what can be done with them."""

@@ -1,0 +1,1 @@
+"""Objectives, penalties and augmentation, as functions of tensors."""

@@ -1,0 +1,1 @@
+"""The frozen networks through which scores see pictures."""

@@ -1,0 +1,1 @@
+"""Faster forms of plain layers, with the same parameters and function."""

@@ -1,0 +1,1 @@
+"""How work runs on a device: precision, memory, compilation and graphs."""

@@ -1,0 +1,1 @@
+"""The loop, and the contract that it has with a recipe."""

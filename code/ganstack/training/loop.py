@@ -1,0 +1,144 @@
+"""The training loop. It knows no method."""
+
+import logging
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from time import perf_counter
+
+from ganstack.data.loader import Batch
+from ganstack.errors import GanstackError
+from ganstack.monitor.events import Progress, Sink
+from ganstack.runtime.devices import synchronise
+from ganstack.runtime.interrupts import deferred_interrupts
+from ganstack.storage.run_folder import RunFolder
+from ganstack.training.acceleration import reconsider
+from ganstack.training.context import Context, Tally
+from ganstack.training.recipe import Losses, Phase
+from ganstack.training.snapshots import Snapshots
+from ganstack.training.step import enter, take_step
+
+log = logging.getLogger(__name__)
+
+# Reading a value back makes a GPU wait, so the loop does not look after every step.
+_HEALTH_INTERVAL = 10
+# The first steps tune and record, so the pace is taken between these two.
+_WARM, _MEASURED = 40, 80
+
+
+def shares_used(ctx: Context, phase: Phase) -> dict[str, float]:
+    """How much of each of its limits a phase has used, by the key that sets the limit."""
+    train, tally = ctx.cfg.TRAIN, ctx.tallies.get(phase.name, Tally())
+    shares = {phase.length_key: tally.steps / phase.length if phase.length > 0 else 1.0}
+    if train.MAX_STEPS:
+        shares["TRAIN.MAX_STEPS"] = tally.steps / train.MAX_STEPS
+    if train.MAX_MINUTES:
+        shares["TRAIN.MAX_MINUTES"] = tally.seconds / (60 * train.MAX_MINUTES)
+    return shares
+
+
+def limits_reached(ctx: Context, phase: Phase) -> list[str]:
+    return [key for key, share in shares_used(ctx, phase).items() if share >= 1]
+
+
+def own_batches(ctx: Context, phase: Phase) -> Generator[Batch, None, None]:
+    """The processes of a team take the batches of one sequence in turn."""
+    enter(ctx, phase)
+    start = ctx.tallies.get(phase.name, Tally()).pictures // ctx.batch_size
+    loader = ctx.loader(phase.fields, phase.name)
+    return loader.batches(start + ctx.team.rank, ctx.cfg.WORKERS, ctx.team.size)
+
+
+class _Pace:
+    """Progress, at the speed since this was made."""
+
+    def __init__(self, ctx: Context, phase: Phase) -> None:
+        self._ctx, self._phase, self._tally = ctx, phase, ctx.tallies[phase.name]
+        self._start, self._shares = replace(self._tally), shares_used(ctx, phase)
+
+    def progress(self) -> Progress:
+        seconds = self._tally.seconds - self._start.seconds
+        shares = shares_used(self._ctx, self._phase)
+        left = min(
+            seconds * max(0, 1 - share) / (share - self._shares[key])
+            for key, share in shares.items()
+        )
+        speed = (self._tally.pictures - self._start.pictures) / seconds
+        return Progress(self._phase.name, self._ctx.step, min(1, max(shares.values())), speed, left)
+
+
+class Loop:
+    def __init__(self, ctx: Context, run: RunFolder, snapshots: Snapshots, sink: Sink) -> None:
+        self._ctx, self._run, self._snapshots, self._sink = ctx, run, snapshots, sink
+
+    def run(self, phases: Sequence[Phase]) -> None:
+        with deferred_interrupts() as interrupts:
+            for phase in phases:
+                if not limits_reached(self._ctx, phase) and not self._run_phase(phase, interrupts):
+                    step, flag = self._ctx.step, self._run.resume_flag
+                    log.info("Saved at step %d. Continue with %s", step, flag)
+                    return
+
+    def _run_phase(self, phase: Phase, interrupts: list[int]) -> bool:
+        """False if any process of the team was asked to stop."""
+        ctx, train = self._ctx, self._ctx.cfg.TRAIN
+        tally = ctx.tallies.setdefault(phase.name, Tally())
+        first, pace = tally.steps, _Pace(ctx, phase)
+        opening = not ctx.resumed  # A run that starts from an original's file has no step 1.
+        unlogged: Losses = {}
+        with closing(own_batches(ctx, phase)) as batches:
+            while True:
+                started = perf_counter()
+                losses = take_step(ctx, phase, *(next(batches) for _ in range(train.ACCUMULATE)))
+                unlogged |= losses  # A lazy term is logged with the first line after its step.
+                planned = phase.snapshot_due(tally.steps)
+                logged = opening or tally.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
+                checked = ctx.step % _HEALTH_INTERVAL == 0
+                if planned or logged or checked:  # Waiting for the device is part of the steps.
+                    synchronise(ctx.device)
+                seconds, stop = ctx.team.largest(perf_counter() - started, max([0, *interrupts]))
+                tally.seconds += seconds
+                if stop and not interrupts:
+                    interrupts.append(int(stop))
+
+                progress = pace.progress()
+                self._sink.progress(progress)
+                if tally.steps - first == _WARM:
+                    pace = _Pace(ctx, phase)
+                elif tally.steps - first == _MEASURED:
+                    reconsider(ctx, progress.seconds_left)
+
+                done = progress.fraction == 1
+                last = done or bool(stop)
+                if last or logged:
+                    self._sink.scalars(ctx.step, {tag: float(v) for tag, v in unlogged.items()})
+                    opening, unlogged = False, {}
+                if last or planned or checked:
+                    healthy = self._check_health(losses, last)
+                    if healthy and (last or planned):
+                        ctx.ending = last
+                        self._snapshots.take(planned=planned, final=done)
+                if last:
+                    return not stop
+
+    def _check_health(self, losses: Losses, last: bool) -> bool:
+        """False while updates are being skipped: such a state must not replace a good one."""
+        ctx = self._ctx
+        streaks = {name: int(update.skipped) for name, update in ctx.updates.items()}
+        name = max(streaks, key=streaks.__getitem__)
+        if not streaks[name]:
+            return True
+        tags = [tag for tag, value in losses.items() if not value.isfinite()]
+        what = f"{tags[0]} has" if tags else f"The gradients of {name} have"
+        since = f"{what} not been finite since step {ctx.step - streaks[name] + 1}"
+        if streaks[name] < ctx.cfg.TRAIN.MAX_SKIPPED:
+            log.warning("%s, so the update %s is skipped.", since, name)
+            # One bad batch at the very end leaves good weights, which are worth keeping.
+            if not last or streaks[name] == 1:
+                return last
+        checkpoints = self._run.checkpoints()
+        kept = f"The last good state is {checkpoints[-1]}. " if checkpoints else ""
+        raise GanstackError(
+            f"{since}, so training stops at step {ctx.step}. {kept}"
+            f"To try lower learning rates, use {self._run.resume_flag} --set KEY=VALUE."
+        )

@@ -1,0 +1,1 @@
+"""Losses that follow the keys of a run and keep state in it."""

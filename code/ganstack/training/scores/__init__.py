@@ -1,0 +1,1 @@
+"""Scoring snapshots, and choosing the best."""

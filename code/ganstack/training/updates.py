@@ -1,0 +1,176 @@
+"""One optimiser's update, which is skipped if it is not finite."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+from torch.optim import Optimizer
+
+from ganstack.runtime.distributed.gradients import averaged
+from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.lockstep import Lockstep
+
+Rate = float | Callable[[], float]
+"""A learning rate, or a schedule: a function of the run's position, never of hidden state."""
+Method = Callable[[Sequence[Parameter]], Optimizer]
+
+_FIRST_SCALE = 2.0**14
+_SCALE_GROWTH = 2 ** (1 / 2000)
+
+
+def adam(parameters: Sequence[Parameter], betas: tuple[float, float] = (0.5, 0.999)) -> Optimizer:
+    """Adam, by default as every original sets it."""
+    return torch.optim.Adam(parameters, betas=betas, fused=True)
+
+
+class Update:
+    """No method reads a value back from the device, so a whole step can be replayed as a graph."""
+
+    def __init__(
+        self,
+        parameters: Iterable[Parameter],
+        rate: Rate,
+        method: Method,
+        *,
+        team: Team | None = None,
+        lockstep: Lockstep | None = None,
+        scaled: bool = False,
+    ) -> None:
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.optimiser = method(self.parameters)
+        self._device = self.parameters[0].device
+        self.skipped = torch.zeros((), device=self._device)
+        """How many updates in a row were not finite."""
+        self.scale = torch.full((), _FIRST_SCALE, device=self._device) if scaled else None
+        """What losses are multiplied by, so that small gradients survive in float16."""
+        self.followers: list[Update] = []
+        """They learn from this one's backward pass, and step or skip when it does."""
+        self.is_open = False
+        self._rate, self._rate_set = rate, -1.0
+        self._team, self._lockstep = team or Team(), lockstep or Lockstep(torch.default_generator)
+        self._losses: list[Tensor] = []
+        self._clips: dict[int, tuple[list[Parameter], float]] = {}
+        for group in self.optimiser.param_groups:
+            if self._device.type == "cuda" and "capturable" in group:
+                group.update(capturable=True, lr=torch.zeros((), device=self._device))
+        self.optimiser._warned_capturable_if_run_uncaptured = True
+        self.set_rate()
+
+    @property
+    def moved(self) -> list[Parameter]:
+        return [p for update in (self, *self.followers) for p in update.parameters]
+
+    def restart(self) -> None:
+        """Forget the optimiser's moments."""
+        self.optimiser.state.clear()
+
+    def set_rate(self) -> None:
+        """The engine calls this before each step."""
+        rate = self._rate() if callable(self._rate) else self._rate
+        if rate != self._rate_set:
+            self._rate_set = rate
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["lr"].fill_(rate) if torch.is_tensor(group["lr"]) else rate
+
+    def backward(self, loss: Tensor, *, retain_graph: bool = False) -> None:
+        """May be called several times in a scope. The gradients add up."""
+        self._losses.append(loss.detach().float())
+        if self._lockstep.count > 1:
+            loss = loss / self._lockstep.count
+        if self.scale is not None:
+            loss = loss.float() * self.scale
+        shared = self._team.size > 1 and self._lockstep.is_last
+        with (
+            torch.autocast(self._device.type, enabled=False),
+            averaged(self.moved, self._team) if shared else nullcontext(),
+        ):
+            loss.backward(retain_graph=retain_graph)
+
+    def clip(self, parameters: Iterable[Parameter], norm: float) -> None:
+        """Limit the norm of these parameters' gradient, once that of all batches is known."""
+        parameters = list(parameters)
+        self._clips[id(parameters[0])] = parameters, norm
+
+    @contextmanager
+    def scope(self, others: Sequence[Parameter]) -> Iterator["Update"]:
+        """Freeze `others`, so that nothing is spent on their gradients; step on leaving."""
+        try:
+            _require_gradients(others, False)
+            try:
+                self.is_open = True
+                yield self
+            finally:
+                self.is_open = False
+                _require_gradients(others, True)
+            self._lockstep.meet(None, lambda _: self._step())
+        except BaseException:
+            self._forget()
+            raise
+
+    def state(self) -> dict[str, Any]:
+        return {**self.optimiser.state_dict(), "scale": self.scale}
+
+    def restore(self, stored: Mapping[str, Any]) -> None:
+        """Only the moments are taken. The settings are those of this run, on this device."""
+        groups = self.optimiser.state_dict()["param_groups"]
+        self.optimiser.load_state_dict({"state": stored["state"], "param_groups": groups})
+        for parameter, moments in self.optimiser.state.items():
+            for name, moment in moments.items():
+                # A fused optimiser walks them all in the order of the parameter's memory.
+                if name != "step" and torch.is_tensor(moment) and moment.shape == parameter.shape:
+                    moments[name] = torch.empty_like(parameter).copy_(moment)
+        if self.scale is not None and stored.get("scale") is not None:
+            self.scale.copy_(stored["scale"])
+
+    @torch.no_grad()
+    def _step(self) -> None:
+        gradients = [p.grad for p in self.moved if p.grad is not None]
+        if self.scale is not None:
+            torch._foreach_mul_(gradients, 1 / self.scale)
+        loss = torch.stack(self._losses).sum()
+        self._team.wait(self._team.start_sum(loss))
+        size = torch.nn.utils.get_total_norm(gradients, foreach=self._device.type != "mps")
+        bad = ~torch.isfinite(size + loss)
+        for parameters, norm in self._clips.values():
+            torch.nn.utils.clip_grad_norm_(parameters, norm)
+        for update in (self, *self.followers):
+            update._step_unless(bad)
+
+        if self.scale is not None:
+            # An overflow is how the scale finds its level, and no fault until it has reached 1.
+            overflow = bad & loss.isfinite() & (self.scale > 1)
+            self.scale.mul_(torch.where(overflow, 0.5, torch.where(bad, 1.0, _SCALE_GROWTH)))
+            bad = bad & ~overflow
+        self.skipped.add_(1).mul_(bad)
+        self._forget()
+
+    def _step_unless(self, bad: Tensor) -> None:
+        if self.optimiser.defaults.get("fused") and self._device.type != "mps":
+            # This is how GradScaler tells a fused optimiser to skip.
+            self.optimiser.found_inf = bad.float()  # type: ignore[attr-defined]
+            self.optimiser.step()
+            return
+        moments = self.optimiser.state
+        kept = {(p, name): value.clone() for p in moments for name, value in moments[p].items()}
+        weights = [parameter.clone() for parameter in self.parameters]
+        self.optimiser.step()
+        for parameter, weight in zip(self.parameters, weights, strict=True):
+            torch.where(bad, weight, parameter, out=parameter)
+            for name, value in moments.get(parameter, {}).items():
+                if value.device == bad.device:
+                    before = kept.get((parameter, name), value.new_zeros(()))
+                    torch.where(bad, before, value, out=value)
+
+    def _forget(self) -> None:
+        self._losses.clear()
+        self._clips.clear()
+        for update in (self, *self.followers):
+            update.optimiser.zero_grad()
+
+
+def _require_gradients(parameters: Sequence[Parameter], wanted: bool) -> None:
+    for parameter in parameters:
+        parameter.requires_grad_(wanted)

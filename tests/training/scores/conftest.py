@@ -1,0 +1,1 @@
+from tests.metrics.conftest import classifier, run  # noqa: F401
