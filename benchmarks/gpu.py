@@ -16,7 +16,7 @@ from time import perf_counter
 import torch
 
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
-from ganstack.recipes.rehearsal import Rehearsal, self_contained
+from ganstack.recipes.dry_run import DryRun, self_contained
 from ganstack.runtime.arithmetic import time_per_call
 
 Job = Callable[[], object]
@@ -50,13 +50,13 @@ _GPU = torch.device("cuda", 0)
 
 def ours(cfg: Config, stack: ExitStack) -> Job:
     """The real trainer, fed by the real loader. One that grows is taken at its first size."""
-    rehearsal = Rehearsal(cfg, _GPU)
-    batches = stack.enter_context(rehearsal.batches())
+    dry_run = DryRun(cfg, _GPU)
+    batches = stack.enter_context(dry_run.batches())
     for _ in range(4):
-        rehearsal.step(next(batches))
-    for _ in range(3 * max(rehearsal.ctx.cadence.intervals, default=0)):  # Each kind's graph.
-        rehearsal.step(next(batches))
-    return lambda: rehearsal.step(next(batches))
+        dry_run.step(next(batches))
+    for _ in range(3 * max(dry_run.ctx.cadence.intervals, default=0)):  # Each kind's graph.
+        dry_run.step(next(batches))
+    return lambda: dry_run.step(next(batches))
 
 
 def plain(cfg: Config) -> Job:

@@ -13,7 +13,7 @@ import torch
 from ganstack.api.bench import peak_bytes
 from ganstack.config import Config, assignments, entries_of, find_config, read_entries
 from ganstack.errors import GanstackError
-from ganstack.recipes.rehearsal import self_contained
+from ganstack.recipes.dry_run import self_contained
 
 Job = Callable[[], object]
 Maker = Callable[[Config], Job]

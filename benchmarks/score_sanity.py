@@ -24,7 +24,7 @@ from ganstack.metrics.fid import fid
 from ganstack.metrics.kid import kid
 from ganstack.metrics.pictures import choose, stored
 from ganstack.metrics.precision_recall import precision, recall
-from ganstack.recipes.judges import open_network
+from ganstack.recipes.scoring_networks import open_network
 from ganstack.runtime.devices import choose_device
 
 BLURS = (0.5, 1, 2, 4)  # Deviations in pixels.

@@ -9,17 +9,17 @@ import torch
 
 from benchmarks.race import Job, main
 from ganstack.config import Config
-from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.recipes.dry_run import DryRun
 from ganstack.runtime.allocator import keep_large_blocks
 
 
 def ours(cfg: Config) -> Job:
     """The real trainer, with its updates and moving average, on one batch that is ready."""
     keep_large_blocks()
-    rehearsal = Rehearsal(cfg, torch.device("cpu"))
-    with rehearsal.batches() as batches:
+    dry_run = DryRun(cfg, torch.device("cpu"))
+    with dry_run.batches() as batches:
         ready = next(batches)
-    return lambda: rehearsal.step(ready)
+    return lambda: dry_run.step(ready)
 
 
 def plain(cfg: Config) -> Job:

@@ -28,7 +28,7 @@ from ganstack.metrics.precision_recall import precision, recall
 from ganstack.metrics.scorer import REPEATS
 from ganstack.metrics.text_match import Caption, caption_pool, distractors_in, r_precision
 from ganstack.progress import counted
-from ganstack.recipes.judges import open_network
+from ganstack.recipes.scoring_networks import open_network
 from ganstack.runtime.numerics import frozen_type
 
 FIGURES = ("kid", "spread", "grid", "fid", "copies", "r_precision")

@@ -22,7 +22,7 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def no_default_judge(request, monkeypatch):
+def no_default_scoring_network(request, monkeypatch):
     """Only a test marked `hub` downloads the network that scores real data by default."""
     if not request.node.get_closest_marker("hub"):
-        monkeypatch.setattr("ganstack.training.scores.judging.DINO", "./absent")
+        monkeypatch.setattr("ganstack.training.scores.networks.DINO", "./absent")

@@ -11,7 +11,7 @@ import ganstack
 from ganstack import GanstackError
 from ganstack.api import bench
 from ganstack.cli import main
-from ganstack.recipes import rehearsal
+from ganstack.recipes import dry_run
 from ganstack.runtime import arithmetic
 from tests.support.runs import as_flags, last_checkpoint, tiny_config
 
@@ -23,14 +23,14 @@ def known_peaks(monkeypatch):
 
 
 @pytest.fixture
-def rehearsals(monkeypatch):
+def dry_runs(monkeypatch):
     made = []
 
     def keeping(*args):
-        made.append(rehearsal.Rehearsal(*args))
+        made.append(dry_run.DryRun(*args))
         return made[-1]
 
-    monkeypatch.setattr(bench, "Rehearsal", keeping)
+    monkeypatch.setattr(bench, "DryRun", keeping)
     return made
 
 
@@ -62,9 +62,9 @@ def test_bench_counts_a_steps_arithmetic_and_the_runs_length(capsys, tmp_path, m
     ],
 )
 def test_it_times_the_networks_that_the_data_gives(
-    recipe, captions, settings, tmp_path, rehearsals, monkeypatch
+    recipe, captions, settings, tmp_path, dry_runs, monkeypatch
 ):
-    monkeypatch.setattr(rehearsal, "_MINIATURE", 8)
+    monkeypatch.setattr(dry_run, "_MINIATURE", 8)
     for number in range(60):
         path = tmp_path / "data" / f"class {min(number, 22)}" / f"{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,7 @@ def test_it_times_the_networks_that_the_data_gives(
     config = tiny_config(recipe, settings | {"DATA_DIR": tmp_path / "data", "TRAIN.MAX_STEPS": 1})
     trained = last_checkpoint(ganstack.train(config, output_dir=tmp_path / "run"))["networks"]
     bench.bench(config, {}, None, 0.001)
-    [timed] = rehearsals
+    [timed] = dry_runs
     assert len(timed.ctx.split) < 45
     for name, network in timed.ctx.networks.items():
         assert shapes(network.state_dict()) == shapes(trained[name])
@@ -88,8 +88,8 @@ def test_data_that_is_named_but_unreadable_is_not_replaced(tmp_path):
 def test_a_part_in_another_precision_counts_against_its_own_peak(monkeypatch):
     plain = bench.bench(tiny_config(), {}, None, 0.001)
     operations, narrow = plain["flops"] * plain["seconds_per_step"], torch.ones(200, 200).bfloat16()
-    step = rehearsal.Rehearsal.step
-    monkeypatch.setattr(rehearsal.Rehearsal, "step", lambda *args: (narrow @ narrow, step(*args)))
+    step = dry_run.DryRun.step
+    monkeypatch.setattr(dry_run.DryRun, "step", lambda *args: (narrow @ narrow, step(*args)))
     mixed, more = bench.bench(tiny_config(), {}, None, 0.001), 2 * 200**3
     least_time = operations / 1e11 + more / 4e11
     assert mixed["matrix_product_flops"] == pytest.approx((operations + more) / least_time)

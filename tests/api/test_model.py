@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.api.model import load_painter
-from ganstack.api.painter import Shot
+from ganstack.api.model import load_pipeline
+from ganstack.api.pipeline import Shot
 from ganstack.inference.sampler import Prompt
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
@@ -58,7 +58,7 @@ def test_folded_norms_draw_what_the_plain_network_draws(run, model):
     inputs = {name: torch.from_numpy(array) for name, array in model.inputs(RED, n=4).items()}
     plain = (load_trained(run)(inputs).permute(0, 2, 3, 1).numpy() + 1) * 127.5
     assert np.abs(levels(model.generate(RED, n=4)) - np.floor(plain)).max() <= 1
-    parts = load_painter(run, None, -1, None).sampler.modules()
+    parts = load_pipeline(run, None, -1, None).sampler.modules()
     assert not any(isinstance(part, torch.nn.BatchNorm2d) for part in parts)
 
 
@@ -70,18 +70,18 @@ def test_truncation_scales_the_noise_and_nothing_else(model):
 
 
 def test_noise_between_two_seeds_keeps_its_spread(run):
-    painter = load_painter(run, None, -1, None)
+    pipeline = load_pipeline(run, None, -1, None)
     start, end = (
         {"z": torch.randn(1, 20_000, generator=torch.Generator().manual_seed(seed))}
         | {"eps": torch.ones(1, 3)}
         for seed in (1, 2)
     )
-    middle = painter.between(start, end, 0.5)
+    middle = pipeline.between(start, end, 0.5)
     assert middle["z"].std() == pytest.approx(1, abs=0.03)
     assert torch.equal(middle["eps"], start["eps"])
-    start, end = (painter.inputs(Shot(Prompt(t), s, 0, 1)) for t, s in ((RED, 1), (BLUE, 2)))
+    start, end = (pipeline.inputs(Shot(Prompt(t), s, 0, 1)) for t, s in ((RED, 1), (BLUE, 2)))
     for share, expected in ((0, start), (1, end)):
-        torch.testing.assert_close(painter.between(start, end, share), expected, rtol=0, atol=0)
+        torch.testing.assert_close(pipeline.between(start, end, share), expected, rtol=0, atol=0)
 
 
 def test_two_models_in_one_process_leave_each_other_and_the_globals_alone(run_of, model):

@@ -11,8 +11,8 @@ from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.api.model import load_painter
-from ganstack.api.painter import Shot
+from ganstack.api.model import load_pipeline
+from ganstack.api.pipeline import Shot
 from ganstack.data.loader import stream
 from ganstack.inference.path_length import measure_paths
 from ganstack.inference.sampler import Prompt
@@ -26,8 +26,8 @@ RED, BLUE = "a red bird", "a blue bird"
 
 
 @pytest.fixture(scope="module")
-def painter():
-    return load_painter(MODEL, None, -1, None)
+def pipeline():
+    return load_pipeline(MODEL, None, -1, None)
 
 
 @pytest.fixture(scope="module")
@@ -43,30 +43,30 @@ def classes(tmp_path_factory):
     )
 
 
-def inputs(painter, text=RED, index=0, truncation=1.0):
-    return painter.inputs(Shot(Prompt(text), 0, index, truncation))
+def inputs(pipeline, text=RED, index=0, truncation=1.0):
+    return pipeline.inputs(Shot(Prompt(text), 0, index, truncation))
 
 
-def test_truncation_moves_the_style_towards_the_mean_of_its_prompt(painter):
-    styles = painter.sampler.styles
-    mean, half, full = (inputs(painter, truncation=amount) for amount in (0, 0.5, 1))
+def test_truncation_moves_the_style_towards_the_mean_of_its_prompt(pipeline):
+    styles = pipeline.sampler.styles
+    mean, half, full = (inputs(pipeline, truncation=amount) for amount in (0, 0.5, 1))
     torch.testing.assert_close(styles(half), (styles(mean) + styles(full)) / 2)
-    torch.testing.assert_close(styles(mean), styles(inputs(painter, index=1, truncation=0)))
+    torch.testing.assert_close(styles(mean), styles(inputs(pipeline, index=1, truncation=0)))
     assert torch.equal(mean["noise"], full["noise"])
-    many = styles(painter.sampler.inputs([Prompt(RED)] * 500, stream(0)))
-    other = styles(inputs(painter, BLUE, truncation=0))
+    many = styles(pipeline.sampler.inputs([Prompt(RED)] * 500, stream(0)))
+    other = styles(inputs(pipeline, BLUE, truncation=0))
     assert (styles(mean) - many.mean(0)).norm() < 0.3 * (other - many.mean(0)).norm()
 
 
-def test_interpolation_is_straight_in_the_styles_and_ends_on_the_pictures(painter):
-    start, end, styles = inputs(painter), inputs(painter, BLUE, 1, 0.7), painter.sampler.styles
-    quarter = styles(painter.between(start, end, 0.25))
+def test_interpolation_is_straight_in_the_styles_and_ends_on_the_pictures(pipeline):
+    start, end, styles = inputs(pipeline), inputs(pipeline, BLUE, 1, 0.7), pipeline.sampler.styles
+    quarter = styles(pipeline.between(start, end, 0.25))
     torch.testing.assert_close(quarter, 0.75 * styles(start) + 0.25 * styles(end))
-    ends = [painter.picture(painter.between(start, end, share)) for share in (0, 1)]
-    assert pixels(ends) == pixels(map(painter.picture, (start, end)))
+    ends = [pipeline.picture(pipeline.between(start, end, share)) for share in (0, 1)]
+    assert pixels(ends) == pixels(map(pipeline.picture, (start, end)))
 
 
-def test_the_mixing_sheet_takes_each_band_from_the_top_row(painter, command, run, tmp_path):
+def test_the_mixing_sheet_takes_each_band_from_the_top_row(pipeline, command, run, tmp_path):
     command("generate", MODEL, RED, BLUE, "--mix_styles", "--out", tmp_path)
     [page] = opened(tmp_path, "*mixing.png")
 
@@ -76,12 +76,12 @@ def test_the_mixing_sheet_takes_each_band_from_the_top_row(painter, command, run
             (16, 16), Image.Resampling.NEAREST
         )
 
-    taker, donor = inputs(painter), inputs(painter, BLUE, 2)
-    assert pixels([cell(1, 0), cell(0, 1)]) == pixels(map(painter.picture, (taker, donor)))
+    taker, donor = inputs(pipeline), inputs(pipeline, BLUE, 2)
+    assert pixels([cell(1, 0), cell(0, 1)]) == pixels(map(pipeline.picture, (taker, donor)))
     for row, slots in ((1, [0]), (3, [1, 2]), (5, [3, 4, 5])):
-        styles = painter.sampler.styles(taker).clone()
-        styles[:, slots] = painter.sampler.styles(donor)[:, slots]
-        assert cell(row, 1).tobytes() == painter.picture(taker | {"styles": styles}).tobytes()
+        styles = pipeline.sampler.styles(taker).clone()
+        styles[:, slots] = pipeline.sampler.styles(donor)[:, slots]
+        assert cell(row, 1).tobytes() == pipeline.picture(taker | {"styles": styles}).tobytes()
     refused = command("generate", run, RED, "--mix_styles", "--out", tmp_path / "no", status=1)
     assert "no styles to mix" in refused.err
     assert not (tmp_path / "no").exists()
@@ -110,8 +110,8 @@ def test_the_playground_lists_the_classes_and_truncates(page, classes):
     assert pixels([shown]) == pixels(expected)
 
 
-def test_path_length_is_the_squared_speed_along_a_line_of_styles(painter):
-    sampler, prompts, rng = painter.sampler, [Prompt(RED)] * 8, stream(3, "paths", 0)
+def test_path_length_is_the_squared_speed_along_a_line_of_styles(pipeline):
+    sampler, prompts, rng = pipeline.sampler, [Prompt(RED)] * 8, stream(3, "paths", 0)
     first, second = (sampler.inputs(prompts, rng) for _ in range(2))
     start, end = sampler.styles(first), sampler.styles(second)
     _, speed = torch.autograd.functional.jvp(

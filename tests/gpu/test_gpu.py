@@ -10,14 +10,14 @@ from ganstack import GanstackError
 from ganstack.inference.sampler import Sampler
 from ganstack.recipes import MODULES, recipe_named
 from ganstack.runtime.distributed.gradients import averaged
-from ganstack.runtime.distributed.team import joined
+from ganstack.runtime.distributed.group import joined
 from ganstack.training import acceleration
 from tests.support.runs import (
     assert_same_state,
+    dry_run,
     interrupt_every,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_config,
     tiny_run,
@@ -36,7 +36,7 @@ CASES.append(("finegan_progressive", {"TRAIN.START_DEPTH": 1}))  # In a fade.
 def test_graphs_give_what_ordinary_steps_give(name, settings):
     settings = settings | upgrades_of(name) | EXACT
     replayed, ordinary = (
-        rehearsal(name, settings | {"TRAIN.CUDA_GRAPHS": on}, "cuda:0") for on in (True, False)
+        dry_run(name, settings | {"TRAIN.CUDA_GRAPHS": on}, "cuda:0") for on in (True, False)
     )
     assert replayed.ctx.graphs and not ordinary.ctx.graphs
     torch.testing.assert_close(take_steps(replayed, 12), take_steps(ordinary, 12), rtol=0, atol=0)
@@ -46,7 +46,7 @@ def test_graphs_give_what_ordinary_steps_give(name, settings):
 def test_a_step_that_cannot_be_recorded_goes_on_as_an_ordinary_one():
     settings = upgrades_of("stackgan2") | EXACT
     broken, ordinary = (
-        rehearsal(overrides=settings | {"TRAIN.CUDA_GRAPHS": on}, device="cuda:0")
+        dry_run(overrides=settings | {"TRAIN.CUDA_GRAPHS": on}, device="cuda:0")
         for on in (True, False)
     )
     broken.ctx.before_step.append(lambda: torch.ones(1, device="cuda:0").item())
@@ -57,7 +57,7 @@ def test_a_step_that_cannot_be_recorded_goes_on_as_an_ordinary_one():
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
 def test_no_step_waits_for_the_gpu(name, settings):
-    run = rehearsal(name, settings | upgrades_of(name) | {"TRAIN.CUDA_GRAPHS": False}, "cuda:0")
+    run = dry_run(name, settings | upgrades_of(name) | {"TRAIN.CUDA_GRAPHS": False}, "cuda:0")
     take_steps(run, 2)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -92,8 +92,8 @@ def test_a_run_resumes_exactly_and_moves_between_devices(name, tmp_path):
 )
 def test_a_step_has_the_losses_that_the_cpu_finds(precision, tolerance):
     still = {"TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0, "TREE.BRANCH_NUM": 1}
-    here = rehearsal(overrides=still)
-    there = rehearsal(overrides=still | {"TRAIN.PRECISION": precision}, device="cuda:0")
+    here = dry_run(overrides=still)
+    there = dry_run(overrides=still | {"TRAIN.PRECISION": precision}, device="cuda:0")
     for name, network in here.ctx.networks.items():
         there.ctx.networks[name].load_state_dict(network.state_dict())
     options = {"rtol": tolerance, "atol": tolerance, "check_device": False}
@@ -142,8 +142,8 @@ def test_gradients_pass_through_nccl(tmp_path, monkeypatch):
     for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         monkeypatch.setenv(name, "lo")
     weight = torch.nn.Parameter(torch.ones(3, device="cuda:0"))
-    with joined(dist.FileStore(str(tmp_path / "store"), -1), 0, 1, nccl=True) as team:
-        with averaged([weight], team):
+    with joined(dist.FileStore(str(tmp_path / "store"), -1), 0, 1, nccl=True) as group:
+        with averaged([weight], group):
             (2 * weight).sum().backward()
-        assert team.announce("word") == "word"
+        assert group.announce("word") == "word"
     assert weight.grad.tolist() == [2, 2, 2]

@@ -11,12 +11,12 @@ from torch.autograd import gradcheck, gradgradcheck
 
 from ganstack.losses import ada
 from ganstack.losses.augment import TRANSFORMS
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 from ganstack.nn.fast import bilinear
-from ganstack.training.losses.contest import transform_names
+from ganstack.training.losses.adversarial import transform_names
 
 NAMES = ["blit", "warp", "tint", "filter", "noise"]
-ALWAYS = Dice(torch.tensor(1.0))
+ALWAYS = RandomDraws(torch.tensor(1.0))
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def seeded():
 @pytest.mark.parametrize("name", NAMES)
 def test_strength_zero_changes_nothing(name):
     images = torch.randn(4, 3, 16, 16)
-    assert torch.equal(TRANSFORMS[name](images, Dice(torch.tensor(0.0))), images)
+    assert torch.equal(TRANSFORMS[name](images, RandomDraws(torch.tensor(0.0))), images)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_strength_zero_changes_nothing(name):
 )
 def test_each_part_applies_to_each_picture_by_itself(name, kept):
     images = torch.randn(1, 3, 16, 16).expand(1500, -1, -1, -1)
-    same = (TRANSFORMS[name](images, Dice(torch.tensor(0.3))) == images).flatten(1).all(1)
+    same = (TRANSFORMS[name](images, RandomDraws(torch.tensor(0.3))) == images).flatten(1).all(1)
     assert same.float().mean() == pytest.approx(kept, abs=0.04)
 
 

@@ -11,24 +11,24 @@ from ganstack import GanstackError
 from ganstack.config import find_config, flatten, read_entries
 from ganstack.losses import penalties
 from ganstack.losses.augment import Augmenter, colour, cutout, translation
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 from ganstack.losses.objectives import OBJECTIVES
 from ganstack.nn.spectral import iterate_spectra, normalise_spectra
 from ganstack.recipes import MODULES, configure
 from ganstack.training.keys import UPGRADES
-from ganstack.training.losses.contest import Contest, transform_names
+from ganstack.training.losses.adversarial import AdversarialLoss, transform_names
 from tests.support.runs import (
     EVERY_UPGRADE,
     assert_same_state,
+    dry_run,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_run,
     upgrades_of,
 )
 
-ALWAYS, NEVER = Dice(torch.tensor(1.0)), Dice(torch.tensor(0.0))
+ALWAYS, NEVER = RandomDraws(torch.tensor(1.0)), RandomDraws(torch.tensor(0.0))
 HAVE_NO_OFF = {"LOSS", "KIMG", "PENALTY_INTERVAL"}
 REAL, FAKE = np.array([2.0, 0.3, -1.5]), np.array([-3.0, 0.5, 0.1])
 
@@ -75,13 +75,15 @@ def test_each_penalty_has_its_closed_form_on_a_linear_critic():
 def test_r1_reads_the_real_pictures_and_r2_the_fakes_and_laziness_keeps_their_mean():
     """The critic w |x|^2 / 2 has the gradient w x."""
     settings = {"TRAIN.COEFF.R1": 2, "TRAIN.COEFF.R2": 6, "TRAIN.PENALTY_INTERVAL": 4}
-    ctx, weight = rehearsal(overrides=settings).ctx, nn.Parameter(torch.ones(()))
+    ctx, weight = dry_run(overrides=settings).ctx, nn.Parameter(torch.ones(()))
     ctx.optimise("toy", [weight], 0)
     real, fake, found = torch.ones(2, 1, 1, 1), torch.full((2, 1, 1, 1), 3.0), []
     for ctx.cadence.steps in range(8):
         with ctx.update("toy") as update:
             update.backward(0 * weight)
-            terms = Contest(ctx).penalise(update, "D", lambda x: [weight * x**2 / 2], real, fake)
+            terms = AdversarialLoss(ctx).penalise(
+                update, "D", lambda x: [weight * x**2 / 2], real, fake
+            )
             found.append((terms, float(weight.grad)))
     assert found[0][0] == {"D/r1": 1, "D/r2": 27}
     assert [gradient for _, gradient in found] == [4 * 56, 0, 0, 0] * 2
@@ -149,7 +151,7 @@ def test_colour_draws_brightness_saturation_and_contrast_from_their_ranges():
 def test_a_transform_fires_with_its_strength_and_has_second_derivatives(transform):
     images = 1 + torch.rand(1000, 3, 32, 32)
     assert torch.equal(transform(images, NEVER), images)
-    changed = (transform(images, Dice(torch.tensor(0.3))) != images).flatten(1).any(1)
+    changed = (transform(images, RandomDraws(torch.tensor(0.3))) != images).flatten(1).any(1)
     assert changed.float().mean() == pytest.approx(0.3, abs=0.05)
 
     def fixed(x):
@@ -170,7 +172,7 @@ def test_the_strength_steps_towards_its_target_and_stays_a_probability():
 
 def test_a_half_life_is_counted_in_pictures_whatever_the_batch():
     for batches in (1, 2):
-        run = rehearsal(overrides={"TRAIN.EMA.HALF_LIFE": 0.016, "TRAIN.ACCUMULATE": batches})
+        run = dry_run(overrides={"TRAIN.EMA.HALF_LIFE": 0.016, "TRAIN.ACCUMULATE": batches})
         live, mean = (next(n.parameters()) for n in (run.trainer.netG, run.trainer.average.network))
         mean.copy_(live.detach() + 1)
         for step in range(1, 1 + 16 // (4 * batches)):
@@ -184,7 +186,7 @@ def test_every_upgrade_acts_in_every_adversarial_recipe(name):
 
     def losses(settings):
         """Of the second step, since orthogonal weights start with a spectral norm of 1."""
-        first, second = take_steps(rehearsal(name, settings | {"TRAIN.DISCRIMINATOR_LR": 0.05}), 2)
+        first, second = take_steps(dry_run(name, settings | {"TRAIN.DISCRIMINATOR_LR": 0.05}), 2)
         return first | second
 
     off = {key.name: key.default for key in UPGRADES}
@@ -229,6 +231,6 @@ def test_a_policy_is_read_as_people_type_it():
     ],
 )
 def test_transforms_that_leak_at_full_strength_adapt_by_default(settings, first, adapts):
-    run = rehearsal("stackgan2", flatten({"TRAIN": {"AUGMENT": settings}}))
-    assert run.trainer.contest.augment.strength == first
+    run = dry_run("stackgan2", flatten({"TRAIN": {"AUGMENT": settings}}))
+    assert run.trainer.adversarial.augment.strength == first
     assert ("augment/strength" in take_steps(run, 1)[0]) == adapts

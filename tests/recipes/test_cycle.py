@@ -15,7 +15,7 @@ from ganstack.recipes import configure
 from ganstack.recipes.cycle.networks import Encoded
 from ganstack.recipes.cycle.trainer import r_precision
 from ganstack.recipes.loading import load_trained
-from tests.support.runs import last_checkpoint, metrics, rehearsal, take_steps, tiny_run
+from tests.support.runs import dry_run, last_checkpoint, metrics, take_steps, tiny_run
 from tests.support.shapes import COLOURS, SHAPES, share_equal, write_shapes
 
 TEN_WORDS = ["the", "a", *COLOURS, *SHAPES, "bird", "of"]
@@ -29,7 +29,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture
 def trainer():
-    return rehearsal("cycle").trainer
+    return dry_run("cycle").trainer
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_each_caption_stays_with_its_picture(trainer):
 
 
 def test_the_series_add_up_to_their_totals_and_the_cycle_of_pictures_counts():
-    [losses] = take_steps(rehearsal("cycle"), 1)
+    [losses] = take_steps(dry_run("cycle"), 1)
     series = {
         "D_loss": {"uncond", "cond", "latent"},
         "G_loss": {"uncond", "cond", "latent", "autotxt", "cycltxt", "autoimg", "cyclimg"},
@@ -134,7 +134,7 @@ def test_the_series_add_up_to_their_totals_and_the_cycle_of_pictures_counts():
 
 
 def test_each_network_has_the_originals_optimiser_and_rate():
-    run = rehearsal("cycle")
+    run = dry_run("cycle")
     take_steps(run, 5)  # The fifth is in the second epoch.
     optimisers = {name: update.optimiser for name, update in run.ctx.updates.items()}
     rates = {name: optimiser.param_groups[0]["lr"] for name, optimiser in optimisers.items()}

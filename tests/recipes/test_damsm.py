@@ -21,7 +21,7 @@ from ganstack.recipes.damsm.captions import shorten, vocabulary_for
 from ganstack.recipes.damsm.encoders import build_text_encoder, new_image_encoder
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.loading import load_trained
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from tests.support.attngan import write_vocabulary
 from tests.support.runs import metrics, tiny_config, tiny_run, write_pictures, write_stackgan_layout
 
@@ -87,7 +87,7 @@ def test_the_rate_falls_as_in_the_original():
     ctx = Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu"))
     trainer, rate = DAMSMTrainer(cfg, ctx), cfg.TRAIN.ENCODER_LR
     for epoch in range(130):
-        ctx.tallies["train"] = Tally(pictures=4 * (3 * epoch + 2))
+        ctx.positions["train"] = Position(pictures=4 * (3 * epoch + 2))
         assert trainer.rate() == pytest.approx(rate)
         rate *= 0.98 if rate > cfg.TRAIN.ENCODER_LR / 10 else 1
 

@@ -157,7 +157,7 @@ def test_hard_negatives_outlast_an_epoch_and_resume_in_the_middle(tmp_path, monk
     assert last_checkpoint(broken)["tallies"][HARD_NEGATIVES]["steps"] == 1
     ganstack.train(resume=broken)
 
-    assert [tally["steps"] for tally in last_checkpoint(broken)["tallies"].values()] == [3, 4]
+    assert [position["steps"] for position in last_checkpoint(broken)["tallies"].values()] == [3, 4]
     assert_same_state(whole, broken)
 
 

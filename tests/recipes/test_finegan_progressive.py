@@ -18,10 +18,10 @@ from ganstack.training.step import take_step
 from tests.support.golden import record_gradients
 from tests.support.runs import (
     assert_same_state,
+    dry_run,
     interrupt_every,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_run,
 )
@@ -97,7 +97,7 @@ def test_growing_restarts_the_optimisers(watched):
 
 
 def test_growing_restarts_the_average():
-    run = rehearsal(NAME, {"TRAIN.EMA.DECAY": 1})
+    run = dry_run(NAME, {"TRAIN.EMA.DECAY": 1})
     take_steps(run, 1)
     learnt = [parameter.clone() for parameter in run.trainer.netG.parameters()]
     run.phase = run.trainer.phases()[1]
@@ -120,7 +120,7 @@ def test_the_scores_of_all_snapshots_name_their_sizes(watched, capsys):
 
 def test_each_background_term_has_its_own_weight():
     weights = {"TRAIN.BG_LOSS_WT_GLB": 2, "TRAIN.BG_LOSS_WT_LCL": 3, "TRAIN.BG_CLASSI_WT": 5}
-    [losses] = take_steps(rehearsal(NAME, weights), 1)
+    [losses] = take_steps(dry_run(NAME, weights), 1)
     for side, kinds in (("D", ("real", "fake")), ("G", ("real",))):
         whole, local = (sum(losses[f"{side}_loss_{k}_{n}"] for k in kinds) for n in (0, 3))
         expected = 2 * whole + 3 * local + 5 * losses[f"{side}_loss_class_0"]
@@ -129,7 +129,7 @@ def test_each_background_term_has_its_own_weight():
 
 def test_a_penalty_reaches_both_critics_of_the_background():
     def gradients(weight):
-        run = rehearsal(NAME, {"TRAIN.COEFF.R1": weight})
+        run = dry_run(NAME, {"TRAIN.COEFF.R1": weight})
         recorded = record_gradients(run.ctx)
         take_steps(run, 1)
         return [next(iter(recorded["D0"][name].values())) for name in ("D0", "D3")]
@@ -138,7 +138,7 @@ def test_a_penalty_reaches_both_critics_of_the_background():
 
 
 def test_at_alpha_0_each_map_is_the_earlier_depths_enlarged():
-    trainer = rehearsal(NAME).trainer
+    trainer = dry_run(NAME).trainer
     sampler = trainer.trained()
     inputs = sampler.inputs([Prompt()] * 4, stream(0))
 
@@ -175,7 +175,7 @@ def test_a_cell_is_clear_exactly_if_no_pixel_of_the_box_reaches_it(depth, alpha)
 
 
 def test_repainting_the_inside_of_the_box_changes_neither_real_term():
-    trainer = rehearsal(NAME).trainer
+    trainer = dry_run(NAME).trainer
     real, fake, paint = torch.randn(3, 4, 3, 16, 16)
     boxes = torch.tensor([[2.5, 3, 8, 9.2]] * 4)
     inside = torch.zeros(16, 16)
@@ -191,7 +191,7 @@ def test_repainting_the_inside_of_the_box_changes_neither_real_term():
 
 @pytest.mark.parametrize("depth", [0, 1])
 def test_one_step_moves_every_layer_that_the_local_critic_uses(depth):
-    run = rehearsal(NAME, {"TRAIN.START_DEPTH": depth})
+    run = dry_run(NAME, {"TRAIN.START_DEPTH": depth})
     critic = run.ctx.networks["D3"]
     before = {name: value.clone() for name, value in critic.named_parameters()}
     take_steps(run, 1)
@@ -201,7 +201,7 @@ def test_one_step_moves_every_layer_that_the_local_critic_uses(depth):
 
 
 def test_a_subset_is_the_same_for_every_seed():
-    splits = [rehearsal(NAME, {"TRAIN.DATASET_SIZE": 6, "SEED": n}).ctx.split for n in (1, 2)]
+    splits = [dry_run(NAME, {"TRAIN.DATASET_SIZE": 6, "SEED": n}).ctx.split for n in (1, 2)]
     assert len(splits[0]) == 6
     assert [r.key for r in splits[0].records] == [r.key for r in splits[1].records]
 
@@ -219,9 +219,9 @@ def test_a_subset_is_the_same_for_every_seed():
 )
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
-        rehearsal(NAME, mistake)
+        dry_run(NAME, mistake)
 
 
 @pytest.mark.parametrize("written", ["[7, 3]", "7, 3", "7 3", "(7,3)", "7;3", (7, 3)])
 def test_a_list_as_people_type_it(written):
-    assert rehearsal(NAME, {"TRAIN.PAD": written}).ctx.cfg.TRAIN.PAD == (7, 3)
+    assert dry_run(NAME, {"TRAIN.PAD": written}).ctx.cfg.TRAIN.PAD == (7, 3)

@@ -18,9 +18,9 @@ from ganstack.recipes.s2igan.matching import read_matcher
 from ganstack.recipes.s2igan.networks import RelationClassifier
 from ganstack.training.average import batch_norms
 from tests.support.runs import (
+    dry_run,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_run,
     write_stackgan_layout,
@@ -73,7 +73,7 @@ def test_the_classifier_tells_the_three_relations_of_unseen_pictures(tmp_path):
 
 
 def test_all_relations_share_one_batch_norm():
-    run, sizes = rehearsal("s2igan"), []
+    run, sizes = dry_run("s2igan"), []
     [norm] = batch_norms(run.trainer.netMD)
     norm.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
     take_steps(run, 1)
@@ -82,7 +82,7 @@ def test_all_relations_share_one_batch_norm():
 
 @pytest.mark.parametrize(("key", "tag"), LOSSES.items())
 def test_each_loss_alone_gives_the_generator_a_gradient_and_the_matcher_none(key, tag):
-    run = rehearsal("s2igan", NONE | {key: 1, "TRAIN.BATCH_SIZE": 8})
+    run = dry_run("s2igan", NONE | {key: 1, "TRAIN.BATCH_SIZE": 8})
     trainer = run.trainer
     batch = run.ctx.preview_batch(trainer.fields, 8)
     seen, fakes = trainer.see(batch, trainer.draw(batch).fakes)

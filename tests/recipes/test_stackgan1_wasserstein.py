@@ -81,7 +81,7 @@ def test_a_joint_norm_changes_only_the_batch_statistics(squares, pairs):
     [fakes], mu, _ = run_generator(trainers[0].netG, inputs)
     for trainer in trainers:
         trainer.netD.eval()
-    apart, together = (trainer.judge(inputs, fakes, mu) for trainer in trainers)
+    apart, together = (trainer.discriminate(inputs, fakes, mu) for trainer in trainers)
     assert list(together[0]) == ["cond", "uncond"]
     torch.testing.assert_close(together, apart, atol=1e-6, rtol=1e-4)
 
@@ -90,7 +90,7 @@ def test_a_joint_norm_changes_only_the_batch_statistics(squares, pairs):
     for trainer in trainers:
         for norm in batch_norms(trainer.netD.train()):
             norm.eps = 1e-12  # All that would otherwise depend on the scale.
-        real, _, faint = trainer.judge(inputs, inputs["real"] / 2, mu)
+        real, _, faint = trainer.discriminate(inputs, inputs["real"] / 2, mu)
         gaps.append((real["uncond"] - faint["uncond"]).abs().max())
     assert gaps[0] < gaps[1] / 100
 

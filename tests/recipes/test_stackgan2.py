@@ -127,10 +127,10 @@ def test_a_bare_generator_file_draws_what_the_model_draws(tmp_path, encoder, dim
 
 def test_the_sampler_on_raw_embeddings_is_the_generator_on_standardised_ones():
     trainer, batch = make_trainer({"DATA_DIR": "builtin:birds:300"})
-    settled = trainer.ctx.settled(trainer.average, trainer.inputs, run_generator)
+    calibrated = trainer.ctx.calibrated(trainer.average, trainer.inputs, run_generator)
     raw = trainer.as_sampler_inputs(batch)
     torch.testing.assert_close(raw["embedding"], raw["embedding"].round(), atol=1e-3, rtol=0)
-    expected = run_generator(settled, batch)[0]
+    expected = run_generator(calibrated, batch)[0]
     torch.testing.assert_close(trainer.trained().stages(raw), expected, atol=1e-3, rtol=0)
 
 

@@ -9,13 +9,13 @@ import ganstack
 from benchmarks.plain import stylegan2 as plain
 from ganstack import GanstackError
 from ganstack.storage.run_folder import RunFolder
-from ganstack.training.losses.contest import REAL_SIGN, Contest
+from ganstack.training.losses.adversarial import REAL_SIGN, AdversarialLoss
 from tests.support.runs import (
     ROOT,
     assert_same_state,
+    dry_run,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_run,
 )
@@ -29,7 +29,7 @@ def first_batch(run):
 
 def test_a_step_moves_the_discriminator_as_the_plain_step_does():
     """The noise inputs start without effect, so both sides judge the same fakes."""
-    run = rehearsal("stylegan2", PLAIN | {"TEXT.ENCODER": "auto"})
+    run = dry_run("stylegan2", PLAIN | {"TEXT.ENCODER": "auto"})
     ours, peer, batch = run.trainer, plain.Trainer(run.ctx.cfg), first_batch(run)
     peer.G.load_state_dict(dict(ours.G.named_parameters()))
     peer.D.load_state_dict(ours.D.state_dict())
@@ -46,7 +46,7 @@ def test_a_step_moves_the_discriminator_as_the_plain_step_does():
 @pytest.mark.parametrize(("interval", "share", "updates"), [(4, 0.8, 7), (1, 1, 5)])
 def test_lazy_penalties_are_updates_of_their_own(interval, share, updates):
     intervals = {"TRAIN.PENALTY_INTERVAL": interval, "TRAIN.PATH_LENGTH_INTERVAL": interval}
-    run = rehearsal("stylegan2", PLAIN | intervals)
+    run = dry_run("stylegan2", PLAIN | intervals)
     losses = take_steps(run, 5)
     for name, tag in (("D", "D/r1"), ("G", "G/path_penalty")):
         assert [n for n, each in enumerate(losses) if tag in each] == [*range(0, 5, interval)]
@@ -68,7 +68,7 @@ def test_lazy_penalties_are_updates_of_their_own(interval, share, updates):
     ],
 )
 def test_each_option_trains_every_weight(settings, tags):
-    run = rehearsal("stylegan2", {f"TRAIN.{key}": value for key, value in settings.items()})
+    run = dry_run("stylegan2", {f"TRAIN.{key}": value for key, value in settings.items()})
     weights = {n: p for each in "GD" for n, p in run.ctx.networks[each].named_parameters(each)}
     before = {name: weight.clone() for name, weight in weights.items()}
     [losses] = take_steps(run, 1)
@@ -79,7 +79,7 @@ def test_each_option_trains_every_weight(settings, tags):
 
 
 def test_styles_mix_at_a_uniform_cut_with_the_given_chance():
-    run = rehearsal("stylegan2", {"TRAIN.STYLE_MIXING": 0.5})
+    run = dry_run("stylegan2", {"TRAIN.STYLE_MIXING": 0.5})
     cuts = run.phase.fields["cut"].read(np.zeros(5000), np.random.default_rng(0))[""]
     np.testing.assert_allclose(np.bincount(cuts) / 5000, [0, *[0.1] * 5, 0.5], atol=0.02)
     styles = run.trainer.styles(first_batch(run) | {"cut": torch.tensor([1, 3, 5, 6])})
@@ -89,7 +89,7 @@ def test_styles_mix_at_a_uniform_cut_with_the_given_chance():
 def test_lengths_count_pictures_and_resuming_restores_the_running_state(tmp_path, monkeypatch):
     lengths = {"TRAIN.MAX_STEPS": 0, "TRAIN.KIMG": 0.019, "TRAIN.SNAPSHOT_KIMG": 0.01}
     # An untrained discriminator's signs are luck, and the strength has to leave 0.
-    monkeypatch.setattr(Contest, "watch", lambda *_: {REAL_SIGN: torch.ones(())})
+    monkeypatch.setattr(AdversarialLoss, "watch", lambda *_: {REAL_SIGN: torch.ones(())})
     whole = tiny_run(tmp_path / "whole", "stylegan2", lengths)
     assert list(RunFolder(whole).models()) == [3, 5]
     parts = tiny_run(tmp_path / "parts", "stylegan2", lengths | {"TRAIN.KIMG": 0.008})
@@ -101,14 +101,14 @@ def test_lengths_count_pictures_and_resuming_restores_the_running_state(tmp_path
 
 
 def test_the_model_takes_raw_embeddings_and_knows_its_mean_style():
-    run = rehearsal("stylegan2")
+    run = dry_run("stylegan2")
     batch, model = first_batch(run), run.trainer.trained()
     raw = run.phase.fields["embedding"].raw(batch["embedding"])
     expected = run.trainer.G.mapping(batch["z"][:, 0], batch["embedding"])
     torch.testing.assert_close(
         model.generator.mapping(batch["z"][:, 0], raw), expected, atol=1e-3, rtol=0
     )
-    generator = rehearsal("stylegan2", {"GAN.CONDITION": "none"}).trainer.trained().generator
+    generator = dry_run("stylegan2", {"GAN.CONDITION": "none"}).trainer.trained().generator
     mean = generator.mapping(torch.randn(20_000, 6)).mean(0)
     torch.testing.assert_close(generator.w_mean, mean, atol=0.08, rtol=0)
 

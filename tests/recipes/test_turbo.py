@@ -7,12 +7,12 @@ from PIL import Image
 import ganstack
 from ganstack import GanstackError
 from ganstack.losses.augment import TRANSFORMS, Augmenter
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 from ganstack.nn.backbone import Backbone
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.step import Seen
-from tests.support.runs import metrics, rehearsal, take_steps, tiny_run
+from tests.support.runs import dry_run, metrics, take_steps, tiny_run
 
 
 @pytest.fixture(autouse=True)
@@ -38,16 +38,16 @@ def test_a_calibrated_head_standardises_real_maps_and_survives_a_dead_channel():
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_dice_that_are_thrown_again_treat_other_pictures_alike(name):
+def test_draws_that_are_repeated_treat_other_pictures_alike(name):
     pictures, rows = torch.rand(8, 3, 16, 16), torch.tensor([0, 1, 2, 3] * 2)
     augment = Augmenter([name], 1.0)
-    first = augment(pictures, dice := Dice(augment.strength))
-    torch.testing.assert_close(augment(pictures[rows], dice.again(rows)), first[rows])
+    first = augment(pictures, draws := RandomDraws(augment.strength))
+    torch.testing.assert_close(augment(pictures[rows], draws.again(rows)), first[rows])
     assert not torch.allclose(augment(pictures), first)
 
 
 def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
-    trainer = rehearsal("turbo", {"TRAIN.LOSS": "relativistic"}).trainer
+    trainer = dry_run("turbo", {"TRAIN.LOSS": "relativistic"}).trainer
     shapes, text = trainer.backbones.shapes, torch.randn(2, trainer.cfg.TEXT.DIMENSION).repeat(2, 1)
     real = [torch.randn(4, channels, side, side) for channels, side in shapes]
     seen = [Seen(head, maps, maps[[0, 1, 0, 1]]) for head, maps in enumerate(real)]
@@ -57,7 +57,7 @@ def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
 
 def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss_however_augmented():
     policy = ",".join(TRANSFORMS)
-    run = rehearsal("turbo", {"TRAIN.AUGMENT.POLICY": policy, "TRAIN.AUGMENT.STRENGTH": 1})
+    run = dry_run("turbo", {"TRAIN.AUGMENT.POLICY": policy, "TRAIN.AUGMENT.STRENGTH": 1})
     with run.batches() as batches:
         [batch] = next(batches)
     losses = run.step([batch | {name: 0 * batch[name] for name in ("z", "eps")}])
@@ -74,7 +74,7 @@ def test_the_generator_draws_every_size_from_16_px(size):
 
 @pytest.mark.parametrize("network", ["timm/test_efficientnet", "test_convnext", "test_vit"])
 def test_other_families_of_backbone_train(network):
-    [losses] = take_steps(rehearsal("turbo", {"BACKBONE.NETWORK": network, "TRAIN.COEFF.R1": 1}), 1)
+    [losses] = take_steps(dry_run("turbo", {"BACKBONE.NETWORK": network, "TRAIN.COEFF.R1": 1}), 1)
     assert losses["D/r1"] > 0
     assert all(value.isfinite() for value in losses.values())
 
@@ -107,4 +107,4 @@ def test_three_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_
 )
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
-        rehearsal("turbo", mistake)
+        dry_run("turbo", mistake)

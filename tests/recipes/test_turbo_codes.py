@@ -14,8 +14,8 @@ from ganstack.data.pictures import centre_crops
 from ganstack.data.sources import open_dataset
 from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure
+from ganstack.recipes.dry_run import DryRun
 from ganstack.recipes.loading import load_trained
-from ganstack.recipes.rehearsal import Rehearsal
 from ganstack.recipes.turbo.codes import Components
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
@@ -23,10 +23,10 @@ from ganstack.recipes.turbo.views import views
 from ganstack.text.shades import rare_shades, reword
 from tests.support.runs import (
     assert_same_state,
+    dry_run,
     interrupt_every,
     last_checkpoint,
     metrics,
-    rehearsal,
     tiny_config,
     tiny_run,
 )
@@ -90,7 +90,7 @@ def test_the_prior_learns_each_texts_distribution_and_guidance_moves_away_from_t
 
 
 def test_the_generator_and_the_prior_learn_the_same_codes_of_a_picture_and_its_mirror_image():
-    trainer = rehearsal("turbo", CODES).trainer
+    trainer = dry_run("turbo", CODES).trainer
     store, table = trainer.fields["real"]._store, trainer.fields["examples"]._table
     pictures = centre_crops(store, range(len(store))) / 127.5 - 1
     content = torch.from_numpy(trainer.fields["content"].read(np.arange(len(store)), None)[""])
@@ -128,13 +128,13 @@ def test_a_run_of_any_length_ends_with_every_refiner_trained_and_a_low_rate(run)
 
 
 def test_the_schedule_follows_the_minutes_and_a_longer_run_keeps_its_refiners():
-    run = rehearsal("turbo", STAGES | {"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_MINUTES": 10})
+    run = dry_run("turbo", STAGES | {"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_MINUTES": 10})
     with run.batches() as batches:
         run.step(next(batches))
-    tally, joined = run.ctx.tallies["train"], []
+    position, joined = run.ctx.positions["train"], []
     run.trainer.refiners = 0
-    for tally.seconds in (140, 160, 310, 100):
-        run.phase.prepare(tally)
+    for position.seconds in (140, 160, 310, 100):
+        run.phase.prepare(position)
         joined.append(run.trainer.refiners)
     assert joined == [0, 1, 2, 2]
 
@@ -175,7 +175,7 @@ def test_a_benchmark_has_every_refiner_and_the_codes_that_the_whole_data_would_g
     settings = CODES | {"IMSIZE": 128, "CODES.LEAST_PICTURES": 500}
     data = open_dataset(f"builtin:birds:{pictures}")
     cfg = configure(entries_of(tiny_config("turbo", settings), "test"))
-    trainer = Rehearsal(cfg, torch.device("cpu"), data).trainer
+    trainer = DryRun(cfg, torch.device("cpu"), data).trainer
     assert len(trainer.ctx.split) < 500
     assert (trainer.prior is not None, trainer.refiners) == (coded, 1)
 

@@ -17,9 +17,9 @@ from ganstack.recipes.loading import load_trained
 from tests.metrics.conftest import classifier  # noqa: F401
 from tests.support.golden import record_gradients
 from tests.support.runs import (
+    dry_run,
     last_checkpoint,
     metrics,
-    rehearsal,
     take_steps,
     tiny_run,
     write_stackgan_layout,
@@ -61,7 +61,7 @@ def test_three_colours_with_four_words_each_are_learnt_both_ways(tmp_path):
 
 
 def test_the_raster_scan_has_nine_pictures_each_with_a_critic_and_a_tag():
-    run = rehearsal("vhe", {"TREE.BRANCH_NUM": 5, "GAN.GF_DIM": 4, "TRAIN.BATCH_SIZE": 2})
+    run = dry_run("vhe", {"TREE.BRANCH_NUM": 5, "GAN.GF_DIM": 4, "TRAIN.BATCH_SIZE": 2})
     [losses] = take_steps(run, 1)
     assert {f"{side}_loss{n}" for side in "GD" for n in range(9)} <= losses.keys()
     bound = losses["En_likelihood"] + sum(losses[f"En_kl{n}"] for n in (1, 2, 3))
@@ -75,7 +75,7 @@ def test_the_raster_scan_has_nine_pictures_each_with_a_critic_and_a_tag():
 @pytest.mark.parametrize("layers", [ONE_LAYER, {}], ids=["one layer", "three"])
 def test_the_generators_losses_reach_the_encoder_unless_that_is_switched_off(layers):
     def gradient(joint, weight):
-        run = rehearsal("vhe", layers | {"TRAIN.JOINT": joint, "TRAIN.COEFF.UNCOND_LOSS": weight})
+        run = dry_run("vhe", layers | {"TRAIN.JOINT": joint, "TRAIN.COEFF.UNCOND_LOSS": weight})
         gradients = record_gradients(run.ctx)
         take_steps(run, 1)
         return gradients["topic_encoder"]["topic_encoder"]["heads.0.weight"]
@@ -85,7 +85,7 @@ def test_the_generators_losses_reach_the_encoder_unless_that_is_switched_off(lay
 
 
 def test_with_one_layer_previews_show_the_mean_that_training_draws_from():
-    trainer = rehearsal("vhe", ONE_LAYER).trainer
+    trainer = dry_run("vhe", ONE_LAYER).trainer
     model = trainer.trained()
     batch = trainer.ctx.preview_batch(trainer.fields, 64)
     [posterior] = model.encoder(batch["real"])
@@ -164,7 +164,7 @@ def test_a_pickle_without_counts_is_refused(tmp_path, bag, message):
 )
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
-        rehearsal("vhe", mistake)
+        dry_run("vhe", mistake)
 
 
 def test_a_named_backbone_outranks_the_switch_for_a_small_one():

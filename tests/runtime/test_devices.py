@@ -16,7 +16,7 @@ from ganstack.runtime.graphs import Graphs
 from ganstack.runtime.memory import short_of_memory_in_steps
 from ganstack.text.standardise import Standardiser
 from ganstack.training import acceleration
-from tests.support.runs import rehearsal, take_steps, tiny_run
+from tests.support.runs import dry_run, take_steps, tiny_run
 
 TOO_NEW = "CUDA error: no kernel image is available for execution on the device"
 
@@ -54,7 +54,7 @@ def test_a_cpu_build_is_named_as_the_cause(monkeypatch, caplog):
 
 @pytest.mark.parametrize("fault", [RuntimeError, torch.OutOfMemoryError])
 def test_a_step_that_cannot_be_recorded_is_taken_without_a_graph(fault, monkeypatch, caplog):
-    expected, run = take_steps(rehearsal(), 5), rehearsal()
+    expected, run = take_steps(dry_run(), 5), dry_run()
     generator = Mock()
 
     @contextmanager
@@ -91,11 +91,11 @@ def test_a_pass_that_fails_to_compile_runs_as_it_is(direction, monkeypatch, capl
         raise ValueError("no such kernel")
 
     backend = aot_autograd(**{"fw_compiler": lambda graph, _: graph, direction: failing})
-    compile_, run = torch.compile, rehearsal()
+    compile_, run = torch.compile, dry_run()
     monkeypatch.setattr(torch, "compile", lambda f, **k: compile_(f, backend=backend, **k))
     torch.compiler.reset()
     run.ctx.compiler.on = True
-    torch.testing.assert_close(take_steps(run, 2), take_steps(rehearsal(), 2), rtol=0, atol=0)
+    torch.testing.assert_close(take_steps(run, 2), take_steps(dry_run(), 2), rtol=0, atol=0)
     assert caplog.text.count("cannot compile") == 1
 
 

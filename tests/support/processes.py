@@ -70,12 +70,12 @@ def _announcing(flags, environment, stepping):
 
 
 def _rank(flags, environment, notes, fatal):
-    from ganstack.runtime.distributed import gradients, team
+    from ganstack.runtime.distributed import gradients, group
 
     os.environ.update(environment)
     gradients.BUCKET_BYTES = 2000  # Several buckets, even for tiny networks.
     if environment.get("IMPATIENT"):
-        team.SILENCE = 2
+        group.SILENCE = 2
     take_step, contexts = loop.take_step, []
 
     def watched(ctx, *args):

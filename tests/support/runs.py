@@ -14,7 +14,7 @@ from PIL import Image
 import ganstack
 from ganstack.config import entries_of, flatten
 from ganstack.recipes import configure, recipe_named
-from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.recipes.dry_run import DryRun
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training import loop
 
@@ -54,14 +54,14 @@ def tiny_run(folder, recipe="stackgan2", overrides=None):
     return ganstack.train(tiny_config(recipe, overrides), output_dir=folder)
 
 
-def rehearsal(recipe="stackgan2", overrides=None, device="cpu"):
+def dry_run(recipe="stackgan2", overrides=None, device="cpu"):
     """A tiny trainer, without a run folder."""
     cfg = configure(entries_of(tiny_config(recipe, overrides), "test"))
-    return Rehearsal(cfg, torch.device(device))
+    return DryRun(cfg, torch.device(device))
 
 
 def take_steps(run, count):
-    """The losses of a rehearsal's next steps."""
+    """The losses of a dry run's next steps."""
     with run.batches() as batches:
         return [run.step(next(batches)) for _ in range(count)]
 

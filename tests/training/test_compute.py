@@ -14,8 +14,8 @@ from ganstack.recipes import MODULES
 from ganstack.training.updates import Update, adam
 from tests.support.runs import (
     assert_same_state,
+    dry_run,
     last_checkpoint,
-    rehearsal,
     take_steps,
     tiny_run,
     upgrades_of,
@@ -46,7 +46,7 @@ class Operations(TorchDispatchMode):
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
 def test_a_step_in_bfloat16_reads_nothing_back_and_repeats_its_operations(name, settings):
-    run = rehearsal(name, {"TRAIN.PRECISION": "bfloat16"} | upgrades_of(name) | settings)
+    run = dry_run(name, {"TRAIN.PRECISION": "bfloat16"} | upgrades_of(name) | settings)
     assert run.trainer.replayable
     by_kind = defaultdict(list)
 
@@ -75,11 +75,11 @@ def test_passes_compile_whole_and_once_and_give_the_same_losses(name, monkeypatc
         graphs.append(graph)
         return graph
 
-    expected = take_steps(rehearsal(name), 1)
+    expected = take_steps(dry_run(name), 1)
     monkeypatch.setattr(
         torch, "compile", lambda f, **k: compile_(f, backend=backend, fullgraph=True, **k)
     )
-    run = rehearsal(name, {"TRAIN.COMPILE": True})
+    run = dry_run(name, {"TRAIN.COMPILE": True})
     torch.testing.assert_close(take_steps(run, 1), expected, rtol=2e-2, atol=2e-3)
     assert len(graphs) > 1
     with torch.compiler.set_stance("fail_on_recompile"):
@@ -117,7 +117,7 @@ def kept_for_backward(run):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_recomputing_changes_no_loss_and_no_running_statistic(name):
-    plain, lean = (rehearsal(name, {"TRAIN.RECOMPUTE": on}) for on in (False, True))
+    plain, lean = (dry_run(name, {"TRAIN.RECOMPUTE": on}) for on in (False, True))
     torch.testing.assert_close(take_steps(lean, 2), take_steps(plain, 2), rtol=1e-2, atol=1e-3)
     for key, network in plain.ctx.networks.items():
         buffers = (dict(each.named_buffers()) for each in (network, lean.ctx.networks[key]))
@@ -125,10 +125,10 @@ def test_recomputing_changes_no_loss_and_no_running_statistic(name):
 
 
 def test_recomputing_and_accumulating_both_hold_less():
-    whole = kept_for_backward(rehearsal(overrides={"TRAIN.BATCH_SIZE": 16}))
+    whole = kept_for_backward(dry_run(overrides={"TRAIN.BATCH_SIZE": 16}))
     lean = {"TRAIN.BATCH_SIZE": 16, "TRAIN.RECOMPUTE": True}
-    assert kept_for_backward(rehearsal(overrides=lean)) < 0.6 * whole
-    assert kept_for_backward(rehearsal(overrides={"TRAIN.ACCUMULATE": 4})) < 0.4 * whole
+    assert kept_for_backward(dry_run(overrides=lean)) < 0.6 * whole
+    assert kept_for_backward(dry_run(overrides={"TRAIN.ACCUMULATE": 4})) < 0.4 * whole
 
 
 def test_loss_scaling_saves_small_gradients_and_backs_off_from_overflow():

@@ -74,9 +74,9 @@ def test_the_averages_statistics_are_those_of_its_own_weights():
     average = Average(live, lambda: 0.999, 0)
     nn.init.constant_(live[0].bias, 100)
     batches = torch.randn(4, 50, 3, generator=torch.Generator().manual_seed(0))
-    settled = average.settled(batches, lambda network, batch: network(batch))
+    calibrated = average.calibrated(batches, lambda network, batch: network(batch))
     inputs = average.network[0](batches)
-    torch.testing.assert_close(settled[1].running_mean, inputs.mean((0, 1)))
-    torch.testing.assert_close(settled[1].running_var, inputs.var(1).mean(0))
-    assert not settled.training
+    torch.testing.assert_close(calibrated[1].running_mean, inputs.mean((0, 1)))
+    torch.testing.assert_close(calibrated[1].running_var, inputs.var(1).mean(0))
+    assert not calibrated.training
     assert average.network[1].num_batches_tracked == live[1].num_batches_tracked == 0

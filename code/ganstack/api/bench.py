@@ -15,7 +15,7 @@ from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
-from ganstack.recipes.rehearsal import Rehearsal, self_contained
+from ganstack.recipes.dry_run import DryRun, self_contained
 from ganstack.runtime.arithmetic import Operations, peak_speed, time_per_call
 from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory_in_steps
@@ -54,22 +54,22 @@ def bench(
     pictures = len(hold_out(data)[0]) if data else None
 
     with short_of_memory_in_steps():
-        rehearsal = Rehearsal(self_contained(entries, _files_at_hand(config)), device, data)
-        ctx = rehearsal.ctx
-        phases = rehearsal.trainer.phases()
+        dry_run = DryRun(self_contained(entries, _files_at_hand(config)), device, data)
+        ctx = dry_run.ctx
+        phases = dry_run.trainer.phases()
         timed = [phase for phase in phases if phase.batch_size] or phases[:1]
         paces = {}
         for phase in timed:
-            rehearsal.phase = phase
-            fastest, middle, slowest = _rounds(rehearsal, seconds / len(timed))
+            dry_run.phase = phase
+            fastest, middle, slowest = _rounds(dry_run, seconds / len(timed))
             paces[phase.name] = each = middle.seconds_per_step
         memory, mode = peak_bytes(device), describe(ctx)
-        operations = _operations(rehearsal, middle.steps)
+        operations = _operations(dry_run, middle.steps)
         with tuned_backends(ctx.precision, deterministic=False):
             peak = peak_speed(operations, device)
 
     return {
-        "phase": rehearsal.phase.name,
+        "phase": dry_run.phase.name,
         "mode": mode,
         "pictures_per_step": ctx.pictures_per_step,
         "seconds_per_step": each,
@@ -107,20 +107,20 @@ def _files_at_hand(cfg: Config) -> set[str]:
     return found
 
 
-def _rounds(rehearsal: Rehearsal, seconds: float) -> list[_Round]:
+def _rounds(dry_run: DryRun, seconds: float) -> list[_Round]:
     """From the fastest to the slowest."""
-    ctx, rounds = rehearsal.ctx, []
-    with rehearsal.batches() as batches:
+    ctx, rounds = dry_run.ctx, []
+    with dry_run.batches() as batches:
 
         def step() -> None:
-            rehearsal.step(next(batches))
+            dry_run.step(next(batches))
 
         for _ in range(_WARM_STEPS.get(ctx.device.type, 1)):
             step()
-        tally = ctx.tallies[rehearsal.phase.name]
+        position = ctx.positions[dry_run.phase.name]
         for _ in range(_ROUNDS):
-            first, each = tally.steps, time_per_call(step, seconds / _ROUNDS, ctx.device)
-            rounds.append(_Round(each, range(first, tally.steps)))
+            first, each = position.steps, time_per_call(step, seconds / _ROUNDS, ctx.device)
+            rounds.append(_Round(each, range(first, position.steps)))
     return sorted(rounds, key=lambda each: each.seconds_per_step)
 
 
@@ -138,18 +138,18 @@ def peak_bytes(device: torch.device) -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def _operations(rehearsal: Rehearsal, steps: range) -> Counter[torch.dtype]:
+def _operations(dry_run: DryRun, steps: range) -> Counter[torch.dtype]:
     """Over these steps, of which some may have had a lazy penalty. One of each kind runs again."""
-    ctx, total = rehearsal.ctx, Counter[torch.dtype]()
+    ctx, total = dry_run.ctx, Counter[torch.dtype]()
     ctx.graphs, ctx.compiler.on = None, False  # They would hide the operations.
     by_kind: dict[object, Counter[torch.dtype]] = {}
-    with rehearsal.batches() as batches:
+    with dry_run.batches() as batches:
         for step in steps:
-            ctx.tallies[rehearsal.phase.name].steps = ctx.cadence.steps = step
+            ctx.positions[dry_run.phase.name].steps = ctx.cadence.steps = step
             if (kind := ctx.cadence.pattern()) not in by_kind:
                 batch = next(batches)
                 with Operations() as operations:
-                    rehearsal.step(batch)
+                    dry_run.step(batch)
                 by_kind[kind] = operations.counts
             total += by_kind[kind]
     return total

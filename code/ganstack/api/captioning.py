@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ganstack.api.configs import StrPath
-from ganstack.api.painter import Painter
+from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import whole_number
 from ganstack.api.targets import picture_files, read_framed
 from ganstack.errors import GanstackError
@@ -14,14 +14,14 @@ MAX_WORDS = 1000
 
 
 def captions(
-    painter: Painter, pictures: StrPath | Iterable[StrPath], words: int | None
+    pipeline: Pipeline, pictures: StrPath | Iterable[StrPath], words: int | None
 ) -> Iterator[tuple[Path, str]]:
     """Every picture is checked before the first is captioned."""
-    view = require_captioner(painter.sampler).view
+    view = require_captioner(pipeline.sampler).view
     if words is not None:
         whole_number("The number of words", words, 1, MAX_WORDS)
     for file in picture_files(pictures):
-        yield file, painter.caption(read_framed(file, view, painter.sampler.cfg), words)
+        yield file, pipeline.caption(read_framed(file, view, pipeline.sampler.cfg), words)
 
 
 def require_captioner(trained: Trained) -> Captioner:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from ganstack.api.painter import Painter, Series, Shot
+from ganstack.api.pipeline import Pipeline, Series, Shot
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt, Rows
 from ganstack.progress import counted
@@ -40,9 +40,14 @@ class Gallery:
     """Numbers its prompts on from those already in the folder, so that nothing is replaced."""
 
     def __init__(
-        self, painter: Painter, prompts: Sequence[Prompt], series: Series, folder: Path
+        self, pipeline: Pipeline, prompts: Sequence[Prompt], series: Series, folder: Path
     ) -> None:
-        self._painter, self._prompts, self._series, self._folder = painter, prompts, series, folder
+        self._pipeline, self._prompts, self._series, self._folder = (
+            pipeline,
+            prompts,
+            series,
+            folder,
+        )
         taken = (_NUMBERED.match(path.name) for path in folder.glob("*"))
         self._first = 1 + max((int(match[1]) for match in taken if match), default=0)
         self._digits = max(4, len(str(self._first + len(prompts) - 1)))
@@ -63,13 +68,13 @@ class Gallery:
 
     def animate(self, to_seed: int) -> Path:
         """A loop from the first prompt's pictures to the last prompt's at `to_seed`, and back."""
-        painter, series = self._painter, self._series.first(_COLUMNS)
-        starts = map(painter.inputs, series.shots(self._prompts[0]))
-        ends = map(painter.inputs, replace(series, seed=to_seed).shots(self._prompts[-1]))
+        pipeline, series = self._pipeline, self._series.first(_COLUMNS)
+        starts = map(pipeline.inputs, series.shots(self._prompts[0]))
+        ends = map(pipeline.inputs, replace(series, seed=to_seed).shots(self._prompts[-1]))
         pairs = list(zip(starts, ends, strict=True))
         frames = [
             side_by_side(
-                [painter.picture(painter.between(*pair, step / _FRAMES)) for pair in pairs]
+                [pipeline.picture(pipeline.between(*pair, step / _FRAMES)) for pair in pairs]
             )
             for step in counted(range(_FRAMES + 1), "Animating")
         ]
@@ -79,17 +84,17 @@ class Gallery:
 
     def mix_styles(self) -> Path:
         """A sheet on which each picture at the left takes some styles from each one at the top."""
-        painter, series = self._painter, replace(self._series, n=_DONORS + _MIXED_ROWS)
-        sampler = require_styles(painter)
-        takers = [painter.inputs(shot) for shot in series.shots(self._prompts[0])][:_MIXED_ROWS]
-        donors = [painter.inputs(shot) for shot in series.shots(self._prompts[-1])][_MIXED_ROWS:]
-        top = [painter.picture(donor) for donor in donors]
+        pipeline, series = self._pipeline, replace(self._series, n=_DONORS + _MIXED_ROWS)
+        sampler = require_styles(pipeline)
+        takers = [pipeline.inputs(shot) for shot in series.shots(self._prompts[0])][:_MIXED_ROWS]
+        donors = [pipeline.inputs(shot) for shot in series.shots(self._prompts[-1])][_MIXED_ROWS:]
+        top = [pipeline.picture(donor) for donor in donors]
         rows: Rows = [("", [Image.new("RGB", top[0].size, "white"), *top])]
         for (label, slots), taker in counted(
             list(product(sampler.bands().items(), takers)), "Mixing"
         ):
             mixes = [sampler.crossed(taker, donor, slots) for donor in donors]
-            rows.append((f"{label} from above", [*map(painter.picture, [taker, *mixes])]))
+            rows.append((f"{label} from above", [*map(pipeline.picture, [taker, *mixes])]))
         path = self._path(0, "", "mixing.png")
         save_png(sheet(rows), path)
         return path
@@ -106,19 +111,19 @@ class Gallery:
                 for index in range(start, min(start + _COLUMNS, n))
             ]
             if extras.sheet and start == 0:
-                overview = self._painter.overview(prompt, seed)
+                overview = self._pipeline.overview(prompt, seed)
                 yield from overview
             if not overview:
                 yield prompt.text, pictures
 
     def _write(self, position: int, shot: Shot, extras: Extras) -> Image.Image:
-        inputs = self._painter.inputs(shot)
-        picture = self._painter.picture(inputs)
+        inputs = self._pipeline.inputs(shot)
+        picture = self._pipeline.picture(inputs)
         files = {"": picture}
         if extras.stages:
-            files["_stages"] = side_by_side(self._painter.stages(inputs))
+            files["_stages"] = side_by_side(self._pipeline.stages(inputs))
         if extras.details:
-            if not (views := self._painter.details(shot.prompt, inputs)):
+            if not (views := self._pipeline.details(shot.prompt, inputs)):
                 raise GanstackError(
                     "This model has no attention maps or masks to show. Leave out --details."
                 )
@@ -140,11 +145,11 @@ class Gallery:
         return self._folder / "_".join(part for part in parts if part)
 
 
-def require_styles(painter: Painter) -> StyleGAN2Sampler:
-    if not isinstance(painter.sampler, StyleGAN2Sampler):
-        recipe = painter.sampler.cfg.RECIPE
+def require_styles(pipeline: Pipeline) -> StyleGAN2Sampler:
+    if not isinstance(pipeline.sampler, StyleGAN2Sampler):
+        recipe = pipeline.sampler.cfg.RECIPE
         raise GanstackError(f"A {recipe} model has no styles to mix. Leave out --mix_styles.")
-    return painter.sampler
+    return pipeline.sampler
 
 
 def slug(text: str) -> str:

@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from ganstack.api.captioning import captions
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.api.painter import Painter, Series, Shot
+from ganstack.api.pipeline import Pipeline, Series, Shot
 from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
 from ganstack.config import entries_of
 from ganstack.errors import GanstackError
@@ -27,18 +27,18 @@ log = logging.getLogger(__name__)
 class Model:
     """A trained generator. `ganstack.load` makes one."""
 
-    def __init__(self, painter: Painter) -> None:
-        self._painter = painter
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
 
     @property
     def takes(self) -> Literal["text", "embedding", "nothing"]:
         """What it needs as a prompt."""
-        return self._painter.sampler.takes
+        return self._pipeline.sampler.takes
 
     @property
     def codes(self) -> dict[str, int]:
         """The number of values of each code that `generate` can fix. FineGAN's, or a class."""
-        return dict(self._painter.sampler.codes)
+        return dict(self._pipeline.sampler.codes)
 
     def generate(
         self,
@@ -67,7 +67,7 @@ class Model:
         """
         pictures = []
         for shot in self._shots(prompts, codes, Series.checked(n, seed, truncation)):
-            picture = self._painter.picture(self._painter.inputs(shot))
+            picture = self._pipeline.picture(self._pipeline.inputs(shot))
             picture.info.update(shot.metadata().items())
             pictures.append(picture)
         return pictures
@@ -83,7 +83,7 @@ class Model:
     ) -> dict[str, np.ndarray]:
         """What the exported ONNX generator takes, by name, to draw what `generate` would."""
         shots = self._shots(prompts, codes, Series.checked(n, seed, truncation))
-        each = [self._painter.inputs(shot) for shot in shots]
+        each = [self._pipeline.inputs(shot) for shot in shots]
         return {name: torch.cat([one[name] for one in each]).cpu().numpy() for name in each[0]}
 
     def caption(self, pictures: StrPath | Iterable[StrPath], words: int | None = None) -> list[str]:
@@ -96,15 +96,15 @@ class Model:
         Raises:
             GanstackError: For bad input, or a model of another recipe.
         """
-        return [text for _, text in captions(self._painter, pictures, words)]
+        return [text for _, text in captions(self._pipeline, pictures, words)]
 
     def __repr__(self) -> str:
-        sampler = self._painter.sampler
+        sampler = self._pipeline.sampler
         return f"<ganstack.Model: {sampler.cfg.RECIPE}, takes {self.takes}, on {sampler.device}>"
 
     def _shots(self, given: Prompts, codes: Codes | None, series: Series) -> Iterator[Shot]:
-        prompts = make_prompts(self._painter.sampler, given, codes)
-        if warning := remarks(self._painter.sampler, prompts):
+        prompts = make_prompts(self._pipeline.sampler, given, codes)
+        if warning := remarks(self._pipeline.sampler, prompts):
             log.warning(warning)
         return (shot for prompt in prompts for shot in series.shots(prompt))
 
@@ -129,20 +129,20 @@ def load(
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
-    return Model(load_painter(path, cfg, gpu, overrides))
+    return Model(load_pipeline(path, cfg, gpu, overrides))
 
 
-def load_painter(
+def load_pipeline(
     path: StrPath,
     cfg: ConfigSource | None,
     gpu: int | str | None,
     overrides: Mapping[str, Any] | None,
-) -> Painter:
-    return painter_for(read_model(path, cfg, overrides), path, gpu)
+) -> Pipeline:
+    return pipeline_for(read_model(path, cfg, overrides), path, gpu)
 
 
-def painter_for(trained: Trained, path: StrPath, gpu: int | str | None) -> Painter:
-    return Painter(require_sampler(trained, path), choose_device(gpu_ids(gpu), insist=True))
+def pipeline_for(trained: Trained, path: StrPath, gpu: int | str | None) -> Pipeline:
+    return Pipeline(require_sampler(trained, path), choose_device(gpu_ids(gpu), insist=True))
 
 
 def read_model(

@@ -11,7 +11,7 @@ from ganstack.data.pictures import PictureStore, View
 from ganstack.data.record import Dataset
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
-from ganstack.recipes.rehearsal import Rehearsal
+from ganstack.recipes.dry_run import DryRun
 from ganstack.training.context import Context
 from ganstack.training.snapshots import model_file
 
@@ -35,12 +35,14 @@ def training_view(entries: Mapping[str, Entry], data: Dataset) -> View:
     untrained = {key.name: False for key in recipe.keys if key.name.endswith(".PRETRAINED")}
     cfg = configure({**entries, **entries_of(untrained | {"SEED": 0}, "the preview")})
     with TemporaryDirectory() as folder:
-        earlier = None
+        prerequisite_model = None
         if first := recipe.prerequisite(cfg):
-            earlier = Path(folder) / "earlier.safetensors"
-            model_file(first.recipe, Rehearsal(first.cfg, cpu).trainer.trained()).write(earlier)
+            prerequisite_model = Path(folder) / "prerequisite.safetensors"
+            model_file(first.recipe, DryRun(first.cfg, cpu).trainer.trained()).write(
+                prerequisite_model
+            )
         try:
-            recipe.trainer(cfg, _Listener(cfg, data, cpu, earlier=earlier))
+            recipe.trainer(cfg, _Listener(cfg, data, cpu, prerequisite_model=prerequisite_model))
         except _Asked as asked:
             return max(asked.views, key=lambda view: (view.around_box, view.size))
     raise GanstackError(f"{cfg.RECIPE} trains on no pictures with this config. Leave out --cfg.")

@@ -16,7 +16,7 @@ from torch import Tensor
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.gallery import side_by_side
 from ganstack.api.model import read_model, require_sampler
-from ganstack.api.painter import Painter
+from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import MAX_SEED, number, whole_number
 from ganstack.api.targets import from_picture, picture_files, read_framed, read_mask
 from ganstack.data.loader import Batch, stream
@@ -67,7 +67,7 @@ class Collage:
     """How much each pixel counts."""
 
 
-class Studio:
+class ProjectionJob:
     """A generator, and perhaps its encoder, with a folder in which nothing is ever replaced.
 
     Of a run folder it takes the snapshot that the `encoder` or the `latent` was made for.
@@ -99,11 +99,11 @@ class Studio:
                 f"than {model}. Name that one, or train an encoder with TRAIN.NET_G={model}."
             )
         self._device = choose_device(gpu_ids(gpu), insist=True)
-        self._painter = Painter(sampler, self._device)
+        self._pipeline = Pipeline(sampler, self._device)
         with torch.no_grad():
-            self._space = self._painter.sampler.latent_space(stream(0))
+            self._space = self._pipeline.sampler.latent_space(stream(0))
         self._example = rows_of(self._space.starts, slice(1))
-        self.size = self._painter.picture(self._example).width
+        self.size = self._pipeline.picture(self._example).width
         self._view, self._cfg = sampler.framing(self.size), sampler.cfg
 
     def search(self, steps: int | None, space: str | None, domain_weight: float | None) -> Search:
@@ -128,7 +128,7 @@ class Studio:
             perceptual = Perceptual(features, self.size, pretrained=True).to(self._device)
         encoder = self._encoder.to(self._device) if self._encoder else None
         with _searching():
-            return Projector(self._painter.sampler, perceptual, encoder, seed)
+            return Projector(self._pipeline.sampler, perceptual, encoder, seed)
 
     def project(
         self, files: Sequence[Path], projector: Projector, search: Search, animate: bool
@@ -164,11 +164,11 @@ class Studio:
         latents, written = [self._read_latent(file) for file in files], []
         for file, latent in zip(files, latents, strict=True):
             written.append(self._free(file.stem, [".png"])[".png"])
-            save_png(self._painter.picture(latent), written[-1])
+            save_png(self._pipeline.picture(latent), written[-1])
         if animate:
             start, end = latents
-            mixes = (self._painter.between(start, end, n / _FRAMES) for n in range(_FRAMES + 1))
-            frames = [self._painter.picture(mix) for mix in mixes]
+            mixes = (self._pipeline.between(start, end, n / _FRAMES) for n in range(_FRAMES + 1))
+            frames = [self._pipeline.picture(mix) for mix in mixes]
             written.append(self._free(f"{files[0].stem}_to_{files[1].stem}", [".gif"])[".gif"])
             _save_gif(frames[-2:0:-1] + frames, written[-1])
         return written
@@ -192,7 +192,7 @@ class Studio:
                 latents = next(path)
                 if step == search.steps or (animate and step in shown):
                     for row, film in enumerate(frames):
-                        film.append(self._painter.picture(rows_of(latents, slice(row, row + 1))))
+                        film.append(self._pipeline.picture(rows_of(latents, slice(row, row + 1))))
         for row, (name, target, film) in enumerate(zip(names, targets.cpu(), frames, strict=True)):
             paths = self._free(name, _ENDINGS)
             latent = rows_of(latents, slice(row, row + 1))
@@ -274,10 +274,10 @@ def project(
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
-    studio = Studio(model, out, encoder, cfg, gpu, overrides)
-    search = studio.search(steps, space, domain_weight)
+    job = ProjectionJob(model, out, encoder, cfg, gpu, overrides)
+    search = job.search(steps, space, domain_weight)
     files = picture_files(pictures)
-    return list(studio.project(files, studio.projector(features, seed), search, animate))
+    return list(job.project(files, job.projector(features, seed), search, animate))
 
 
 def _read_encoder(path: StrPath) -> PictureEncoder:

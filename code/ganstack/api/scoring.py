@@ -26,8 +26,8 @@ from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
 from ganstack.metrics.scorer import Result, Scorer, caveats
 from ganstack.nn.backbone import DEFAULT
 from ganstack.recipes import configure
-from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained
+from ganstack.recipes.scoring_networks import open_network
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory

@@ -25,12 +25,12 @@ def register(commands: _SubParsersAction) -> None:
 
 def run(args: Namespace) -> None:
     from ganstack.api.captioning import captions, require_captioner
-    from ganstack.api.model import painter_for, read_model
+    from ganstack.api.model import pipeline_for, read_model
     from ganstack.config import assignments
 
     trained = read_model(args.model, args.cfg, assignments(args.set))
     require_captioner(trained)
-    painter = painter_for(trained, args.model, args.gpu)
-    for file, text in captions(painter, args.pictures, args.words):
+    pipeline = pipeline_for(trained, args.model, args.gpu)
+    for file, text in captions(pipeline, args.pictures, args.words):
         row = {"picture": str(file), "caption": text}
         print(json.dumps(row) if args.json else f"{file}\t{text}", flush=True)

@@ -5,8 +5,8 @@ from argparse import SUPPRESS, BooleanOptionalAction, Namespace, _SubParsersActi
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ganstack.cli.model_flags import add_model_flags, painter_of
-from ganstack.cli.project import studio_of
+from ganstack.cli.model_flags import add_model_flags, pipeline_of
+from ganstack.cli.project import job_of
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder
 
@@ -59,7 +59,7 @@ def register(commands: _SubParsersAction) -> None:
 
 def run(args: Namespace) -> None:
     from ganstack.api.gallery import Extras, Gallery, require_styles
-    from ganstack.api.painter import Series
+    from ganstack.api.pipeline import Series
     from ganstack.api.prompts import remarks
 
     if args.latent:
@@ -67,18 +67,18 @@ def run(args: Namespace) -> None:
         return
     series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
     require_folder(folder := args.out.expanduser())
-    painter = painter_of(args)
-    prompts = _prompts(args, painter.sampler)
+    pipeline = pipeline_of(args)
+    prompts = _prompts(args, pipeline.sampler)
     to_seed = _last_seed(args, series.seed, len(prompts))
     if args.mix_styles:
-        require_styles(painter)
+        require_styles(pipeline)
         if len(prompts) > 2:
             raise GanstackError(f"--mix_styles takes one prompt or two, not {len(prompts)}.")
-    gallery = Gallery(painter, prompts, series, folder)
-    if warning := remarks(painter.sampler, prompts):
+    gallery = Gallery(pipeline, prompts, series, folder)
+    if warning := remarks(pipeline.sampler, prompts):
         log.warning(warning)
 
-    wants_sheet = bool(painter.sampler.codes) if args.sheet is None else args.sheet
+    wants_sheet = bool(pipeline.sampler.codes) if args.sheet is None else args.sheet
     sheets = gallery.draw(Extras(wants_sheet, args.stages, args.details))
     count = len(prompts) * series.n
     print(f"Wrote {count:,} picture{'s' * (count > 1)} into {folder}")
@@ -100,7 +100,7 @@ def _redraw(args: Namespace) -> None:
             "GIF between two latents."
         )
     files = [Path(name).expanduser() for name in args.latent]
-    for path in studio_of(args, latent=files[0]).redraw(files, args.animate):
+    for path in job_of(args, latent=files[0]).redraw(files, args.animate):
         print(f"Wrote {path}")
 
 

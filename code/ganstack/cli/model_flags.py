@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ganstack.api.painter import Painter
+    from ganstack.api.pipeline import Pipeline
 
 
 def add_model_flags(parser: ArgumentParser, *, gpu: bool = True) -> None:
@@ -21,8 +21,8 @@ def add_model_flags(parser: ArgumentParser, *, gpu: bool = True) -> None:
         flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU (default: a GPU if any)")
 
 
-def painter_of(args: Namespace) -> "Painter":
-    from ganstack.api.model import load_painter
+def pipeline_of(args: Namespace) -> "Pipeline":
+    from ganstack.api.model import load_pipeline
     from ganstack.config import assignments
 
-    return load_painter(args.model, args.cfg, args.gpu, assignments(args.set))
+    return load_pipeline(args.model, args.cfg, args.gpu, assignments(args.set))

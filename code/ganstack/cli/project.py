@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ganstack.cli.model_flags import add_model_flags
 
 if TYPE_CHECKING:
-    from ganstack.api.projecting import Projection, Studio
+    from ganstack.api.projecting import Projection, ProjectionJob
 
 
 def register(commands: _SubParsersAction) -> None:
@@ -75,31 +75,35 @@ def _add_search_flags(parser: ArgumentParser, out: str) -> None:
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
 
 
-def studio_of(args: Namespace, encoder: str | None = None, latent: Path | None = None) -> "Studio":
-    from ganstack.api.projecting import Studio
+def job_of(
+    args: Namespace, encoder: str | None = None, latent: Path | None = None
+) -> "ProjectionJob":
+    from ganstack.api.projecting import ProjectionJob
     from ganstack.config import assignments
 
-    return Studio(args.model, args.out, encoder, args.cfg, args.gpu, assignments(args.set), latent)
+    return ProjectionJob(
+        args.model, args.out, encoder, args.cfg, args.gpu, assignments(args.set), latent
+    )
 
 
 def project(args: Namespace) -> None:
     from ganstack.api.targets import picture_files
 
-    studio = studio_of(args, args.encoder)
-    search = studio.search(args.steps, args.space, args.domain_weight)
+    job = job_of(args, args.encoder)
+    search = job.search(args.steps, args.space, args.domain_weight)
     files = picture_files(args.pictures)
-    projector = studio.projector(args.features, args.manualSeed or 0)
-    for found in studio.project(files, projector, search, args.animate):
+    projector = job.projector(args.features, args.manualSeed or 0)
+    for found in job.project(files, projector, search, args.animate):
         _show(found)
 
 
 def blend(args: Namespace) -> None:
-    studio = studio_of(args, args.encoder)
+    job = job_of(args, args.encoder)
     # As in the paper, the encoder gives only the start.
-    search = studio.search(args.steps, args.space, 0)
-    collage = studio.paste(Path(args.part), Path(args.rest), args.mask, args.keep)
-    projector = studio.projector(args.features, args.manualSeed or 0)
-    _show(studio.blend(collage, projector, search, args.animate))
+    search = job.search(args.steps, args.space, 0)
+    collage = job.paste(Path(args.part), Path(args.rest), args.mask, args.keep)
+    projector = job.projector(args.features, args.manualSeed or 0)
+    _show(job.blend(collage, projector, search, args.animate))
 
 
 def _show(found: "Projection") -> None:

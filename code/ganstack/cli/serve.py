@@ -3,7 +3,7 @@
 from argparse import Namespace, _SubParsersAction
 from pathlib import Path
 
-from ganstack.cli.model_flags import add_model_flags, painter_of
+from ganstack.cli.model_flags import add_model_flags, pipeline_of
 
 
 def register(commands: _SubParsersAction) -> None:
@@ -22,13 +22,13 @@ def run(args: Namespace) -> None:
     from ganstack.data.reading.embeddings import read_embeddings
     from ganstack.serve.server import Playground
 
-    painter, menu = painter_of(args), []
-    if args.embeddings or painter.sampler.takes == "embedding":
+    pipeline, menu = pipeline_of(args), []
+    if args.embeddings or pipeline.sampler.takes == "embedding":
         rows, captions = (
             read_embeddings(args.embeddings.expanduser()) if args.embeddings else (None, [])
         )
-        menu = make_prompts(painter.sampler, rows, captions=captions)
+        menu = make_prompts(pipeline.sampler, rows, captions=captions)
     name = Path(args.model).resolve().name
-    playground = Playground(painter, name, menu, args.host, args.port)
+    playground = Playground(pipeline, name, menu, args.host, args.port)
     print(f"Playground: {playground.url} (Ctrl-C stops it)", flush=True)
     playground.run()

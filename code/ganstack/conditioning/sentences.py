@@ -34,7 +34,7 @@ def is_precomputed(cfg: Config, split: Split) -> bool:
     return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
 
 
-def settle_condition(ctx: Context, start: Start | None) -> None:
+def resolve_condition(ctx: Context, start: Start | None) -> None:
     """Makes GAN.B_CONDITION true or false. A model that is fine-tuned stays what it was."""
     cfg = ctx.cfg
     if cfg.GAN.B_CONDITION == "auto" and start and start.config:

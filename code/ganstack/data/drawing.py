@@ -59,48 +59,48 @@ class Bird:
         return canvas.reduce(_OVERSAMPLING)
 
     def _scene(self) -> Image.Image:
-        dice = random.Random(f"backdrop {self.number}")
-        top, bottom = np.array(SCENES[self.scene]) + dice.uniform(-10, 10)
-        horizon, softness = dice.uniform(0.35, 0.75), dice.uniform(0.12, 0.45)
+        rng = random.Random(f"backdrop {self.number}")
+        top, bottom = np.array(SCENES[self.scene]) + rng.uniform(-10, 10)
+        horizon, softness = rng.uniform(0.35, 0.75), rng.uniform(0.12, 0.45)
         blend = (1 + np.tanh((np.linspace(0, 1, SIDE) - horizon) / softness)) / 2
         column = (top + blend[:, None, None] * (bottom - top)).astype(np.uint8)
         return Image.fromarray(column)
 
     def _shapes(self) -> list[Shape]:
-        dice = random.Random(f"pose {self.number}")
-        shapes = _posed(dice, PLUMAGE[self.body], PLUMAGE[self.wing])
-        scale = SIDE * dice.uniform(0.145, 0.21)
+        rng = random.Random(f"pose {self.number}")
+        shapes = _posed(rng, PLUMAGE[self.body], PLUMAGE[self.wing])
+        scale = SIDE * rng.uniform(0.145, 0.21)
         outlines = [scale * outline for outline, _ in shapes]
         points = np.concatenate(outlines)
         shift = complex(
-            dice.uniform(4 - points.real.min(), SIDE - 4 - points.real.max()),
-            dice.uniform(8 - points.imag.min(), SIDE - 8 - points.imag.max()),
+            rng.uniform(4 - points.real.min(), SIDE - 4 - points.real.max()),
+            rng.uniform(8 - points.imag.min(), SIDE - 8 - points.imag.max()),
         )
         return [
             (outline + shift, shape[1]) for outline, shape in zip(outlines, shapes, strict=True)
         ]
 
 
-def _posed(dice: random.Random, body: Colour, wing: Colour) -> list[Shape]:
+def _posed(rng: random.Random, body: Colour, wing: Colour) -> list[Shape]:
     """A bird that faces right, from back to front. Its trunk is two units long, centred on 0."""
-    pose = dice.choice(["perched", "perched", "flying", "flying", "pecking"])
+    pose = rng.choice(["perched", "perched", "flying", "flying", "pecking"])
     lean = {"perched": (-30, -14), "flying": (-10, 4), "pecking": (14, 24)}[pose]
-    tilt = _turn(dice.uniform(*lean))
-    trunk = _CIRCLE.real + 1j * dice.uniform(0.66, 0.8) * _CIRCLE.imag
-    tail = -0.6 + _turn(dice.uniform(8, 18)) * np.array([-0.3j, -1 - 0.26j, -0.9, -1 + 0.22j, 0.3j])
+    tilt = _turn(rng.uniform(*lean))
+    trunk = _CIRCLE.real + 1j * rng.uniform(0.66, 0.8) * _CIRCLE.imag
+    tail = -0.6 + _turn(rng.uniform(8, 18)) * np.array([-0.3j, -1 - 0.26j, -0.9, -1 + 0.22j, 0.3j])
     head = tilt * (0.9 - (0.45j if pose == "perched" else 0.25j))
-    gaze = _turn(dice.uniform(35, 50) if pose == "pecking" else dice.uniform(-10, 5))
+    gaze = _turn(rng.uniform(35, 50) if pose == "pecking" else rng.uniform(-10, 5))
     if pose == "flying":
-        feathers = -0.05 + 1.15 * _turn(dice.uniform(-128, -112)) * _RAISED_WING.conj()
+        feathers = -0.05 + 1.15 * _turn(rng.uniform(-128, -112)) * _RAISED_WING.conj()
     else:
-        feathers = 0.45 + 1.2 * _turn(dice.uniform(165, 185)) * _FOLDED_WING
+        feathers = 0.45 + 1.2 * _turn(rng.uniform(165, 185)) * _FOLDED_WING
 
     shapes: list[Shape] = []
     for hip in (-0.2 + 0.5j, 0.15 + 0.5j):
         if pose == "flying":
             shapes.append((_stroke(tilt * hip, tilt * (hip - 0.55 + 0.42j)), _HORN))
         else:
-            foot = hip.real + dice.uniform(-0.1, 0.1) + 1.25j
+            foot = hip.real + rng.uniform(-0.1, 0.1) + 1.25j
             shapes += [(_stroke(hip, foot), _HORN), (_stroke(foot - 0.06, foot + 0.22), _HORN)]
     eye = head + gaze * (0.14 - 0.12j)
     return [

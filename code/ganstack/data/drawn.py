@@ -75,16 +75,16 @@ def _split(name: str, first: int, count: int) -> Split:
 
 
 def _record(number: int, row: int, for_test: bool) -> Record:
-    dice = random.Random(f"bird {number}")
+    rng = random.Random(f"bird {number}")
     body = row % len(COLOURS)
-    wing = (body + dice.randrange(1, len(COLOURS))) % len(COLOURS)
-    bird = Bird(number, COLOURS[body], COLOURS[wing], dice.choice(list(SCENES)))
+    wing = (body + rng.randrange(1, len(COLOURS))) % len(COLOURS)
+    bird = Bird(number, COLOURS[body], COLOURS[wing], rng.choice(list(SCENES)))
     # Each pair of colours keeps a different fifth of the sentences for the test split.
     allowed = [s for i, s in enumerate(SENTENCES) if ((i + body + 2 * wing) % 5 == 0) == for_test]
     captions = tuple(
         sentence.format(body=bird.body, wing=bird.wing)
-        + (f" {bird.scene}" if dice.random() < 0.3 else "")
-        for sentence in dice.sample(allowed, _CAPTIONS_EACH)
+        + (f" {bird.scene}" if rng.random() < 0.3 else "")
+        for sentence in rng.sample(allowed, _CAPTIONS_EACH)
     )
     key = f"{bird.body}/bird_{number:07d}"
     return Record(key, DrawnPicture(bird), captions, body, bird.box(), row)

@@ -1,7 +1,7 @@
 """The transforms of adaptive discriminator augmentation (Karras et al., arXiv 2006.06676).
 
 They take square pictures in [-1, 1]. Each part of each applies to each picture with probability
-`dice.strength`, and all have gradients of any order. Filters are matrices, which hold the mirrored
+`draws.strength`, and all have gradients of any order. Filters are matrices, which hold the mirrored
 borders too.
 """
 
@@ -11,7 +11,7 @@ from math import pi, sqrt
 import torch
 from torch import Tensor
 
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 from ganstack.nn.fast.bilinear import sample
 
 _SYM6 = (
@@ -27,15 +27,15 @@ _BAND_POWERS = (10, 1, 1, 1)
 class _Amounts:
     """N x 1 x 1 draws, which are 0 for the pictures that are not chosen."""
 
-    def __init__(self, images: Tensor, dice: Dice, chance: Tensor | None = None) -> None:
-        self._like, self._dice = images[:, 0, :1, :1], dice
-        self._chance = dice.strength if chance is None else chance
+    def __init__(self, images: Tensor, draws: RandomDraws, chance: Tensor | None = None) -> None:
+        self._like, self._draws = images[:, 0, :1, :1], draws
+        self._chance = draws.strength if chance is None else chance
 
     def uniform(self, low: float, high: float) -> Tensor:
-        return self._chosen(low + (high - low) * self._dice.uniform(self._like))
+        return self._chosen(low + (high - low) * self._draws.uniform(self._like))
 
     def normal(self, deviation: float) -> Tensor:
-        return self._chosen(deviation * self._dice.normal(self._like))
+        return self._chosen(deviation * self._draws.normal(self._like))
 
     def whole(self, count: int) -> Tensor:
         return self.uniform(0, count).long() % count
@@ -45,14 +45,14 @@ class _Amounts:
         return self._chosen(torch.stack([draw(self._like), draw(self._like)]))
 
     def _chosen(self, values: Tensor) -> Tensor:
-        return values * (self._dice.uniform(self._like) < self._chance)
+        return values * (self._draws.uniform(self._like) < self._chance)
 
 
-def blit(images: Tensor, dice: Dice) -> Tensor:
+def blit(images: Tensor, draws: RandomDraws) -> Tensor:
     """A flip, quarter turns, and a shift by whole pixels of up to an eighth of the side."""
-    amounts, side = _Amounts(images, dice), images.shape[-1]
+    amounts, side = _Amounts(images, draws), images.shape[-1]
     flip, turns = amounts.whole(2), amounts.whole(4)
-    reach = amounts.shift(lambda like: dice.uniform(like) - 0.5)
+    reach = amounts.shift(lambda like: draws.uniform(like) - 0.5)
     places = torch.arange(side, device=images.device)
     down, across = _mirrored(places - (reach * side / 4).round().long(), side)
     rows, columns = down.mT, across
@@ -65,13 +65,13 @@ def blit(images: Tensor, dice: Dice) -> Tensor:
     return images.flatten(2).gather(2, source).reshape(images.shape)
 
 
-def warp(images: Tensor, dice: Dice) -> Tensor:
+def warp(images: Tensor, draws: RandomDraws) -> Tensor:
     """Scaling, a rotation, stretching, another rotation and a shift, as one affine map."""
-    amounts = _Amounts(images, dice)
-    turning = _Amounts(images, dice, 1 - (1 - dice.strength).sqrt())
+    amounts = _Amounts(images, draws)
+    turning = _Amounts(images, draws, 1 - (1 - draws.strength).sqrt())
     scale, stretch = amounts.normal(0.2), amounts.normal(0.2)
     before, after = turning.uniform(-pi, pi), turning.uniform(-pi, pi)
-    shift = amounts.shift(dice.normal) / 4
+    shift = amounts.shift(draws.normal) / 4
 
     def undone(x: Tensor | float, y: Tensor | float) -> Tensor:
         u, v = _turned(x, y, after)
@@ -103,9 +103,9 @@ def resampled(images: Tensor, matrix: Tensor) -> Tensor:
     return down @ sample(up @ images @ up.T, source * side + (_SYM6_DELAY - 1)) @ down.T
 
 
-def tint(images: Tensor, dice: Dice) -> Tensor:
+def tint(images: Tensor, draws: RandomDraws) -> Tensor:
     """Brightness, contrast, a flip of the luma, a rotation of the hue, and saturation."""
-    amounts = _Amounts(images, dice)
+    amounts = _Amounts(images, draws)
     brightness, contrast = amounts.normal(0.2), amounts.normal(0.5).exp2()
     of_luma = contrast * (1 - 2 * amounts.whole(2))
     angle, of_chroma = amounts.uniform(-pi, pi), contrast * amounts.normal(1).exp2()
@@ -116,9 +116,9 @@ def tint(images: Tensor, dice: Dice) -> Tensor:
     return (matrix @ images.flatten(2) + of_luma * brightness).reshape(images.shape)
 
 
-def filter_bands(images: Tensor, dice: Dice) -> Tensor:
+def filter_bands(images: Tensor, draws: RandomDraws) -> Tensor:
     """Amplifies each of four octaves, keeping the power that a photograph is expected to have."""
-    amounts, side, total = _Amounts(images, dice), images.shape[-1], sum(_BAND_POWERS)
+    amounts, side, total = _Amounts(images, draws), images.shape[-1], sum(_BAND_POWERS)
     places = torch.arange(side, device=images.device)
     lows = [torch.eye(side, device=images.device, dtype=images.dtype)]
     for level in range(len(_BAND_POWERS) - 1):
@@ -137,8 +137,8 @@ def filter_bands(images: Tensor, dice: Dice) -> Tensor:
     return matrix @ images @ matrix.mT
 
 
-def noise(images: Tensor, dice: Dice) -> Tensor:
-    return images + _Amounts(images, dice).normal(0.1)[:, None] * dice.normal(images)
+def noise(images: Tensor, draws: RandomDraws) -> Tensor:
+    return images + _Amounts(images, draws).normal(0.1)[:, None] * draws.normal(images)
 
 
 def _turned(x: Tensor | float, y: Tensor | float, angle: Tensor) -> tuple[Tensor, Tensor]:

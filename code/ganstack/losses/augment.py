@@ -1,6 +1,6 @@
 """Differentiable augmentation of all that a discriminator sees (Zhao et al., arXiv 2006.10738).
 
-Pictures are in [-1, 1]. Each transform changes each picture with probability `dice.strength`.
+Pictures are in [-1, 1]. Each transform changes each picture with probability `draws.strength`.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,43 +9,43 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.losses import ada
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 
-Transform = Callable[[Tensor, Dice], Tensor]
+Transform = Callable[[Tensor, RandomDraws], Tensor]
 
 
-def chance(images: Tensor, dice: Dice) -> Tensor:
+def chance(images: Tensor, draws: RandomDraws) -> Tensor:
     """N x 1 x 1 x 1: whether each picture is chosen."""
-    return _uniform(images, dice) < dice.strength
+    return _uniform(images, draws) < draws.strength
 
 
-def colour(images: Tensor, dice: Dice) -> Tensor:
+def colour(images: Tensor, draws: RandomDraws) -> Tensor:
     """Brightness, saturation and contrast."""
-    x = images + (_uniform(images, dice) - 0.5)
-    x = x.mean(1, keepdim=True).lerp(x, 2 * _uniform(images, dice))
-    x = x.mean((1, 2, 3), keepdim=True).lerp(x, 0.5 + _uniform(images, dice))
-    return torch.where(chance(images, dice), x, images)
+    x = images + (_uniform(images, draws) - 0.5)
+    x = x.mean(1, keepdim=True).lerp(x, 2 * _uniform(images, draws))
+    x = x.mean((1, 2, 3), keepdim=True).lerp(x, 0.5 + _uniform(images, draws))
+    return torch.where(chance(images, draws), x, images)
 
 
-def translation(images: Tensor, dice: Dice) -> Tensor:
+def translation(images: Tensor, draws: RandomDraws) -> Tensor:
     """By up to an eighth of the side, with zeros behind."""
-    chosen = chance(images, dice)
+    chosen = chance(images, draws)
     for axis in (2, 3):
         side = images.shape[axis]
         reach = round(side / 8)
-        shift = (_uniform(images, dice) * (2 * reach + 1)).long() - reach
+        shift = (_uniform(images, draws) * (2 * reach + 1)).long() - reach
         source = _places(images, axis) - shift * chosen
         inside = source.clamp(0, side - 1)
         images = images.gather(axis, inside.expand_as(images)) * (source == inside)
     return images
 
 
-def cutout(images: Tensor, dice: Dice) -> Tensor:
+def cutout(images: Tensor, draws: RandomDraws) -> Tensor:
     """Zeroes a square of half the side, whose centre may be anywhere."""
-    hidden = chance(images, dice)
+    hidden = chance(images, draws)
     for axis in (2, 3):
         side = images.shape[axis]
-        offset = _places(images, axis) + 0.5 - side * _uniform(images, dice)
+        offset = _places(images, axis) + 0.5 - side * _uniform(images, draws)
         hidden = hidden & (offset.abs() < side / 4)
     return images * ~hidden
 
@@ -77,11 +77,11 @@ class Augmenter(nn.Module):
         self._target = target
         self.register_buffer("strength", torch.tensor(strength))
 
-    def forward(self, images: Tensor, dice: Dice | None = None) -> Tensor:
-        dice = dice or Dice(self.strength)
+    def forward(self, images: Tensor, draws: RandomDraws | None = None) -> Tensor:
+        draws = draws or RandomDraws(self.strength)
         with torch.autocast(images.device.type, enabled=False):
             for transform in self._transforms:
-                images = transform(images.float(), dice)
+                images = transform(images.float(), draws)
         return images
 
     def adapt(self, real_sign: Tensor, stride: float) -> None:
@@ -90,8 +90,8 @@ class Augmenter(nn.Module):
         self.strength.add_(stride * direction).clamp_(0, 1)
 
 
-def _uniform(images: Tensor, dice: Dice) -> Tensor:
-    return dice.uniform(images[:, :1, :1, :1])
+def _uniform(images: Tensor, draws: RandomDraws) -> Tensor:
+    return draws.uniform(images[:, :1, :1, :1])
 
 
 def _places(images: Tensor, axis: int) -> Tensor:

@@ -12,14 +12,14 @@ import torch
 from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named
-from ganstack.recipes.judges import open_network
 from ganstack.recipes.loading import load_trained
+from ganstack.recipes.scoring_networks import open_network
 from ganstack.runtime.devices import choose_device, choose_devices
 from ganstack.runtime.distributed import launch
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.training.run import check_before_training, train
-from ganstack.training.scores.judging import Judges
+from ganstack.training.scores.networks import ScoringNetworks
 
 log = logging.getLogger(__name__)
 
@@ -54,23 +54,25 @@ def resume(folder: Path, overrides: Mapping[str, Entry], *, insist_on_gpu: bool)
 
 def follow() -> Path:
     """Train what the leader trains. Its config and its folder count, not this process's."""
-    with launch.follow() as (team, device), _only_errors():
-        order: Any = team.announce(None)
+    with launch.follow() as (group, device), _only_errors():
+        order: Any = group.announce(None)
         config, path = order
-        _train(configure(entries_of(config, "the leader")), RunFolder(path), device, team, True)
+        _train(configure(entries_of(config, "the leader")), RunFolder(path), device, group, True)
     return path
 
 
 def _lead(cfg: Config, run: RunFolder, insist_on_gpu: bool, *, resuming: bool) -> None:
     check_before_training(cfg)
-    with launch.lead(choose_devices(_ids(cfg), insist=insist_on_gpu)) as (team, device):
-        team.announce((plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True), run.path))
-        _train(cfg, run, device, team, resuming)
+    with launch.lead(choose_devices(_ids(cfg), insist=insist_on_gpu)) as (group, device):
+        group.announce((plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True), run.path))
+        _train(cfg, run, device, group, resuming)
 
 
-def _train(cfg: Config, run: RunFolder, device: torch.device, team: Team, resuming: bool) -> None:
-    judges = Judges(open_network)
-    train(recipe_named(cfg.RECIPE), cfg, run, device, judges, resuming=resuming, team=team)
+def _train(
+    cfg: Config, run: RunFolder, device: torch.device, group: ProcessGroup, resuming: bool
+) -> None:
+    networks = ScoringNetworks(open_network)
+    train(recipe_named(cfg.RECIPE), cfg, run, device, networks, resuming=resuming, group=group)
 
 
 @contextmanager

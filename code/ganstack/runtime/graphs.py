@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 Step = Callable[[Batch], dict[str, Tensor]]
 
 # Ordinary steps come first. They tune the convolutions and make the optimisers' state.
-_REHEARSALS = 2
+_WARM_UP_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -35,26 +35,26 @@ class Graphs:
         self.on = True
         self._stream = torch.cuda.Stream()
         self._recordings: dict[Hashable, _Recording] = {}
-        self._rehearsed: Counter[Hashable] = Counter()
+        self._warm_ups: Counter[Hashable] = Counter()
         self._pool = torch.cuda.graph_pool_handle()
 
     def run(self, kind: Hashable, step: Step, batch: Batch) -> dict[str, Tensor]:
         """Steps of one `kind` must run the same operations, on batches of the same shapes."""
-        if self.on and kind not in self._recordings and self._rehearsed[kind] >= _REHEARSALS:
+        if self.on and kind not in self._recordings and self._warm_ups[kind] >= _WARM_UP_STEPS:
             try:
                 self._recordings[kind] = self._record(step, batch)
             except RuntimeError as error:  # Nothing has run, so the step is still to take.
                 self._give_up(error)
         if kind not in self._recordings:
-            self._rehearsed[kind] += 1
-            return self._rehearse(step, batch)
+            self._warm_ups[kind] += 1
+            return self._warm_up(step, batch)
         recording = self._recordings[kind]
         for name, tensor in batch.items():
             recording.batch[name].copy_(tensor)
         recording.graph.replay()
         return dict(zip(recording.tags, recording.losses.clone(), strict=True))
 
-    def _rehearse(self, step: Step, batch: Batch) -> dict[str, Tensor]:
+    def _warm_up(self, step: Step, batch: Batch) -> dict[str, Tensor]:
         """On the stream that will record, since autograd ties each parameter to a stream."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):

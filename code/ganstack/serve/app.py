@@ -9,10 +9,10 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from ganstack.api.painter import Painter
+from ganstack.api.pipeline import Pipeline
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
-from ganstack.serve.orders import MAX_CHARACTERS, MAX_COUNT, BadField, fulfil, read_order
+from ganstack.serve.requests import MAX_CHARACTERS, MAX_COUNT, BadField, read_request, respond
 
 MAX_BODY_BYTES = 64 * 1024
 
@@ -30,14 +30,14 @@ Refusal = tuple[dict[str, str], int]
 
 
 def make_app(
-    painter: Painter, name: str, menu: Sequence[Prompt] = (), hosts: Collection[str] = ()
+    pipeline: Pipeline, name: str, menu: Sequence[Prompt] = (), hosts: Collection[str] = ()
 ) -> Flask:
     """`menu` holds the prompts of a model that takes embeddings; `hosts`, the server's names."""
     # Some Windows registries call scripts plain text, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
-    sampler, drawing = painter.sampler, threading.Lock()
+    sampler, drawing = pipeline.sampler, threading.Lock()
     known_hosts = {"localhost", *(host.lower() for host in hosts)}
 
     @app.before_request
@@ -74,7 +74,7 @@ def make_app(
         if not request.is_json:
             abort(415, "Send JSON, with the header Content-Type: application/json.")
         try:
-            order = read_order(request.get_json(silent=True), sampler, menu)
+            asked = read_request(request.get_json(silent=True), sampler, menu)
         except BadField as error:
             return {"error": str(error), "field": error.field}, 400
         except GanstackError as error:
@@ -82,7 +82,7 @@ def make_app(
         except RecursionError:
             return {"error": "The JSON is nested too deeply. Send one flat object."}, 400
         with drawing:  # A pretrained encoder's tokeniser serves one thread at a time.
-            return fulfil(order, painter)
+            return respond(asked, pipeline)
 
     @app.errorhandler(GanstackError)
     def failed(error: GanstackError) -> Refusal:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from waitress.server import create_server
 
-from ganstack.api.painter import Painter, Shot
+from ganstack.api.pipeline import Pipeline, Shot
 from ganstack.api.prompts import whole_number
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
@@ -20,10 +20,10 @@ class Playground:
     """Takes connections from the moment that it is made, and answers them in `run`."""
 
     def __init__(
-        self, painter: Painter, name: str, menu: Sequence[Prompt], host: str, port: int
+        self, pipeline: Pipeline, name: str, menu: Sequence[Prompt], host: str, port: int
     ) -> None:
         # A missing text encoder or damaged weights should stop the command, not the first visitor.
-        painter.picture(painter.inputs(Shot(menu[0] if menu else Prompt("a"), 0, 0, 1)))
+        pipeline.picture(pipeline.inputs(Shot(menu[0] if menu else Prompt("a"), 0, 0, 1)))
         listener = _listen(host, whole_number("--port", port, 0, 65535))
         bound, port = listener.getsockname()[:2]
         address, names = ipaddress.ip_address(bound), [host]
@@ -35,7 +35,7 @@ class Playground:
         # Requests are meant to queue, since they share one model.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._server = create_server(
-            make_app(painter, name, menu, names),
+            make_app(pipeline, name, menu, names),
             sockets=[listener],
             max_request_body_size=16 * MAX_BODY_BYTES,
             ident="ganstack",

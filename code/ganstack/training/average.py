@@ -34,7 +34,7 @@ class Average(Generic[Network]):
         torch._foreach_lerp_(self._means, self._weights, 1 - decay)
 
     @torch.no_grad()
-    def settled(
+    def calibrated(
         self, batches: Iterable[Batch], forward: Callable[[Network, Batch], object]
     ) -> Network:
         """A copy in evaluation mode, whose statistics are measured under its own weights."""

@@ -7,7 +7,7 @@ from typing import Any
 from ganstack.errors import GanstackError
 from ganstack.storage.weights import load_state, read_torch, require_version, write_torch
 from ganstack.training.average import batch_norms
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 
 VERSION = 2
 """Version 1 has no count of pictures in its tallies, and no loss scales."""
@@ -22,7 +22,7 @@ def write_checkpoint(ctx: Context, path: Path) -> None:
                 norm.reset_running_stats()
     state = {
         "version": VERSION,
-        "tallies": {name: asdict(tally) for name, tally in ctx.tallies.items()},
+        "tallies": {name: asdict(position) for name, position in ctx.positions.items()},
         "memory": ctx.memory,
         "networks": {name: network.state_dict() for name, network in ctx.networks.items()},
         "averages": {name: mean.network.state_dict() for name, mean in ctx.averages.items()},
@@ -73,7 +73,7 @@ class Checkpoint:
                     "Use the settings that it was trained with."
                 )
             update.restore(stored)
-        ctx.tallies = {
-            name: Tally(**{"pictures": tally["steps"] * ctx.cfg.TRAIN.BATCH_SIZE} | tally)
-            for name, tally in self.state["tallies"].items()
+        ctx.positions = {
+            name: Position(**{"pictures": position["steps"] * ctx.cfg.TRAIN.BATCH_SIZE} | position)
+            for name, position in self.state["tallies"].items()
         }

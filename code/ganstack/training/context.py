@@ -24,7 +24,7 @@ from ganstack.nn.recompute import recomputed
 from ganstack.nn.specified import Spec, Specified
 from ganstack.runtime.compiler import Compiler
 from ganstack.runtime.devices import generator_of
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.runtime.graphs import Graphs
 from ganstack.runtime.lockstep import Lockstep
 from ganstack.runtime.numerics import choose_precision
@@ -39,7 +39,7 @@ Built = TypeVar("Built", bound=Specified)
 
 
 @dataclass
-class Tally:
+class Position:
     """How far one phase has come."""
 
     steps: int = 0
@@ -72,11 +72,11 @@ class Context:
         data: Dataset,
         device: torch.device,
         memory: Mapping[str, Any] | None = None,
-        earlier: Path | None = None,
-        team: Team | None = None,
+        prerequisite_model: Path | None = None,
+        group: ProcessGroup | None = None,
     ) -> None:
-        self.cfg, self.data, self.device, self.team = cfg, data, device, team or Team()
-        self.earlier = earlier
+        self.cfg, self.data, self.device, self.group = cfg, data, device, group or ProcessGroup()
+        self.prerequisite_model = prerequisite_model
         """The model file that the recipe's prerequisite left, if it has one."""
         self.memory, self.resumed = dict(memory or {}), bool(memory)
         self.split, self.validation = splits_of_run(data, self.memory)
@@ -84,7 +84,7 @@ class Context:
         """Where a few pictures stand in for a data set, how many that has to train on."""
         self.picture_size = 0
         """The side of the largest pictures that it trains on."""
-        self.tallies: dict[str, Tally] = {}
+        self.positions: dict[str, Position] = {}
         self.phase_batch = 0
         """The batch size of the phase under way, if it has one of its own."""
         self.ending = True
@@ -104,12 +104,12 @@ class Context:
     @property
     def step(self) -> int:
         """Steps done, over all phases."""
-        return sum(tally.steps for tally in self.tallies.values())
+        return sum(position.steps for position in self.positions.values())
 
     @property
     def pictures_seen(self) -> int:
         """Over all phases and devices."""
-        return sum(tally.pictures for tally in self.tallies.values())
+        return sum(position.pictures for position in self.positions.values())
 
     @property
     def batch_size(self) -> int:
@@ -118,7 +118,7 @@ class Context:
     @property
     def batches_per_step(self) -> int:
         """Over all devices."""
-        return self.team.size * self.cfg.TRAIN.ACCUMULATE
+        return self.group.size * self.cfg.TRAIN.ACCUMULATE
 
     @property
     def pictures_per_step(self) -> int:
@@ -150,9 +150,9 @@ class Context:
 
     def steps_to_see(self, pictures: int, phase: str = "train", batch_size: int = 0) -> int:
         """The length of a phase that ends once it has seen so many."""
-        tally = self.tallies.get(phase, Tally())
+        position = self.positions.get(phase, Position())
         per_step = self.batches_per_step * (batch_size or self.batch_size)
-        return tally.steps - (tally.pictures - pictures) // per_step
+        return position.steps - (position.pictures - pictures) // per_step
 
     def steps_for_epochs(self, epochs: int, phase: str = "train", batch_size: int = 0) -> int:
         pictures = epochs * _in_whole_batches(len(self.split), batch_size or self.batch_size)
@@ -252,7 +252,7 @@ class Context:
             parameters,
             rate,
             method,
-            team=self.team,
+            group=self.group,
             lockstep=self.lockstep,
             scaled=self.precision == "float16",
         )
@@ -274,8 +274,8 @@ class Context:
 
         @torch.no_grad()
         def on_mean(values: Sequence[Tensor]) -> None:
-            mean = torch.stack([*values]).sum(0) / (len(values) * self.team.size)
-            self.team.wait(self.team.start_sum(mean))
+            mean = torch.stack([*values]).sum(0) / (len(values) * self.group.size)
+            self.group.wait(self.group.start_sum(mean))
             action(mean)
 
         self.lockstep.meet(value.detach().float(), on_mean)
@@ -297,7 +297,7 @@ class Context:
         batch = self.loader(fields, "preview").batch(0)
         return {name: tensor[:most] for name, tensor in batch.items()}
 
-    def settled(
+    def calibrated(
         self,
         average: Average[Network],
         fields: Mapping[str, Field],
@@ -305,7 +305,7 @@ class Context:
     ) -> Network:
         """A copy of `average` for sampling, whose batch norms have seen `forward` of `fields`."""
         batches = map(self.loader(fields, "settle").batch, range(self.cfg.TRAIN.EMA.BATCHES))
-        return average.settled(batches, forward)
+        return average.calibrated(batches, forward)
 
     def _fit_batch(self) -> None:
         size, train = len(self.split), self.cfg.TRAIN

@@ -13,7 +13,7 @@ from ganstack.runtime.devices import synchronise
 from ganstack.runtime.interrupts import deferred_interrupts
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training.acceleration import reconsider
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from ganstack.training.recipe import Losses, Phase
 from ganstack.training.snapshots import Snapshots
 from ganstack.training.step import enter, take_step
@@ -28,12 +28,12 @@ _WARM, _MEASURED = 40, 80
 
 def shares_used(ctx: Context, phase: Phase) -> dict[str, float]:
     """How much of each of its limits a phase has used, by the key that sets the limit."""
-    train, tally = ctx.cfg.TRAIN, ctx.tallies.get(phase.name, Tally())
-    shares = {phase.length_key: tally.steps / phase.length if phase.length > 0 else 1.0}
+    train, position = ctx.cfg.TRAIN, ctx.positions.get(phase.name, Position())
+    shares = {phase.length_key: position.steps / phase.length if phase.length > 0 else 1.0}
     if train.MAX_STEPS:
-        shares["TRAIN.MAX_STEPS"] = tally.steps / train.MAX_STEPS
+        shares["TRAIN.MAX_STEPS"] = position.steps / train.MAX_STEPS
     if train.MAX_MINUTES:
-        shares["TRAIN.MAX_MINUTES"] = tally.seconds / (60 * train.MAX_MINUTES)
+        shares["TRAIN.MAX_MINUTES"] = position.seconds / (60 * train.MAX_MINUTES)
     return shares
 
 
@@ -42,28 +42,28 @@ def limits_reached(ctx: Context, phase: Phase) -> list[str]:
 
 
 def own_batches(ctx: Context, phase: Phase) -> Generator[Batch, None, None]:
-    """The processes of a team take the batches of one sequence in turn."""
+    """The processes of a group take the batches of one sequence in turn."""
     enter(ctx, phase)
-    start = ctx.tallies.get(phase.name, Tally()).pictures // ctx.batch_size
+    start = ctx.positions.get(phase.name, Position()).pictures // ctx.batch_size
     loader = ctx.loader(phase.fields, phase.name)
-    return loader.batches(start + ctx.team.rank, ctx.cfg.WORKERS, ctx.team.size)
+    return loader.batches(start + ctx.group.rank, ctx.cfg.WORKERS, ctx.group.size)
 
 
 class _Pace:
     """Progress, at the speed since this was made."""
 
     def __init__(self, ctx: Context, phase: Phase) -> None:
-        self._ctx, self._phase, self._tally = ctx, phase, ctx.tallies[phase.name]
-        self._start, self._shares = replace(self._tally), shares_used(ctx, phase)
+        self._ctx, self._phase, self._position = ctx, phase, ctx.positions[phase.name]
+        self._start, self._shares = replace(self._position), shares_used(ctx, phase)
 
     def progress(self) -> Progress:
-        seconds = self._tally.seconds - self._start.seconds
+        seconds = self._position.seconds - self._start.seconds
         shares = shares_used(self._ctx, self._phase)
         left = min(
             seconds * max(0, 1 - share) / (share - self._shares[key])
             for key, share in shares.items()
         )
-        speed = (self._tally.pictures - self._start.pictures) / seconds
+        speed = (self._position.pictures - self._start.pictures) / seconds
         return Progress(self._phase.name, self._ctx.step, min(1, max(shares.values())), speed, left)
 
 
@@ -80,10 +80,10 @@ class Loop:
                     return
 
     def _run_phase(self, phase: Phase, interrupts: list[int]) -> bool:
-        """False if any process of the team was asked to stop."""
+        """False if any process of the group was asked to stop."""
         ctx, train = self._ctx, self._ctx.cfg.TRAIN
-        tally = ctx.tallies.setdefault(phase.name, Tally())
-        first, pace = tally.steps, _Pace(ctx, phase)
+        position = ctx.positions.setdefault(phase.name, Position())
+        first, pace = position.steps, _Pace(ctx, phase)
         opening = not ctx.resumed  # A run that starts from an original's file has no step 1.
         unlogged: Losses = {}
         with closing(own_batches(ctx, phase)) as batches:
@@ -91,21 +91,21 @@ class Loop:
                 started = perf_counter()
                 losses = take_step(ctx, phase, *(next(batches) for _ in range(train.ACCUMULATE)))
                 unlogged |= losses  # A lazy term is logged with the first line after its step.
-                planned = phase.snapshot_due(tally.steps)
-                logged = opening or tally.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
+                planned = phase.snapshot_due(position.steps)
+                logged = opening or position.steps == 1 or ctx.step % train.LOG_INTERVAL == 0
                 checked = ctx.step % _HEALTH_INTERVAL == 0
                 if planned or logged or checked:  # Waiting for the device is part of the steps.
                     synchronise(ctx.device)
-                seconds, stop = ctx.team.largest(perf_counter() - started, max([0, *interrupts]))
-                tally.seconds += seconds
+                seconds, stop = ctx.group.largest(perf_counter() - started, max([0, *interrupts]))
+                position.seconds += seconds
                 if stop and not interrupts:
                     interrupts.append(int(stop))
 
                 progress = pace.progress()
                 self._sink.progress(progress)
-                if tally.steps - first == _WARM:
+                if position.steps - first == _WARM:
                     pace = _Pace(ctx, phase)
-                elif tally.steps - first == _MEASURED:
+                elif position.steps - first == _MEASURED:
                     reconsider(ctx, progress.seconds_left)
 
                 done = progress.fraction == 1

@@ -14,7 +14,7 @@ from ganstack.config import Config, Entry, Key
 from ganstack.data.loader import Batch, Field
 from ganstack.inference.sampler import Trained
 from ganstack.monitor.events import Preview
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 
 Losses = dict[str, Tensor]
 """Scalars by tag. The terminal shows those whose tag ends in `_loss`."""
@@ -67,7 +67,7 @@ class Phase:
     fields: Mapping[str, Field]
     begin: Callable[[], object] = lambda: None
     """Runs before its first step."""
-    prepare: Callable[[Tally], object] = lambda tally: None
+    prepare: Callable[[Position], object] = lambda position: None
     """Runs before each step, outside any graph. It sets what follows the position: a fade, say."""
     batch_size: int = 0
     """In place of TRAIN.BATCH_SIZE."""
@@ -131,7 +131,7 @@ class Trainer(ABC):
 
 @dataclass(frozen=True)
 class Prerequisite:
-    """A run that comes first, in the subfolder `name`. Its best model becomes `ctx.earlier`."""
+    """A run that comes first, in the subfolder `name`. It leaves `ctx.prerequisite_model`."""
 
     name: str
     recipe: "Recipe"

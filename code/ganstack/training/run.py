@@ -13,18 +13,18 @@ from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Sampler
 from ganstack.monitor.events import Sink
 from ganstack.runtime.devices import seed_torch
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.runtime.memory import short_of_memory_for_networks, short_of_memory_in_steps
 from ganstack.runtime.numerics import choose_precision, tuned_backends
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training import acceleration
 from ganstack.training.checkpoint import Checkpoint
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from ganstack.training.keys import COMPUTE
 from ganstack.training.loop import Loop, limits_reached
-from ganstack.training.losses.contest import transform_names
+from ganstack.training.losses.adversarial import transform_names
 from ganstack.training.recipe import Recipe, Trainer
-from ganstack.training.scores.judging import Judges
+from ganstack.training.scores.networks import ScoringNetworks
 from ganstack.training.scores.scoring import RunScores
 from ganstack.training.sinks import open_sinks, visdom_address
 from ganstack.training.snapshots import Snapshots
@@ -46,59 +46,67 @@ def train(
     cfg: Config,
     run: RunFolder,
     device: torch.device,
-    judges: Judges,
+    networks: ScoringNetworks,
     *,
     resuming: bool,
-    team: Team | None = None,
+    group: ProcessGroup | None = None,
 ) -> None:
-    """Every process of the team calls this."""
-    team = team or Team()
+    """Every process of the group calls this."""
+    group = group or ProcessGroup()
     check_before_training(cfg)
     visdom = visdom_address(cfg)
-    with team.leader_first():
+    with group.leader_first():
         data = open_data(cfg)
 
     def claim(*, resuming: bool) -> AbstractContextManager[None]:
         config = plain(recipe.keys, cfg, keep_paths=True)
-        return run.claim(config, resuming=resuming) if team.leads else nullcontext()
+        return run.claim(config, resuming=resuming) if group.leads else nullcontext()
 
-    earlier = None
+    first_run = None
     if first := recipe.prerequisite(cfg):
         inner = RunFolder(run.path / first.name, outer=run.path)
         # Once the main run has begun, what it stands on must not move.
-        if not team.announce(run.checkpoints()):
+        if not group.announce(run.checkpoints()):
             for name in (key.name.removeprefix("TRAIN.") for key in COMPUTE):
                 first.cfg.TRAIN[name] = cfg.TRAIN[name]
             with claim(resuming=resuming), short_of_memory_in_steps(first.batch_key):
                 log.info("First comes %s, in %s.", first.name, inner.path)
                 begun = inner.config.exists()
                 try:
-                    train(first.recipe, first.cfg, inner, device, judges, resuming=begun, team=team)
+                    train(
+                        first.recipe,
+                        first.cfg,
+                        inner,
+                        device,
+                        networks,
+                        resuming=begun,
+                        group=group,
+                    )
                 finally:  # If it was refused, the same command must work once that is mended.
-                    if team.leads and not resuming and not inner.config.exists():
+                    if group.leads and not resuming and not inner.config.exists():
                         run.config.unlink()
         elif not inner.models():
             raise GanstackError(
                 f"These settings need a model in {inner.path}, which this run does not have. "
                 "Resume it with the settings that it had, or start a new run."
             )
-        earlier, resuming = inner, True
+        first_run, resuming = inner, True
 
     with ExitStack() as stack:
         precision = choose_precision(cfg.TRAIN.PRECISION, device)
         stack.enter_context(tuned_backends(precision, deterministic=cfg.TRAIN.DETERMINISTIC))
-        with team.leader_first():
+        with group.leader_first():
             with short_of_memory_for_networks(cfg):
-                trainer = _start(recipe, cfg, data, run, device, earlier, team)
+                trainer = _start(recipe, cfg, data, run, device, first_run, group)
             ctx, phases = trainer.ctx, trainer.phases()
-            scores = RunScores(ctx, run, judges) if issubclass(recipe.trained, Sampler) else None
+            scores = RunScores(ctx, run, networks) if issubclass(recipe.trained, Sampler) else None
             stack.enter_context(claim(resuming=resuming))
         _agree_on_state(ctx)
         # A kill may have come between the checkpoint and the rest of its snapshot.
-        unfinished = team.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists())
-        sink = open_sinks(run, ctx.step, visdom, unfinished=unfinished) if team.leads else Sink()
+        unfinished = group.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists())
+        sink = open_sinks(run, ctx.step, visdom, unfinished=unfinished) if group.leads else Sink()
         stack.callback(sink.close)
-        if scores and team.leads:
+        if scores and group.leads:
             scores.begin(ctx.step - 1 if unfinished else ctx.step)
 
         snapshots = Snapshots(recipe, trainer, run, sink, scores)
@@ -125,13 +133,13 @@ def _start(
     data: Dataset,
     run: RunFolder,
     device: torch.device,
-    earlier: RunFolder | None,
-    team: Team,
+    first_run: RunFolder | None,
+    group: ProcessGroup,
 ) -> Trainer:
     """A trainer in the state of the newest checkpoint, or else at its beginning."""
     checkpoint = Checkpoint.read(run.checkpoints()[-1]) if run.checkpoints() else None
     memory = checkpoint.memory if checkpoint else None
-    ctx = Context(cfg, data, device, memory, earlier.chosen_model() if earlier else None, team)
+    ctx = Context(cfg, data, device, memory, first_run.chosen_model() if first_run else None, group)
     seed_torch(cfg.SEED, device)
     trainer = recipe.trainer(cfg, ctx)
     acceleration.accelerate(trainer)
@@ -141,7 +149,7 @@ def _start(
     if checkpoint:
         return trainer
     name, steps = trainer.phases()[0].name, trainer.load_originals()
-    ctx.tallies[name] = Tally(steps, pictures=steps * ctx.pictures_per_step)
+    ctx.positions[name] = Position(steps, pictures=steps * ctx.pictures_per_step)
     for average in ctx.averages.values():
         average.restart()
     if limits_reached(ctx, trainer.phases()[0]):
@@ -154,13 +162,13 @@ def _start(
 
 def _agree_on_state(ctx: Context) -> None:
     """Unlike hardware may have made unlike first weights."""
-    if len(set(ctx.team.gather((ctx.step, ctx.memory.get("pictures"))))) > 1:
+    if len(set(ctx.group.gather((ctx.step, ctx.memory.get("pictures"))))) > 1:
         raise GanstackError(
             "The processes of this run see different pictures or checkpoints. Keep the data and "
             "the run folder where every machine reads them under the same path."
         )
     for network in (*ctx.networks.values(), *(mean.network for mean in ctx.averages.values())):
-        ctx.team.copy_from_leader([*network.parameters(), *network.buffers()])
+        ctx.group.copy_from_leader([*network.parameters(), *network.buffers()])
 
 
 def _how_to_extend(trainer: Trainer) -> str:

@@ -34,7 +34,7 @@ class Snapshots:
 
     def take(self, *, planned: bool, final: bool) -> None:
         """The checkpoint comes first: all else can be made again from it."""
-        if self._ctx.team.leads:
+        if self._ctx.group.leads:
             write_checkpoint(self._ctx, self._run.checkpoint(self._ctx.step))
             if keep := self._ctx.cfg.TRAIN.KEEP_CHECKPOINTS:
                 for old in self._run.checkpoints()[:-keep]:
@@ -43,14 +43,14 @@ class Snapshots:
         self.publish(score=final or (planned and self._scores is not None and self._scores.due()))
 
     def publish(self, *, score: bool = True) -> None:
-        """The others of a team help to score, and wait until the leader's files are whole."""
-        team = self._ctx.team
-        score = team.announce(score)
-        if team.leads:
+        """The others of a group help to score, and wait until the leader's files are whole."""
+        group = self._ctx.group
+        score = group.announce(score)
+        if group.leads:
             self._write(score)
         elif score and self._scores and isinstance(trained := self._trainer.trained(), Sampler):
             self._scores.help(trained)
-        team.announce(None)
+        group.announce(None)
 
     def _write(self, score: bool) -> None:
         """The model file comes last, so a snapshot that has one is complete."""

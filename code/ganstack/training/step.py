@@ -8,28 +8,28 @@ import torch
 from ganstack.data.loader import Batch, stream
 from ganstack.runtime.devices import seed_torch
 from ganstack.runtime.numerics import mixed
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from ganstack.training.recipe import Losses, Phase
 
 
 def enter(ctx: Context, phase: Phase) -> None:
     """Make the context and the networks what they are at this phase's next step."""
     ctx.phase_batch = phase.batch_size
-    phase.prepare(ctx.tallies.get(phase.name, Tally()))
+    phase.prepare(ctx.positions.get(phase.name, Position()))
 
 
 def take_step(ctx: Context, phase: Phase, *batches: Batch) -> Losses:
     """`batches` are this process's TRAIN.ACCUMULATE. The losses are their mean."""
-    tally = ctx.tallies.setdefault(phase.name, Tally())
+    position = ctx.positions.setdefault(phase.name, Position())
     enter(ctx, phase)
-    if tally.steps == 0:
+    if position.steps == 0:
         phase.begin()
     for update in ctx.updates.values():
         update.set_rate()
     # Batch i of a step draws the same numbers, whether a device or accumulation supplies it.
     seeds = stream(ctx.cfg.SEED, "step", ctx.step).integers(2**63, size=ctx.batches_per_step)
-    own_seeds = seeds[ctx.team.rank :: ctx.team.size].tolist()
-    ctx.cadence.steps = tally.steps
+    own_seeds = seeds[ctx.group.rank :: ctx.group.size].tolist()
+    ctx.cadence.steps = position.steps
 
     if ctx.graphs is None:
         losses = _run(ctx, phase, batches, own_seeds)
@@ -38,8 +38,8 @@ def take_step(ctx: Context, phase: Phase, *batches: Batch) -> Losses:
         kind = phase.name, ctx.cadence.pattern()
         losses = ctx.graphs.run(kind, lambda batch: _run(ctx, phase, [batch], [None]), *batches)
 
-    tally.steps += 1
-    tally.pictures += ctx.pictures_per_step
+    position.steps += 1
+    position.pictures += ctx.pictures_per_step
     for average in ctx.averages.values():
         average.update(ctx.step)
     return losses

@@ -10,7 +10,7 @@ from torch.nn import Parameter
 from torch.optim import Optimizer
 
 from ganstack.runtime.distributed.gradients import averaged
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.runtime.lockstep import Lockstep
 
 Rate = float | Callable[[], float]
@@ -35,7 +35,7 @@ class Update:
         rate: Rate,
         method: Method,
         *,
-        team: Team | None = None,
+        group: ProcessGroup | None = None,
         lockstep: Lockstep | None = None,
         scaled: bool = False,
     ) -> None:
@@ -50,12 +50,15 @@ class Update:
         """They learn from this one's backward pass, and step or skip when it does."""
         self.is_open = False
         self._rate, self._rate_set = rate, -1.0
-        self._team, self._lockstep = team or Team(), lockstep or Lockstep(torch.default_generator)
+        self._group, self._lockstep = (
+            group or ProcessGroup(),
+            lockstep or Lockstep(torch.default_generator),
+        )
         self._losses: list[Tensor] = []
         self._clips: dict[int, tuple[list[Parameter], float]] = {}
-        for group in self.optimiser.param_groups:
-            if self._device.type == "cuda" and "capturable" in group:
-                group.update(capturable=True, lr=torch.zeros((), device=self._device))
+        for settings in self.optimiser.param_groups:
+            if self._device.type == "cuda" and "capturable" in settings:
+                settings.update(capturable=True, lr=torch.zeros((), device=self._device))
         self.optimiser._warned_capturable_if_run_uncaptured = True
         self.set_rate()
 
@@ -72,8 +75,10 @@ class Update:
         rate = self._rate() if callable(self._rate) else self._rate
         if rate != self._rate_set:
             self._rate_set = rate
-            for group in self.optimiser.param_groups:
-                group["lr"] = group["lr"].fill_(rate) if torch.is_tensor(group["lr"]) else rate
+            for settings in self.optimiser.param_groups:
+                settings["lr"] = (
+                    settings["lr"].fill_(rate) if torch.is_tensor(settings["lr"]) else rate
+                )
 
     def backward(self, loss: Tensor, *, retain_graph: bool = False) -> None:
         """May be called several times in a scope. The gradients add up."""
@@ -82,10 +87,10 @@ class Update:
             loss = loss / self._lockstep.count
         if self.scale is not None:
             loss = loss.float() * self.scale
-        shared = self._team.size > 1 and self._lockstep.is_last
+        shared = self._group.size > 1 and self._lockstep.is_last
         with (
             torch.autocast(self._device.type, enabled=False),
-            averaged(self.moved, self._team) if shared else nullcontext(),
+            averaged(self.moved, self._group) if shared else nullcontext(),
         ):
             loss.backward(retain_graph=retain_graph)
 
@@ -131,7 +136,7 @@ class Update:
         if self.scale is not None:
             torch._foreach_mul_(gradients, 1 / self.scale)
         loss = torch.stack(self._losses).sum()
-        self._team.wait(self._team.start_sum(loss))
+        self._group.wait(self._group.start_sum(loss))
         size = torch.nn.utils.get_total_norm(gradients, foreach=self._device.type != "mps")
         bad = ~torch.isfinite(size + loss)
         for parameters, norm in self._clips.values():

@@ -15,8 +15,8 @@ from ganstack.metrics.networks.network import pixels
 from ganstack.monitor.events import Broadcast
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.storage.run_folder import RunFolder
-from ganstack.training.scores import judging
-from tests.support.runs import last_checkpoint, rehearsal, tiny_run, write_pictures
+from ganstack.training.scores import networks
+from tests.support.runs import dry_run, last_checkpoint, tiny_run, write_pictures
 
 EACH_STEP = {"TRAIN.SNAPSHOT_INTERVAL": 1, "TRAIN.MAX_STEPS": 3}
 
@@ -42,7 +42,7 @@ def judged(photos, classifier, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ganstack.metrics.scorer.kid", lambda *_: (next(kids), 0.0))
         patch.setattr("ganstack.metrics.scorer.diversity", lambda *_: 1.0)
-        patch.setattr(judging, "DINO", classifier.partition("@")[0])
+        patch.setattr(networks, "DINO", classifier.partition("@")[0])
         settings = {"DATA_DIR": photos, "SCORE.FEATURES": "auto", **EACH_STEP}
         return tiny_run(tmp_path_factory.mktemp("judged") / "run", overrides=settings)
 
@@ -103,10 +103,10 @@ def test_the_default_judge_is_a_stranger_to_the_run(
 
     monkeypatch.undo()
     (tmp_path / "config.json").write_text('{"architecture": "vit_base_patch14_dinov2"}')
-    ctx = rehearsal(overrides={"SCORE.FEATURES": "auto"}).ctx
+    ctx = dry_run(overrides={"SCORE.FEATURES": "auto"}).ctx
     ctx.cfg.update(DATA_DIR="photos", BACKBONE={"NETWORK": backbone.format(tmp_path)})
     ctx.picture_size = size
-    assert judging.Judges(open_network).features(ctx).name == expected
+    assert networks.ScoringNetworks(open_network).features(ctx).name == expected
 
 
 def test_a_run_folder_means_its_best_and_the_command_says_so(judged, tmp_path, capsys):

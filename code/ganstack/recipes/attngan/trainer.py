@@ -34,7 +34,7 @@ from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, gammas
 from ganstack.recipes.damsm.text import Text
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.recipe import Losses, network_pass, total, under
 
 
@@ -44,7 +44,7 @@ class condGANTrainer(EpochTrainer):
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
         require_captions(ctx, ctx.split.has_captions)
-        self._add_encoders(ctx.earlier or Path(cfg.TRAIN.NET_E))
+        self._add_encoders(ctx.prerequisite_model or Path(cfg.TRAIN.NET_E))
 
         if cfg.TRAIN.NET_E:
             check_coverage(ctx, self.text_encoder.knows)
@@ -68,9 +68,9 @@ class condGANTrainer(EpochTrainer):
             rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
             ctx.optimise(name, ctx.networks[name].parameters(), rate)
         self.average = ctx.average("G")
-        self.contest = Contest(ctx)
+        self.adversarial = AdversarialLoss(ctx)
         for network in self.netsD:
-            self.contest.constrain(network)
+            self.adversarial.constrain(network)
         self.replayable = self.text_encoder.replayable
 
     def step(self, batch: Batch) -> Losses:
@@ -85,7 +85,7 @@ class condGANTrainer(EpochTrainer):
                 pair = reals[i], fakes[i].detach()
                 losses |= self.discriminator_losses(i, *pair, text.sentence)
                 update.backward(losses[f"errD{i}"])
-                losses |= self.contest.penalise(update, f"D{i}", D, *pair, text.sentence)
+                losses |= self.adversarial.penalise(update, f"D{i}", D, *pair, text.sentence)
         losses["D_loss"] = total(losses[f"errD{i}"] for i in scales)
 
         def redraw(z: Tensor) -> Tensor:
@@ -95,14 +95,16 @@ class condGANTrainer(EpochTrainer):
             for i in scales:
                 losses |= self.generator_losses(i, fakes[i], reals[i], text.sentence)
             losses["kl_loss"] = kl_to_normal(mu, logvar)
-            losses |= (sameness := self.contest.diversity(redraw, batch["z"], fakes[-1], reals[-1]))
+            losses |= (
+                sameness := self.adversarial.diversity(redraw, batch["z"], fakes[-1], reals[-1])
+            )
             parts = [*(f"g_loss{i}" for i in scales), "kl_loss", *sameness]
             if weight := self.cfg.TRAIN.SMOOTH.LAMBDA:
                 losses |= summed(self.matching_losses(fakes[-1], text, batch["classes"]), weight)
                 parts += ["w_loss", "s_loss"]
             losses["G_loss"] = total(losses[part] for part in parts)
             update.backward(losses["G_loss"])
-        return self.contest.adapt(losses)
+        return self.adversarial.adapt(losses)
 
     def draw(self, generator: G_NET, batch: Batch, text: Text | None = None) -> Drawing:
         text = text or encode_captions(self.text_encoder, batch)
@@ -115,8 +117,8 @@ class condGANTrainer(EpochTrainer):
 
     @network_pass
     def discriminator_losses(self, i: int, real: Tensor, fake: Tensor, sentence: Tensor) -> Losses:
-        D, game = self.netsD[i], self.contest.objective
-        real, fake = D.features_of(*map(self.contest.augment, (real, fake)))
+        D, game = self.netsD[i], self.adversarial.objective
+        real, fake = D.features_of(*map(self.adversarial.augment, (real, fake)))
         on_real, on_fake = D.COND_DNET(real, sentence), D.COND_DNET(fake, sentence)
         positive = {"real_cond": game.as_real(on_real, on_fake)}
         negative = {
@@ -129,11 +131,11 @@ class condGANTrainer(EpochTrainer):
             negative["fake_uncond"] = game.as_fake(on_fake, on_real)
         loss = _stack(positive).mean() + _stack(negative).mean()
         terms = under(f"D{i}", positive | negative)
-        return {f"errD{i}": loss, **terms, **self.contest.watch(on_real)}
+        return {f"errD{i}": loss, **terms, **self.adversarial.watch(on_real)}
 
     @network_pass
     def generator_losses(self, i: int, fake: Tensor, real: Tensor, sentence: Tensor) -> Losses:
-        heads = self.contest.fooling(self.netsD[i], fake, real, sentence)
+        heads = self.adversarial.fooling(self.netsD[i], fake, real, sentence)
         terms = dict(zip(("cond", "uncond"), heads, strict=False))
         return {f"g_loss{i}": total(terms.values()), **under(f"G{i}", terms)}
 
@@ -142,7 +144,7 @@ class condGANTrainer(EpochTrainer):
         return matching_losses(self.image_encoder(fake), text, classes, gammas(self.cfg))
 
     def trained(self) -> AttnGANSampler:
-        generator = self.ctx.settled(self.average, self.inputs, self.draw)
+        generator = self.ctx.calibrated(self.average, self.inputs, self.draw)
         encoder = deepcopy(self.text_encoder)
         return AttnGANSampler(self.cfg, {TEXT: encoder.spec}, encoder, generator).eval()
 

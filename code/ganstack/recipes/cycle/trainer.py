@@ -26,8 +26,8 @@ from ganstack.recipes.stackgan1.networks import STAGE2_D, Sketcher
 from ganstack.recipes.stackgan1.trainer import decaying
 from ganstack.sheets import grid
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
-from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.losses.adversarial import AdversarialLoss
+from ganstack.training.losses.reconstruction import ReconstructionLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 from ganstack.training.updates import Method, adam
 
@@ -59,13 +59,13 @@ class CycleTrainer(Trainer):
             ctx.network(name, model.get_submodule(name))
         self.netD = ctx.network("disc_image", STAGE2_D(cfg.IMSIZE, cfg.GAN.DF_DIM, code))
         self.latentD = ctx.network("disc_latent", LatentD(code, cfg.GAN.LATENT_DF_DIM))
-        self.redrawing = Redrawing(ctx, cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM)
-        for network in filter(None, (self.netD, self.latentD, self.redrawing.encoder)):
+        self.reconstruction = ReconstructionLoss(ctx, cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.Z_DIM)
+        for network in filter(None, (self.netD, self.latentD, self.reconstruction.encoder)):
             init_normal(network)
 
         ctx.optimise("D", self.netD.parameters(), decaying(ctx, train.DISCRIMINATOR_LR, _DECAY))
         ctx.optimise("latent", self.latentD.parameters(), train.DISCRIMINATOR_LR, within="D")
-        drawing = [*model.img_gen.parameters(), *self.redrawing.parameters()]
+        drawing = [*model.img_gen.parameters(), *self.reconstruction.parameters()]
         ctx.optimise("G", drawing, decaying(ctx, train.GENERATOR_LR, _DECAY))
         text = [*model.txt_enc.parameters(), *model.txt_gen.parameters()]
         ctx.optimise("text", text, train.TEXT_LR, partial(adam, betas=(0.9, 0.999)), within="G")
@@ -74,8 +74,8 @@ class CycleTrainer(Trainer):
             "image", model.img_enc.parameters(), train.DISCRIMINATOR_LR, method, within="G"
         )
         self.average = ctx.average("img_gen")
-        self.contest = Contest(ctx)
-        self.contest.constrain(self.netD)
+        self.adversarial = AdversarialLoss(ctx)
+        self.adversarial.constrain(self.netD)
 
     def step(self, batch: Batch) -> Losses:
         model, weights = self.model, self.cfg.TRAIN.COEFF
@@ -89,7 +89,7 @@ class CycleTrainer(Trainer):
                 batch, fake.detach(), sentence, of_real.state.detach()
             )
             update.backward(losses["D_loss"])
-            losses |= self.contest.penalise(update, "D", self.heads, real, fake, sentence)
+            losses |= self.adversarial.penalise(update, "D", self.heads, real, fake, sentence)
 
         with self.ctx.update("G") as update:
             terms |= self.fooling(fake, real, text.state, of_real.state)
@@ -98,19 +98,19 @@ class CycleTrainer(Trainer):
             if weights.REALTXT:
                 terms["realtxt"] = weights.REALTXT * model.txt_gen.error(tokens, of_real)
             redraw = partial(model.img_gen.sketch, code=text.code)
-            sameness = self.contest.diversity(redraw, batch["z"][:, 0], fake, real)
+            sameness = self.adversarial.diversity(redraw, batch["z"][:, 0], fake, real)
             kls = {"img": of_real.kl(), "txt": text.kl(), "fakeimg": of_fake.kl()}
             losses |= plot("G_loss", "errG", terms | sameness) | plot("KL_loss", "kl", kls)
             update.backward(losses["G_loss"] + weights.KL * losses["KL_loss"])
 
         losses["r_precision"] = r_precision(of_fake.mu.detach(), text.mu.detach(), tokens)
-        return self.contest.adapt(losses)
+        return self.adversarial.adapt(losses)
 
     @network_pass
     def draw(self, batch: Batch, text: Encoded) -> tuple[Tensor, Encoded, Encoded, Losses]:
         """A picture for each caption, what the image encoder makes of both, and their losses."""
         model, weights, real = self.model, self.cfg.TRAIN.COEFF, batch["real"]
-        z, nats = self.redrawing.describe(real, batch["z"][:, 0])
+        z, nats = self.reconstruction.describe(real, batch["z"][:, 0])
         fake = model.img_gen.sketch(z, text.code)
         of_real, of_fake = (
             model.img_enc(x, batch["eps"][:, n]) for n, x in enumerate((real, fake), 1)
@@ -123,7 +123,7 @@ class CycleTrainer(Trainer):
             "autoimg": weights.AUTOIMG * smooth_l1_loss(again.float(), real),
             "cyclimg": weights.CYCLIMG * total(legs) / 4,
         }
-        for loss in self.redrawing.losses([fake], [real], nats).values():
+        for loss in self.reconstruction.losses([fake], [real], nats).values():
             terms["reconstruction"] = loss
         return fake, of_real, of_fake, terms
 
@@ -131,8 +131,8 @@ class CycleTrainer(Trainer):
     def discriminator_losses(
         self, batch: Batch, fake: Tensor, text: Tensor, image: Tensor
     ) -> Losses:
-        D, game = self.netD, self.contest.objective
-        seen, drawn = D.features(*map(self.contest.augment, (batch["real"], fake)))
+        D, game = self.netD, self.adversarial.objective
+        seen, drawn = D.features(*map(self.adversarial.augment, (batch["real"], fake)))
         on_real, on_wrong, on_fake = D.scores(
             [seen, seen, drawn], [text, text[batch["other"]], text]
         )
@@ -144,12 +144,12 @@ class CycleTrainer(Trainer):
             "cond": real["cond"] + (wrong + faked["cond"]) / 2,
             "latent": as_real(self.latentD(image)) + as_fake(self.latentD(text)),
         }
-        return plot("D_loss", "errD", terms) | self.contest.watch(on_real["uncond"])
+        return plot("D_loss", "errD", terms) | self.adversarial.watch(on_real["uncond"])
 
     @network_pass
     def fooling(self, fake: Tensor, real: Tensor, text: Tensor, image: Tensor) -> Losses:
         """The unconditional head counts twice, as in the original."""
-        cond, uncond = self.contest.fooling(self.heads, fake, real, text.detach())
+        cond, uncond = self.adversarial.fooling(self.heads, fake, real, text.detach())
         latent = as_fake(self.latentD(image)) + as_real(self.latentD(text))
         return {"uncond": uncond, "cond": cond + uncond, "latent": latent}
 
@@ -167,7 +167,7 @@ class CycleTrainer(Trainer):
                 batch["z"][:, 0], model.txt_enc(batch["tokens"], batch["eps"][:, 0]).code
             )
 
-        model.img_gen = self.ctx.settled(self.average, self.inputs, run)
+        model.img_gen = self.ctx.calibrated(self.average, self.inputs, run)
         return model.eval()
 
     def originals(self, trained: CycleSampler) -> dict[str, Original]:

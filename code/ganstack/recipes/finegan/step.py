@@ -23,7 +23,7 @@ from ganstack.recipes.finegan.networks import Painting
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.sheets import grid
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, total
 
 _BOX_FORMAT = """\
@@ -59,11 +59,11 @@ class LayerTrainer(Trainer):
         ctx.optimise("D2", critic, cfg.TRAIN.DISCRIMINATOR_LR)
         ctx.optimise("G", allies, cfg.TRAIN.GENERATOR_LR)
         self.average = ctx.average("G")
-        self.contest = Contest(ctx)
-        self.contest.constrain(background)
+        self.adversarial = AdversarialLoss(ctx)
+        self.adversarial.constrain(background)
         for name, layer in D2.named_children():
             if name not in ("jointConv", "logits"):
-                self.contest.constrain(layer)
+                self.adversarial.constrain(layer)
 
     def latents(self, per_record: int = 1) -> Latents:
         return Latents(self.cfg.GAN.Z_DIM, code_counts(self.cfg), self.cfg.TIED_CODES, per_record)
@@ -79,7 +79,7 @@ class LayerTrainer(Trainer):
         return background
 
     @abstractmethod
-    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
+    def discriminate_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         """The logits for "real" that gradient penalties apply to."""
 
     @abstractmethod
@@ -96,23 +96,25 @@ class LayerTrainer(Trainer):
         with self.ctx.update("D0") as update:
             losses = self.background_losses(batch["scene"], batch["scene.box"], scene.detach())
             update.backward(losses["D_loss0"])
-            judge = partial(self.judge_scene, batch["scene.box"])
-            losses |= self.contest.penalise(update, "D0", judge, batch["scene"], scene)
+            discriminate = partial(self.discriminate_scene, batch["scene.box"])
+            losses |= self.adversarial.penalise(update, "D0", discriminate, batch["scene"], scene)
 
         with self.ctx.update("D2") as update:
             losses |= self.picture_losses(batch["real"], picture.detach())
             update.backward(losses["D_loss2"])
-            losses |= self.contest.penalise(update, "D2", self.judge, batch["real"], picture)
+            losses |= self.adversarial.penalise(
+                update, "D2", self.discriminate, batch["real"], picture
+            )
 
         def redraw(z: Tensor) -> Tensor:
             return paint(self.netG, batch | {"latent.z": z}).stages()[-1]
 
         with self.ctx.update("G") as update:
             losses |= self.generator_losses(painting, scene, picture, batch)
-            sameness = self.contest.diversity(redraw, batch["latent.z"], picture, batch["real"])
+            sameness = self.adversarial.diversity(redraw, batch["latent.z"], picture, batch["real"])
             losses |= {**sameness, "G_loss": sum(sameness.values(), losses["G_loss"])}
             update.backward(losses["G_loss"])
-        return self.contest.adapt({"D_loss": losses["D_loss0"] + losses["D_loss2"], **losses})
+        return self.adversarial.adapt({"D_loss": losses["D_loss0"] + losses["D_loss2"], **losses})
 
     @network_pass
     def draw(self, batch: Batch) -> tuple[Painting, Tensor, Tensor]:
@@ -120,16 +122,18 @@ class LayerTrainer(Trainer):
         painting = paint(self.netG, batch)
         return painting, self.as_scene(painting.background), painting.stages()[-1]
 
-    def judge(self, picture: Tensor) -> list[Tensor]:
+    def discriminate(self, picture: Tensor) -> list[Tensor]:
         return [self.classifiers["child"].realness(picture)]
 
     @network_pass
     def picture_losses(self, real: Tensor, fake: Tensor) -> Losses:
-        D2, game = self.classifiers["child"], self.contest.objective
-        real, fake = map(D2.uncond_logits, D2.features_of(*map(self.contest.augment, (real, fake))))
+        D2, game = self.classifiers["child"], self.adversarial.objective
+        real, fake = map(
+            D2.uncond_logits, D2.features_of(*map(self.adversarial.augment, (real, fake)))
+        )
         on_real, on_fake = game.as_real(real, fake), game.as_fake(fake, real)
         terms = {"D_loss2": on_real + on_fake, "D_loss_real_2": on_real, "D_loss_fake_2": on_fake}
-        return terms | self.contest.watch(real)
+        return terms | self.adversarial.watch(real)
 
     @network_pass
     def generator_losses(
@@ -142,7 +146,7 @@ class LayerTrainer(Trainer):
             texture = texture + train.CHILD_NOISE * batch["noise"]
         terms = {
             "G_loss0": background["G_loss0"],
-            "G_loss2": self.contest.fooling(self.judge, picture, batch["real"])[0],
+            "G_loss2": self.adversarial.fooling(self.discriminate, picture, batch["real"])[0],
             "Information_loss_1": train.INFO_LOSS_WT
             * cross_entropy(D1.code(parent.masked()), batch["latent.parent"]),
             "Information_loss_2": train.INFO_LOSS_WT
@@ -153,7 +157,7 @@ class LayerTrainer(Trainer):
         return {"G_loss": total(terms.values()), **terms, **background}
 
     def trained(self) -> FineGANSampler:
-        generator = self.ctx.settled(self.average, self.inputs, paint)
+        generator = self.ctx.calibrated(self.average, self.inputs, paint)
         sampler = self.sampler(self.cfg, {**self.assets(), "classifiers": False}, generator)
         sampler.adopt(deepcopy(self.classifiers))
         return sampler.eval().requires_grad_(False)

@@ -48,13 +48,13 @@ class FineGAN_trainer(LayerTrainer):
     def as_scene(self, background: Tensor) -> Tensor:
         return as_scene(background)
 
-    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
+    def discriminate_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         return [self.netsD[0](scene)[1]]
 
     @network_pass
     def background_losses(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
         """Only the patches clear of a box are real backgrounds, so no augmentation moves them."""
-        D0, game = self.netsD[0], self.contest.objective
+        D0, game = self.netsD[0], self.adversarial.objective
         (is_background, is_real), (_, is_fake) = D0(real), D0(fake)
         clear = background_cells(boxes, is_real.shape[-1], D0.field, D0.stride)
         on_real, on_fake = game.as_real(is_real, is_fake, clear), game.as_fake(is_fake, is_real)
@@ -67,7 +67,7 @@ class FineGAN_trainer(LayerTrainer):
         }
 
     def background_fooling(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
-        D0, game = self.netsD[0], self.contest.objective
+        D0, game = self.netsD[0], self.adversarial.objective
         is_background, is_real = D0(fake)
         on_real = game.fooling(is_real, D0(real)[1] if game.relativistic else None)
         on_class = as_real(is_background)

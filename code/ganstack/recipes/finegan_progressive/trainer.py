@@ -22,7 +22,7 @@ from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import GlobalD, LocalD, grow, outside
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
 from ganstack.storage.weights import load_state
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from ganstack.training.fine_tuning import read_start
 from ganstack.training.recipe import Losses, Phase, network_pass
 
@@ -56,12 +56,12 @@ class ProgressiveTrainer(LayerTrainer):
         self.growth: dict[str, Any] = {}
         self.grow(train.START_DEPTH)
 
-    def judge_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
+    def discriminate_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         return [self.whole(scene, outside(boxes, scene.shape[-1])), self.local(scene)[1]]
 
     @network_pass
     def background_losses(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
-        game, mask = self.contest.objective, outside(boxes, real.shape[-1])
+        game, mask = self.adversarial.objective, outside(boxes, real.shape[-1])
         # A fake has a hole too, that of another picture, or the hole would give the real away.
         whole_real, whole_fake = self.whole(real, mask), self.whole(fake, mask.roll(1, 0))
         (is_background, is_real), (_, is_fake) = self.local(real), self.local(fake)
@@ -77,7 +77,7 @@ class ProgressiveTrainer(LayerTrainer):
         return {"D_loss0": self.weighted(whole_1 + whole_0, local_1 + local_0, on_class), **terms}
 
     def background_fooling(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
-        game, mask = self.contest.objective, outside(boxes, real.shape[-1])
+        game, mask = self.adversarial.objective, outside(boxes, real.shape[-1])
         rivals = (
             (self.whole(real, mask), self.local(real)[1]) if game.relativistic else (None, None)
         )
@@ -99,7 +99,7 @@ class ProgressiveTrainer(LayerTrainer):
 
     def phases(self) -> list[Phase]:
         """A fade and a stable stretch for each depth. There is no way back to an earlier one."""
-        reached = max((int(name.split()[0]) for name in self.ctx.tallies), default=0)
+        reached = max((int(name.split()[0]) for name in self.ctx.positions), default=0)
         if reached > size_at(self.cfg, self.depths[-1]):
             raise GanstackError(
                 f"This run has grown to {reached} px, beyond TRAIN.END_DEPTH {self.depths[-1]}. "
@@ -110,7 +110,7 @@ class ProgressiveTrainer(LayerTrainer):
             own = [self._phase(depth, fades) for fades in ([True, False] if depth else [False])]
             first, *rest = (phase for phase in own if phase.epochs)
             phases += [replace(first, begin=self.start_afresh), *rest]
-        begun = [n for n, phase in enumerate(phases) if phase.name in self.ctx.tallies]
+        begun = [n for n, phase in enumerate(phases) if phase.name in self.ctx.positions]
         return phases[max(begun, default=0) :]
 
     def _phase(self, depth: int, fades: bool) -> Phase:
@@ -121,8 +121,8 @@ class ProgressiveTrainer(LayerTrainer):
         if not depth:  # There is nothing to fade from.
             epochs += train.BLEND_EPOCHS_PER_DEPTH[0]
 
-        def prepare(tally: Tally) -> None:
-            epoch = 1 + tally.pictures // ctx.pictures_per_epoch
+        def prepare(position: Position) -> None:
+            epoch = 1 + position.pictures // ctx.pictures_per_epoch
             self.grow(depth, min(1, epoch / epochs) if fades else None)
 
         return Phase(

@@ -26,7 +26,7 @@ from ganstack.storage.model_file import ModelFile
 from ganstack.storage.run_folder import weights_file
 from ganstack.storage.weights import load_state
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, under
 from ganstack.training.scores.samples import can_prompt
 from ganstack.training.updates import adam
@@ -66,8 +66,8 @@ class InverterTrainer(Trainer):
         ctx.optimise("E", self.E.parameters(), self._rate, method)
         if weights.ADVERSARIAL:
             self.D = ctx.network("D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM))
-            self.contest = Contest(ctx)
-            self.contest.constrain(self.D)
+            self.adversarial = AdversarialLoss(ctx)
+            self.adversarial.constrain(self.D)
             unscale_normalised(self.D)
             ctx.optimise("D", self.D.parameters(), train.DISCRIMINATOR_LR, method)
         self.average = ctx.average("E")
@@ -91,8 +91,8 @@ class InverterTrainer(Trainer):
         with self.ctx.update("D") as update:
             losses |= self.discriminator_losses(real, fake.detach())
             update.backward(losses["D_loss"])
-            losses |= self.contest.penalise(update, "D", self.judge, real, fake.detach())
-        return self.contest.adapt(losses)
+            losses |= self.adversarial.penalise(update, "D", self.discriminate, real, fake.detach())
+        return self.adversarial.adapt(losses)
 
     @network_pass
     def redraw(self, real: Tensor) -> tuple[Tensor, Losses]:
@@ -113,17 +113,19 @@ class InverterTrainer(Trainer):
 
     @network_pass
     def adversarial_loss(self, fake: Tensor, real: Tensor) -> Tensor:
-        return self.contest.fooling(self.judge, fake, real)[0]
+        return self.adversarial.fooling(self.discriminate, fake, real)[0]
 
     @network_pass
     def discriminator_losses(self, real: Tensor, fake: Tensor) -> Losses:
-        game = self.contest.objective
-        [on_real], [on_fake] = (self.judge(self.contest.augment(x)) for x in (real, fake))
+        game = self.adversarial.objective
+        [on_real], [on_fake] = (
+            self.discriminate(self.adversarial.augment(x)) for x in (real, fake)
+        )
         terms = {"real": game.as_real(on_real, on_fake), "fake": game.as_fake(on_fake, on_real)}
         total = terms["real"] + terms["fake"]
-        return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
+        return {"D_loss": total, **under("D", terms), **self.adversarial.watch(on_real)}
 
-    def judge(self, images: Tensor) -> list[Tensor]:
+    def discriminate(self, images: Tensor) -> list[Tensor]:
         assert self.D is not None
         return [self.D(images)]
 
@@ -191,7 +193,7 @@ class InverterTrainer(Trainer):
 
     @cached_property
     def _generator_file(self) -> tuple[Path, ModelFile]:
-        path = self.ctx.earlier or weights_file(Path(self.cfg.TRAIN.NET_G))
+        path = self.ctx.prerequisite_model or weights_file(Path(self.cfg.TRAIN.NET_G))
         stored = ModelFile.read(path)
         if (recipe := stored.config.get("RECIPE")) != "stylegan2":
             raise GanstackError(f"TRAIN.NET_G: {path} is a {recipe} model. Give a stylegan2 one.")

@@ -39,7 +39,7 @@ class S2IGANTrainer(condGANTrainer):
         super().__init__(cfg, ctx)
         self.weights = cfg.TRAIN.COEFF
         if is_supervised(cfg):
-            source = ctx.earlier or Path(cfg.TRAIN.NET_E)
+            source = ctx.prerequisite_model or Path(cfg.TRAIN.NET_E)
             self.matcher = ctx.lasting_network(MATCHER, Matcher, lambda: read_matcher(cfg, source))
             self.matcher.eval().requires_grad_(False)
             self.fields["classes"] = classes(ctx.split)
@@ -64,7 +64,7 @@ class S2IGANTrainer(condGANTrainer):
                 update.backward(losses["MD_loss"])
             losses |= {"D_loss": losses["D_loss"] + losses["MD_loss"], **under("MD", terms)}
         losses |= self.update_generator(batch, drawn, lambda: self.supervision(batch | seen, fakes))
-        return self.contest.adapt(losses)
+        return self.adversarial.adapt(losses)
 
     @network_pass
     def see(self, batch: Batch, fakes: list[Tensor]) -> tuple[Batch, list[Tensor]]:

@@ -21,13 +21,13 @@ class Start:
     """The submodule that they are for; empty for the whole generator."""
 
 
-def find_start(cfg: Config, earlier: Path | None) -> Start | None:
+def find_start(cfg: Config, prerequisite_model: Path | None) -> Start | None:
     """NET_G, or else in Stage II the Stage I that was named or has just been trained."""
     if cfg.NET_G:
         return Start(Path(cfg.NET_G), read_generator(Path(cfg.NET_G), cfg.STAGE, cfg.IMSIZE), "")
-    if cfg.STAGE == 1 or not (earlier or cfg.STAGE1_G):
+    if cfg.STAGE == 1 or not (prerequisite_model or cfg.STAGE1_G):
         return None
-    path = earlier or Path(cfg.STAGE1_G)
+    path = prerequisite_model or Path(cfg.STAGE1_G)
     if not path.exists():
         raise GanstackError(
             f"STAGE1_G is {path}, which does not exist. Name the folder of a Stage I run with "

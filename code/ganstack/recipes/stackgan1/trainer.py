@@ -33,8 +33,8 @@ from ganstack.sheets import grid
 from ganstack.storage.weights import load_state
 from ganstack.training.average import Average
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
-from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.losses.adversarial import AdversarialLoss
+from ganstack.training.losses.reconstruction import ReconstructionLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 from ganstack.training.updates import Rate, adam
 
@@ -46,7 +46,7 @@ class GANTrainer(Trainer):
 
     def __init__(self, cfg: Config, ctx: Context) -> None:
         super().__init__(cfg, ctx)
-        self.start = None if ctx.resumed else find_start(cfg, ctx.earlier)
+        self.start = None if ctx.resumed else find_start(cfg, ctx.prerequisite_model)
         encoder = self._inherited_encoder()
         view = View(cfg.IMSIZE, stretch=True)
         [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))
@@ -61,15 +61,15 @@ class GANTrainer(Trainer):
         self.netG = ctx.network("G", make_generator(cfg))
         self.netD = ctx.network("D", kind(cfg.IMSIZE, cfg.GAN.DF_DIM, cfg.GAN.CONDITION_DIM))
         z_dim = cfg.Z_DIM if cfg.STAGE == 1 else 0  # Stage II reads no noise.
-        self.redrawing = Redrawing(ctx, cfg.IMSIZE, cfg.GAN.DF_DIM, z_dim)
-        self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.redrawing.encoder)
+        self.reconstruction = ReconstructionLoss(ctx, cfg.IMSIZE, cfg.GAN.DF_DIM, z_dim)
+        self._optimise("G", cfg.TRAIN.GENERATOR_LR, self.netG, self.reconstruction.encoder)
         self._optimise("D", cfg.TRAIN.DISCRIMINATOR_LR, self.netD)
         ema = cfg.TRAIN.EMA
         self.average = ctx.average("G") if ema.DECAY or ema.HALF_LIFE else None
         loss = "wasserstein" if cfg.TRAIN.WASSERSTEIN else cfg.TRAIN.LOSS
         self.total = balanced if loss == "wasserstein" else pooled
-        self.contest = Contest(ctx, loss)
-        self.contest.constrain(self.netD)
+        self.adversarial = AdversarialLoss(ctx, loss)
+        self.adversarial.constrain(self.netD)
 
     def step(self, batch: Batch) -> Losses:
         [*sketches, fake], mu, logvar, nats = self.draw(batch)
@@ -78,7 +78,7 @@ class GANTrainer(Trainer):
         with self.ctx.update("D") as update:
             losses = self.discriminator_losses(batch, fake.detach(), code)
             update.backward(losses["D_loss"])
-            losses |= self.contest.penalise(update, "D", self.heads, real, fake, code)
+            losses |= self.adversarial.penalise(update, "D", self.heads, real, fake, code)
         self.constrain_discriminator()
 
         def redraw(z: Tensor) -> Tensor:
@@ -88,24 +88,24 @@ class GANTrainer(Trainer):
             terms = self.generator_losses(batch, fake, code)
             adversarial = total(terms.values())
             kl = kl_to_normal(mu, logvar)
-            extras = self.contest.diversity(redraw, batch["z"], fake, real)
-            extras |= self.redrawing.losses([fake], [real], nats)
+            extras = self.adversarial.diversity(redraw, batch["z"], fake, real)
+            extras |= self.reconstruction.losses([fake], [real], nats)
             if sketches and (weight := self.cfg.TRAIN.COEFF.RECONSTRUCTION):
                 extras["G_reconstruction"] = weight * mse_loss(avg_pool2d(fake, 4), sketches[0])
             loss = sum(extras.values(), adversarial + self.cfg.TRAIN.COEFF.KL * kl)
             update.backward(loss)
         losses |= {**extras, "G_loss": adversarial, "KL_loss": kl, "G/total": loss}
-        return self.contest.adapt(losses | under("G", terms))
+        return self.adversarial.adapt(losses | under("G", terms))
 
     @network_pass
     def draw(self, batch: Batch) -> tuple[list[Tensor], Tensor, Tensor, Tensor | None]:
-        z, nats = self.redrawing.describe(batch["real"], batch["z"])
+        z, nats = self.reconstruction.describe(batch["real"], batch["z"])
         return *run_generator(self.netG, {**batch, "z": z}), nats
 
     @network_pass
     def discriminator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
-        game = self.contest.objective
-        on_real, on_wrong, on_fake = self.judge(batch, fakes, code)
+        game = self.adversarial.objective
+        on_real, on_wrong, on_fake = self.discriminate(batch, fakes, code)
         real = {head: game.as_real(on_real[head], on_fake[head]) for head in on_real}
         wrong = game.as_fake(on_wrong["cond"], on_real["cond"])
         fake = {head: game.as_fake(on_fake[head], on_real[head]) for head in on_fake}
@@ -116,16 +116,19 @@ class GANTrainer(Trainer):
             "D_loss_fake": mean(*fake.values()),
             **{f"D/real_{head}": term for head, term in real.items()},
             **{f"D/fake_{head}": term for head, term in fake.items()},
-            **self.contest.watch(on_real["cond"]),
+            **self.adversarial.watch(on_real["cond"]),
         }
 
     @network_pass
     def generator_losses(self, batch: Batch, fakes: Tensor, code: Tensor) -> Losses:
         if not self.cfg.TRAIN.JOINT_NORM:
-            terms = self.contest.fooling(self.heads, fakes, batch["real"], code)
+            terms = self.adversarial.fooling(self.heads, fakes, batch["real"], code)
             return dict(zip(("cond", "uncond"), terms, strict=False))
         # Through the shared statistics, the fakes move the real pairs' scores too.
-        game, (on_real, _, on_fake) = self.contest.objective, self.judge(batch, fakes, code)
+        game, (on_real, _, on_fake) = (
+            self.adversarial.objective,
+            self.discriminate(batch, fakes, code),
+        )
         return {
             head: game.fooling(scores, on_real[head]) + game.as_fake(on_real[head], scores)
             for head, scores in on_fake.items()
@@ -134,10 +137,10 @@ class GANTrainer(Trainer):
     def heads(self, images: Tensor, code: Tensor) -> list[Tensor]:
         return [*self.netD(images, code).values()]
 
-    def judge(self, batch: Batch, fakes: Tensor, code: Tensor) -> list[Scores]:
+    def discriminate(self, batch: Batch, fakes: Tensor, code: Tensor) -> list[Scores]:
         """The scores of the real, the mismatched and the fake pairs."""
         D, joint = self.netD, self.cfg.TRAIN.JOINT_NORM
-        reals, fakes = map(self.contest.augment, (batch["real"], fakes))
+        reals, fakes = map(self.adversarial.augment, (batch["real"], fakes))
         if joint:
             seen, drawn = D.encode_img(torch.cat([reals, fakes])).chunk(2)
         else:
@@ -159,7 +162,7 @@ class GANTrainer(Trainer):
 
     def trained(self) -> StackGAN1Sampler:
         average = self.average or Average(self.netG)
-        generator = self.ctx.settled(average, self.inputs, run_generator)
+        generator = self.ctx.calibrated(average, self.inputs, run_generator)
         for layer in _text_layers(generator):
             self.sentences.fold_into(layer)
         assets = {"encoder": self.sentences.encoder_state}

@@ -19,8 +19,8 @@ from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.recipes.stackgan2.networks import discriminator
 from ganstack.sheets import grid
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
-from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.losses.adversarial import AdversarialLoss
+from ganstack.training.losses.reconstruction import ReconstructionLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 
 
@@ -62,16 +62,16 @@ class StackTrainer(Trainer):
             ctx.network(f"D{i}", discriminator(size, cfg.GAN.DF_DIM, *code_dims[i : i + 1]))
             for i, size in enumerate(sizes)
         ]
-        self.redrawing = Redrawing(ctx, sizes[0], cfg.GAN.DF_DIM, cfg.GAN.Z_DIM)
-        for network in filter(None, (self.netG, *self.netsD, self.redrawing.encoder)):
+        self.reconstruction = ReconstructionLoss(ctx, sizes[0], cfg.GAN.DF_DIM, cfg.GAN.Z_DIM)
+        for network in filter(None, (self.netG, *self.netsD, self.reconstruction.encoder)):
             self.initialise(network)
 
-        drawing = [*self.netG.parameters(), *self.redrawing.parameters()]
+        drawing = [*self.netG.parameters(), *self.reconstruction.parameters()]
         ctx.optimise("G", drawing, cfg.TRAIN.GENERATOR_LR)
-        self.contest = Contest(ctx)
+        self.adversarial = AdversarialLoss(ctx)
         for i, network in enumerate(self.netsD):
             ctx.optimise(f"D{i}", network.parameters(), cfg.TRAIN.DISCRIMINATOR_LR)
-            self.contest.constrain(network)
+            self.adversarial.constrain(network)
         self.average = ctx.average("G")
 
     def initialise(self, network: nn.Module) -> None:
@@ -87,7 +87,7 @@ class StackTrainer(Trainer):
     def step(self, batch: Batch) -> Losses:
         drawn = self.draw(batch)
         losses = self.update_discriminators(batch, drawn) | self.update_generator(batch, drawn)
-        return self.contest.adapt(losses)
+        return self.adversarial.adapt(losses)
 
     def update_discriminators(self, batch: Batch, drawn: Drawn) -> Losses:
         losses: Losses = {}
@@ -97,7 +97,9 @@ class StackTrainer(Trainer):
             with self.ctx.update(f"D{i}") as update:
                 losses |= losses_of(i, batch, fake.detach(), *code)
                 update.backward(losses[f"D_loss{i}"])
-                losses |= self.contest.penalise(update, f"D{i}", D, batch[f"real.{i}"], fake, *code)
+                losses |= self.adversarial.penalise(
+                    update, f"D{i}", D, batch[f"real.{i}"], fake, *code
+                )
         return losses | {"D_loss": total(losses[f"D_loss{i}"] for i in range(len(self.netsD)))}
 
     def update_generator(
@@ -111,7 +113,9 @@ class StackTrainer(Trainer):
                     i, fake, batch[f"real.{i}"], *drawn.codes[i : i + 1]
                 )
             redraw = partial(self.redraw, batch)
-            sameness = self.contest.diversity(redraw, batch["z"], drawn.fakes[-1], batch["real"])
+            sameness = self.adversarial.diversity(
+                redraw, batch["z"], drawn.fakes[-1], batch["real"]
+            )
             extras = drawn.penalties | sameness | more()
             fooling = (losses[f"G_loss{i}"] for i in range(len(self.netsD)))
             losses |= {**extras, "G_loss": total([*fooling, *extras.values()])}
@@ -120,23 +124,23 @@ class StackTrainer(Trainer):
 
     @network_pass
     def realness_losses(self, i: int, batch: Batch, fake: Tensor) -> Losses:
-        D, contest = self.netsD[i], self.contest
-        seen = D.features_of(*map(contest.augment, (batch[f"real.{i}"], fake)))
+        D, adversarial = self.netsD[i], self.adversarial
+        seen = D.features_of(*map(adversarial.augment, (batch[f"real.{i}"], fake)))
         on_real, on_fake = map(D.unconditional, seen)
         terms = {
-            "real_uncond": contest.objective.as_real(on_real, on_fake),
-            "fake_uncond": contest.objective.as_fake(on_fake, on_real),
+            "real_uncond": adversarial.objective.as_real(on_real, on_fake),
+            "fake_uncond": adversarial.objective.as_fake(on_fake, on_real),
         }
         return {
             f"D_loss{i}": total(terms.values()),
             **under(f"D{i}", terms),
-            **contest.watch(on_real),
+            **adversarial.watch(on_real),
         }
 
     @network_pass
     def matching_losses(self, i: int, batch: Batch, fake: Tensor, mu: Tensor) -> Losses:
         D, weight = self.netsD[i], self.cfg.TRAIN.COEFF.UNCOND_LOSS
-        augment, game = self.contest.augment, self.contest.objective
+        augment, game = self.adversarial.augment, self.adversarial.objective
         if "other" in batch:
             real, fake = D.features_of(augment(batch[f"real.{i}"]), augment(fake))
             wrong, wrong_mu = real, mu[batch["other"]]
@@ -161,13 +165,13 @@ class StackTrainer(Trainer):
             terms |= plain
         else:
             loss = terms["real_cond"] + (terms["wrong_cond"] + terms["fake_cond"]) / 2
-        return {f"D_loss{i}": loss, **under(f"D{i}", terms), **self.contest.watch(on_real)}
+        return {f"D_loss{i}": loss, **under(f"D{i}", terms), **self.adversarial.watch(on_real)}
 
     @network_pass
     def generator_losses(self, i: int, fake: Tensor, real: Tensor, *code: Tensor) -> Losses:
         if self.cfg.TRAIN.DETACH_CONDITION:
             code = tuple(each.detach() for each in code)
-        first, *others = self.contest.fooling(self.netsD[i], fake, real, *code)
+        first, *others = self.adversarial.fooling(self.netsD[i], fake, real, *code)
         if not code:
             return {f"G_loss{i}": first}
         loss = first + self.cfg.TRAIN.COEFF.UNCOND_LOSS * others[0]

@@ -4,7 +4,7 @@ import logging
 
 from torch import Tensor
 
-from ganstack.conditioning.sentences import Sentences, needs_captions, settle_condition
+from ganstack.conditioning.sentences import Sentences, needs_captions, resolve_condition
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Field, normals
 from ganstack.data.pictures import View
@@ -46,10 +46,10 @@ class GANTrainer(StackTrainer):
     @network_pass
     def draw(self, batch: Batch) -> Drawn:
         weights = self.cfg.TRAIN.COEFF
-        z, nats = self.redrawing.describe(batch["real.0"], batch["z"])
+        z, nats = self.reconstruction.describe(batch["real.0"], batch["z"])
         fakes, mu, logvar = run_generator(self.netG, {**batch, "z": z})
         penalties = colour_consistency(fakes, weights.COLOR_LOSS) if weights.COLOR_LOSS else {}
-        penalties |= self.redrawing.losses(fakes, self.reals(batch), nats)
+        penalties |= self.reconstruction.losses(fakes, self.reals(batch), nats)
         if mu is None:
             return Drawn(fakes, [], penalties)
         penalties["KL_loss"] = weights.KL * kl_to_normal(mu, logvar)
@@ -59,7 +59,7 @@ class GANTrainer(StackTrainer):
         return run_generator(self.netG, {**batch, "z": z}, last_only=True)[0][-1]
 
     def trained(self) -> StackGAN2Sampler:
-        generator = self.ctx.settled(self.average, self.inputs, run_generator)
+        generator = self.ctx.calibrated(self.average, self.inputs, run_generator)
         return self.sampler(self.cfg, {}, generator).eval()
 
     def originals(self, trained: StackGAN2Sampler) -> dict[str, Original]:
@@ -95,7 +95,7 @@ class condGANTrainer(GANTrainer):
         return {**super().generator_fields(ctx), "embedding": self.sentences}
 
     def trained(self) -> StackGAN2Sampler:
-        generator = self.ctx.settled(self.average, self.inputs, run_generator)
+        generator = self.ctx.calibrated(self.average, self.inputs, run_generator)
         self.sentences.fold_into(generator.get_submodule("ca_net.fc"))
         assets = {"encoder": self.sentences.encoder_state}
         return self.sampler(self.cfg, assets, generator).eval()
@@ -111,5 +111,5 @@ class condGANTrainer(GANTrainer):
 
 
 def make_trainer(cfg: Config, ctx: Context) -> Trainer:
-    settle_condition(ctx, read_start(ctx, originals=True))
+    resolve_condition(ctx, read_start(ctx, originals=True))
     return (condGANTrainer if cfg.GAN.B_CONDITION else GANTrainer)(cfg, ctx)

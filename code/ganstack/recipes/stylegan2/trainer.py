@@ -19,8 +19,8 @@ from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
 from ganstack.training.context import Context
-from ganstack.training.losses.contest import Contest
-from ganstack.training.losses.redrawing import Redrawing
+from ganstack.training.losses.adversarial import AdversarialLoss
+from ganstack.training.losses.reconstruction import ReconstructionLoss
 from ganstack.training.recipe import Losses, Phase, Trainer, network_pass, under
 from ganstack.training.updates import Update, adam
 
@@ -46,19 +46,19 @@ class StyleGAN2Trainer(Trainer):
             "D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM, condition_dim=dim)
         )
         self.path_length = ctx.network("path_length", PathLength())
-        self.contest = Contest(ctx)
-        self.contest.constrain(self.D)
+        self.adversarial = AdversarialLoss(ctx)
+        self.adversarial.constrain(self.D)
         unscale_normalised(self.D)
 
         encoded = min(size, _ENCODED_SIZE)
-        self.redrawing = Redrawing(ctx, encoded, _ENCODER_WIDTH, cfg.GAN.Z_DIM)
-        if self.redrawing.encoder:
-            init_normal(self.redrawing.encoder)
-        drawing = [*self.G.parameters(), *self.redrawing.parameters()]
+        self.reconstruction = ReconstructionLoss(ctx, encoded, _ENCODER_WIDTH, cfg.GAN.Z_DIM)
+        if self.reconstruction.encoder:
+            init_normal(self.reconstruction.encoder)
+        drawing = [*self.G.parameters(), *self.reconstruction.parameters()]
 
         self.fields: dict[str, Field] = {
             "real": Pictures(
-                store, [encoded] if self.redrawing.encoder else [], flip=cfg.DATA.FLIP
+                store, [encoded] if self.reconstruction.encoder else [], flip=cfg.DATA.FLIP
             ),
             "z": normal(2, cfg.GAN.Z_DIM),
             "cut": Column(self._cuts),
@@ -66,7 +66,7 @@ class StyleGAN2Trainer(Trainer):
         }
         if dim and weights.MISMATCH:
             self.fields["other"] = other_rows(ctx.split)
-        self._d_interval = train.PENALTY_INTERVAL if self.contest.penalties else 1
+        self._d_interval = train.PENALTY_INTERVAL if self.adversarial.penalties else 1
         self._g_interval = train.PATH_LENGTH_INTERVAL if weights.PATH_LENGTH else 1
         self._optimise("D", list(self.D.parameters()), train.DISCRIMINATOR_LR, self._d_interval)
         self._optimise("G", drawing, train.GENERATOR_LR, self._g_interval)
@@ -74,7 +74,7 @@ class StyleGAN2Trainer(Trainer):
 
     def step(self, batch: Batch) -> Losses:
         """Both players learn from one pass of the generator. A lazy penalty is an update apart."""
-        ctx, contest = self.ctx, self.contest
+        ctx, adversarial = self.ctx, self.adversarial
         real, condition = batch["real"], _listed(condition_in(batch))
         fake, losses = self.draw(batch, self._noise(real))
 
@@ -82,9 +82,11 @@ class StyleGAN2Trainer(Trainer):
             losses |= self.discriminator_losses(batch, fake.detach())
             update.backward(losses["D_loss"])
             if self._d_interval == 1:
-                losses |= contest.penalise(update, "D", self.judge, real, fake, *condition)
+                losses |= adversarial.penalise(
+                    update, "D", self.discriminate, real, fake, *condition
+                )
         with ctx.update("G") as update:
-            losses |= contest.diversity(partial(self._redraw, batch), batch["z"], fake, real)
+            losses |= adversarial.diversity(partial(self._redraw, batch), batch["z"], fake, real)
             extras = sum(value for tag, value in losses.items() if tag.startswith("G_"))
             losses["G/fooling"] = self.generator_loss(fake, real, *condition)
             losses["G_loss"] = losses["G/fooling"] + extras
@@ -94,13 +96,15 @@ class StyleGAN2Trainer(Trainer):
 
         if self._d_interval > 1 and ctx.every(self._d_interval):
             with ctx.update("D") as update:
-                losses |= contest.penalise(update, "D", self.judge, real, fake, *condition)
+                losses |= adversarial.penalise(
+                    update, "D", self.discriminate, real, fake, *condition
+                )
         if self._g_interval > 1 and ctx.every(self._g_interval):
             with ctx.update("G") as update:
                 losses |= self.penalise_paths(update, batch)
         if "G/path_length" in losses:
             ctx.together(losses["G/path_length"], self.path_length.follow)
-        return contest.adapt(losses)
+        return adversarial.adapt(losses)
 
     def styles(self, batch: Batch) -> Tensor:
         """Each picture has two draws of z. The second fills the slots from its cut on."""
@@ -114,17 +118,17 @@ class StyleGAN2Trainer(Trainer):
     @network_pass
     def draw(self, batch: Batch, noise: list[Tensor]) -> tuple[Tensor, Losses]:
         first, second = batch["z"].unbind(1)
-        first, nats = self.redrawing.describe(batch.get("real.0", batch["real"]), first)
+        first, nats = self.reconstruction.describe(batch.get("real.0", batch["real"]), first)
         fake = self.G.synthesis(self.styles(batch | {"z": torch.stack([first, second], 1)}), noise)
-        return fake[-1], self.redrawing.losses(fake[-1:], [batch["real"]], nats)
+        return fake[-1], self.reconstruction.losses(fake[-1:], [batch["real"]], nats)
 
-    def judge(self, images: Tensor, *condition: Tensor) -> list[Tensor]:
+    def discriminate(self, images: Tensor, *condition: Tensor) -> list[Tensor]:
         return [self.D(images, *condition)]
 
     @network_pass
     def discriminator_losses(self, batch: Batch, fake: Tensor) -> Losses:
-        D, game, condition = self.D, self.contest.objective, condition_in(batch)
-        seen = D.features_of(*self.contest.augment(torch.cat([batch["real"], fake])).chunk(2))
+        D, game, condition = self.D, self.adversarial.objective, condition_in(batch)
+        seen = D.features_of(*self.adversarial.augment(torch.cat([batch["real"], fake])).chunk(2))
         on_real, on_fake = D.logits(seen[0], condition), D.logits(seen[1], condition)
         terms = {"real": game.as_real(on_real, on_fake), "fake": game.as_fake(on_fake, on_real)}
         against = terms["fake"]
@@ -136,11 +140,11 @@ class StyleGAN2Trainer(Trainer):
         if self.cfg.TRAIN.LOSS == "wasserstein":
             terms["drift"] = on_real.square().mean()
             total = total + _DRIFT * terms["drift"]
-        return {"D_loss": total, **under("D", terms), **self.contest.watch(on_real)}
+        return {"D_loss": total, **under("D", terms), **self.adversarial.watch(on_real)}
 
     @network_pass
     def generator_loss(self, fake: Tensor, real: Tensor, *condition: Tensor) -> Tensor:
-        return self.contest.fooling(self.judge, fake, real, *condition)[0]
+        return self.adversarial.fooling(self.discriminate, fake, real, *condition)[0]
 
     def penalise_paths(self, update: Update, batch: Batch) -> Losses:
         """On half of the batch, as in the paper."""
@@ -195,7 +199,7 @@ class StyleGAN2Trainer(Trainer):
 
     def _cuts(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         mixes = rng.random(len(indices)) < self.cfg.TRAIN.STYLE_MIXING
-        if encoder := self.redrawing.encoder:  # Redrawing a picture takes all its styles.
+        if encoder := self.reconstruction.encoder:  # Redrawing a picture takes all its styles.
             mixes[: ceil(encoder.share * len(indices))] = False
         return np.where(mixes, rng.integers(1, self.G.slots, len(indices)), self.G.slots)
 

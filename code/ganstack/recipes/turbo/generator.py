@@ -103,12 +103,13 @@ class Generator(nn.Module):
         self.stem = nn.Linear(style_dim, _FIRST_SIDE**2 * widths[0])
         self.blocks = nn.ModuleList(Doubling(*pair, style_dim) for pair in pairwise(widths))
         self.residuals = nn.ModuleList(map(Residual, widths[1 : 1 + residuals]))
+        # The to-RGB layers, under the name that stored models have for them.
         self.brushes = nn.ModuleList(
             nn.Conv2d(channels, 3, 3, padding=1) for channels in widths[sides.index(_FIRST_DRAWN) :]
         )
         nn.init.normal_(self.stem.weight, 0, 0.04)
-        for brush in self.brushes:
-            nn.init.normal_(brush.get_parameter("weight"), 0, 0.03)
+        for to_rgb in self.brushes:
+            nn.init.normal_(to_rgb.get_parameter("weight"), 0, 0.03)
         self.refiners = nn.ModuleList()
         for level in range(refiners):
             conv = (
@@ -141,8 +142,8 @@ class Generator(nn.Module):
         for block, residual in zip_longest(self.blocks, self.residuals, fillvalue=nn.Identity()):
             maps.append(x := residual(block(x, style)))
         sums: list[Tensor] = []
-        for brush, own in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
-            sums.append(brush(own).float() + (_enlarged(sums[-1]) if sums else 0))
+        for to_rgb, own in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
+            sums.append(to_rgb(own).float() + (_enlarged(sums[-1]) if sums else 0))
         return x, sums
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ganstack.data.loader import Batch
-from ganstack.losses.dice import Dice
+from ganstack.losses.draws import RandomDraws
 from ganstack.losses.penalties import sameness
 from ganstack.recipes.turbo.codes import Coder, thumbnails
 from ganstack.recipes.turbo.generator import Generator
@@ -19,7 +19,7 @@ from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.sampler import style_of, style_of_code
 from ganstack.recipes.turbo.views import Backbones, Pair, views
-from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
 
 _CROP_WEIGHT = 0.5
@@ -46,20 +46,20 @@ class TurboStep(Trainer, ABC):
     backbones: Backbones
     heads: list[Head]
     """For each view in turn, one on each map."""
-    contest: Contest
+    adversarial: AdversarialLoss
     refiners: int
     """How many have joined in."""
     drawn_rows: Tensor
     """The real picture whose condition each fake has."""
 
     def step(self, batch: Batch) -> Losses:
-        ctx, contest = self.ctx, self.contest
+        ctx, adversarial = self.ctx, self.adversarial
         whole, seen, given = self.draw_and_look(batch)
         with ctx.update("D") as update:
             detached = [each._replace(fake=each.fake.detach()) for each in seen]
             losses, rivals = self.discriminator_losses(detached, *given)
             update.backward(losses["D_loss"])
-            losses |= contest.penalise(update, "D", self.judge, *whole, *given)
+            losses |= adversarial.penalise(update, "D", self.discriminate, *whole, *given)
         with ctx.update("G") as update:
             losses |= self.generator_losses(whole, seen, rivals, *given)
             update.backward(losses["G_loss"])
@@ -68,7 +68,7 @@ class TurboStep(Trainer, ABC):
                 codes = self._blurred(batch["examples"])
                 losses["prior_loss"] = self.prior.loss(codes, batch.get("examples.embedding"))
                 update.backward(losses["prior_loss"])
-        return contest.adapt(losses)
+        return adversarial.adapt(losses)
 
     @network_pass
     def draw_and_look(self, batch: Batch) -> tuple[Pair, list[Seen], list[Tensor]]:
@@ -82,20 +82,20 @@ class TurboStep(Trainer, ABC):
             style = style_of(inputs, self.G, None, 1)
         pairs, augment = (
             views(self.G, style, batch["real"], self.refiners, self.backbones.side),
-            self.contest.augment,
+            self.adversarial.augment,
         )
         seen: list[Seen] = []
         for number, (real, fake) in enumerate(pairs):
             # A photo and its fakes are augmented alike. Otherwise equal ones would seem to differ.
-            of_real = self.look(augment(real, dice := Dice(augment.strength)), number)
-            of_fake = self.look(augment(fake, dice.again(self.drawn_rows[: len(fake)])), number)
+            of_real = self.look(augment(real, draws := RandomDraws(augment.strength)), number)
+            of_fake = self.look(augment(fake, draws.again(self.drawn_rows[: len(fake)])), number)
             seen += map(Seen, range(len(seen), len(self.heads)), of_real, of_fake)
         return pairs[0], seen, given
 
     @network_pass
     def discriminator_losses(self, seen: list[Seen], *given: Tensor) -> tuple[Losses, list[Tensor]]:
         """Also gives each head's logits for the real pictures whose conditions the fakes have."""
-        game, terms, rivals = self.contest.objective, [], []
+        game, terms, rivals = self.adversarial.objective, [], []
         for number, real, fake in seen:
             head, drawn = self.heads[number], self.drawn_rows[: len(fake)]
             keys = head.keys(*given)
@@ -112,7 +112,7 @@ class TurboStep(Trainer, ABC):
             terms.append(own)
         sums = self._summed(terms)
         loss = sums["real"] + sums["fake"] + self._weighted(sums)
-        watched = self.contest.watch(torch.cat([each.flatten() for each in rivals]))
+        watched = self.adversarial.watch(torch.cat([each.flatten() for each in rivals]))
         return {"D_loss": loss, **under("D", sums), **watched}, rivals
 
     @network_pass
@@ -124,7 +124,7 @@ class TurboStep(Trainer, ABC):
             head, drawn = self.heads[number], self.drawn_rows[: len(fake)]
             keys = head.keys(*given)
             verdict = head(fake, _at(keys, drawn))
-            own = {"fooling": self.contest.objective.fooling(verdict.logits, rival)}
+            own = {"fooling": self.adversarial.objective.fooling(verdict.logits, rival)}
             if self.coder is not None:
                 own["features"] = feature_distance(fake, real)
             elif self._is_whole(number):
@@ -146,7 +146,7 @@ class TurboStep(Trainer, ABC):
         with sdpa_kernel(SDPBackend.MATH):  # Fused attention has no second derivative.
             return self.look(images)
 
-    def judge(self, images: Tensor, *given: Tensor) -> list[Tensor]:
+    def discriminate(self, images: Tensor, *given: Tensor) -> list[Tensor]:
         """Of the whole picture, for the gradient penalties."""
         seen = zip(self.heads, self.look_plainly(images), strict=False)
         return [head(maps, head.keys(*given)).logits for head, maps in seen]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.conditioning.sentences import Sentences, needs_captions, settle_condition
+from ganstack.conditioning.sentences import Sentences, needs_captions, resolve_condition
 from ganstack.config import Config
 from ganstack.data.loader import Batch, Column, Field, normals
 from ganstack.data.pictures import Pictures, PictureStore, View
@@ -38,10 +38,10 @@ from ganstack.recipes.turbo.views import Backbones, crop_count
 from ganstack.runtime.numerics import frozen_type
 from ganstack.text.shades import rare_shades
 from ganstack.text.tokens import words
-from ganstack.training.context import Context, Tally
+from ganstack.training.context import Context, Position
 from ganstack.training.fine_tuning import read_start
 from ganstack.training.loop import shares_used
-from ganstack.training.losses.contest import Contest
+from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.recipe import Phase
 from ganstack.training.updates import adam
 
@@ -65,7 +65,7 @@ class TurboTrainer(TurboStep):
         self.start = read_start(ctx)
         if self.start:
             growth.inherit(cfg, self.start)
-        settle_condition(ctx, self.start)
+        resolve_condition(ctx, self.start)
         dtype = frozen_type(cfg.TRAIN.PRECISION, ctx.device)
         self.backbones = Backbones(cfg, ctx.device, dtype)
         if (
@@ -98,9 +98,9 @@ class TurboTrainer(TurboStep):
         self.prior = self.coder = None
         if has_codes(cfg):
             self._add_codes(store)
-        self.contest = Contest(ctx)
-        self.contest.constrain(self.D)
-        if self.contest.penalties:
+        self.adversarial = AdversarialLoss(ctx)
+        self.adversarial.constrain(self.D)
+        if self.adversarial.penalties:
             self._try_second_derivative()
         self.average = ctx.average("G")
 
@@ -120,7 +120,7 @@ class TurboTrainer(TurboStep):
     def trained(self) -> TurboSampler:
         sampler = TurboSampler(self.cfg, self._assets())
         sampler.prior, sampler.coder = deepcopy(self.prior), deepcopy(self.coder)
-        sampler.generator = self.ctx.settled(self.average, self.inputs, self._sketch)
+        sampler.generator = self.ctx.calibrated(self.average, self.inputs, self._sketch)
         if self.sentences:
             self.sentences.fold_into((sampler.prior or sampler.generator).get_submodule("text"))
         return sampler.eval()
@@ -133,7 +133,7 @@ class TurboTrainer(TurboStep):
             log.info("The generator starts from %s, and the discriminator afresh.", start.path)
         return 0
 
-    def _follow_schedule(self, phase: Phase, tally: Tally) -> None:
+    def _follow_schedule(self, phase: Phase, position: Position) -> None:
         """By the nearest limit. A refiner that has joined stays, also if that limit is raised."""
         ctx, interval = self.ctx, self.cfg.TRAIN.REFINE_AFTER
         self.progress = min(1.0, max(shares_used(ctx, phase).values()))
@@ -205,7 +205,7 @@ class TurboTrainer(TurboStep):
             if "not implemented" not in str(error):
                 raise
             raise GanstackError(
-                f"TRAIN.COEFF.{next(iter(self.contest.penalties))} needs second derivatives, which "
-                f"PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose another "
+                f"TRAIN.COEFF.{next(iter(self.adversarial.penalties))} needs second derivatives, "
+                f"which PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose another "
                 "BACKBONE.NETWORK."
             ) from error

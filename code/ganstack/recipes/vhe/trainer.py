@@ -73,7 +73,7 @@ class VHETrainer(StackTrainer):
         evidence = topics.evidence(batch["bag"], thetas, self.encoder.spec["bags"]["longest"])
         per_epoch = len(ctx.split) / ctx.batch_size
         ctx.together(evidence, lambda mean: topics.learn(mean, ctx.batches_per_step, per_epoch))
-        return self.contest.adapt(losses)
+        return self.adversarial.adapt(losses)
 
     @network_pass
     def encode(self, batch: Batch) -> tuple[list[Tensor], Batch, Losses]:
@@ -100,11 +100,11 @@ class VHETrainer(StackTrainer):
 
     @network_pass
     def draw(self, batch: Batch) -> Drawn:
-        z, nats = self.redrawing.describe(batch["real.0"], batch["z"])
+        z, nats = self.reconstruction.describe(batch["real.0"], batch["z"])
         fakes = run_generator(self.netG, batch | {"z": z})
         layers = range(len(self.netG), 0, -1)
         codes = [batch[f"topics{layer}"] for layer in layers for _ in range(stages(self.cfg))]
-        return Drawn(fakes, codes, self.redrawing.losses(fakes, self.reals(batch), nats))
+        return Drawn(fakes, codes, self.reconstruction.losses(fakes, self.reals(batch), nats))
 
     def redraw(self, batch: Batch, z: Tensor) -> Tensor:
         return run_generator(self.netG, batch | {"z": z})[-1]
@@ -117,7 +117,7 @@ class VHETrainer(StackTrainer):
             seen.append([theta.cpu().double().numpy() for theta in thetas])
             run_generator(generator, batch | as_inputs(thetas))
 
-        generator = self.ctx.settled(self.average, self.fields, run)
+        generator = self.ctx.calibrated(self.average, self.fields, run)
         layers = [np.concatenate(layer) for layer in zip(*seen, strict=True)]
         assets = {
             "encoder": encoder.spec,

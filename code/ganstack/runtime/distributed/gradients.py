@@ -1,4 +1,4 @@
-"""Averaging gradients over a team while the backward pass that finds them still runs."""
+"""Averaging gradients over a group while the backward pass that finds them still runs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 
 BUCKET_BYTES = 25 * 2**20
 
 
 @contextmanager
-def averaged(parameters: Sequence[Parameter], team: Team) -> Iterator[None]:
+def averaged(parameters: Sequence[Parameter], group: ProcessGroup) -> Iterator[None]:
     """Around a backward pass. Gradients leave in buckets, each as soon as it is full.
 
     They leave in one fixed order, last layer first, so that all processes send the same buckets.
@@ -24,8 +24,8 @@ def averaged(parameters: Sequence[Parameter], team: Team) -> Iterator[None]:
     sent: list[tuple[Any, Tensor, list[Tensor]]] = []
 
     def send() -> None:
-        flat = torch.cat([_as_stored(gradient) for gradient in bucket]).div_(team.size)
-        sent.append((team.start_sum(flat), flat, bucket.copy()))
+        flat = torch.cat([_as_stored(gradient) for gradient in bucket]).div_(group.size)
+        sent.append((group.start_sum(flat), flat, bucket.copy()))
         bucket.clear()
 
     def take_next() -> None:
@@ -50,7 +50,7 @@ def averaged(parameters: Sequence[Parameter], team: Team) -> Iterator[None]:
     if bucket:
         send()
     for started, flat, gradients in sent:
-        team.wait(started)
+        group.wait(started)
         parts = flat.split([gradient.numel() for gradient in gradients])
         torch._foreach_copy_([_as_stored(gradient) for gradient in gradients], list(parts))
 

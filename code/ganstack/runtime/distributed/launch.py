@@ -1,4 +1,4 @@
-"""Forming a team: under torchrun, or by starting a process for each further device."""
+"""Forming a group: under torchrun, or by starting a process for each further device."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ import torch.distributed as dist
 
 from ganstack.errors import GanstackError
 from ganstack.runtime.devices import use_device
-from ganstack.runtime.distributed.team import Team, joined
+from ganstack.runtime.distributed.group import ProcessGroup, joined
 
 _MEETING = "GANSTACK_MEETING"
 """For a process that the leader started: the file through which they find each other."""
@@ -28,8 +28,8 @@ def follows() -> bool:
 
 
 @contextmanager
-def lead(devices: Sequence[torch.device]) -> Iterator[tuple[Team, torch.device]]:
-    """The team for these devices, and the leader's own. Under torchrun, each machine has them."""
+def lead(devices: Sequence[torch.device]) -> Iterator[tuple[ProcessGroup, torch.device]]:
+    """The group for these devices, and the leader's own. Under torchrun, each machine has them."""
     if _launched():
         with _meet(devices) as place:
             yield place
@@ -37,11 +37,11 @@ def lead(devices: Sequence[torch.device]) -> Iterator[tuple[Team, torch.device]]
         with _helpers(len(devices)) as store, _meet(devices, store) as place:
             yield place
     else:
-        yield Team(), use_device(devices[0])
+        yield ProcessGroup(), use_device(devices[0])
 
 
 @contextmanager
-def follow() -> Iterator[tuple[Team, torch.device]]:
+def follow() -> Iterator[tuple[ProcessGroup, torch.device]]:
     meeting = os.environ.get(_MEETING)
     with _meet([], dist.FileStore(meeting, -1) if meeting else None) as place:
         yield place
@@ -54,7 +54,7 @@ def _launched() -> bool:
 @contextmanager
 def _meet(
     devices: Sequence[torch.device], store: dist.Store | None = None
-) -> Iterator[tuple[Team, torch.device]]:
+) -> Iterator[tuple[ProcessGroup, torch.device]]:
     """The leader has the `devices`, and tells the others."""
     rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", len(devices)))
     local = int(os.environ.get("LOCAL_RANK", 0))
@@ -69,8 +69,8 @@ def _meet(
     devices = [torch.device(name) for name in store.get("devices").decode().split()]
     device = use_device(devices[local % len(devices)])
     nccl = device.type == "cuda" and len(set(devices)) == len(devices) and dist.is_nccl_available()
-    with joined(store, rank, size, nccl=nccl, child=_MEETING in os.environ) as team:
-        yield team, device
+    with joined(store, rank, size, nccl=nccl, child=_MEETING in os.environ) as group:
+        yield group, device
 
 
 def _for_torchrun(devices: Sequence[torch.device]) -> Sequence[torch.device]:

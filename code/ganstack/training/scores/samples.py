@@ -19,7 +19,7 @@ from ganstack.metrics.pictures import CHUNK, PictureSet
 from ganstack.metrics.scorer import REPEATS
 from ganstack.metrics.text_match import Caption
 from ganstack.progress import counted
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.sheets import to_levels
 
 _MOST_REPEATED = 250
@@ -85,9 +85,9 @@ def samples_of(
 
 @dataclass(frozen=True)
 class SharedLook:
-    """Each process of a team draws some of the chunks, and looks at them through `networks`."""
+    """Each process of a group draws some of the chunks, and looks at them through `networks`."""
 
-    team: Team
+    group: ProcessGroup
     sampler: Sampler
     seed: int
     networks: Sequence[Network | None]
@@ -96,32 +96,32 @@ class SharedLook:
         self, prompts: Sequence[Prompt], purpose: str, wanted: Sequence[Network]
     ) -> dict[Network, Seen]:
         order = prompts, purpose, [self.networks.index(network) for network in wanted]
-        by_network = zip(*filter(None, self._shares(*self.team.announce(order))), strict=True)
+        by_network = zip(*filter(None, self._shares(*self.group.announce(order))), strict=True)
         return {
             network: {name: torch.cat([share[name] for share in shares]) for name in shares[0]}
             for network, shares in zip(wanted, by_network, strict=True)
         }
 
     def dismiss(self) -> None:
-        self.team.announce(None)
+        self.group.announce(None)
 
     def help(self) -> None:
         """Until the leader calls `dismiss`."""
         order: Any
-        while order := self.team.announce(None):
+        while order := self.group.announce(None):
             self._shares(*order)
 
     def _shares(
         self, prompts: Sequence[Prompt], purpose: str, numbers: Sequence[int]
     ) -> list[list[Seen]]:
-        each = CHUNK * ceil(len(prompts) / CHUNK / self.team.size)
-        rows = range(len(prompts))[self.team.rank * each :][:each]
+        each = CHUNK * ceil(len(prompts) / CHUNK / self.group.size)
+        rows = range(len(prompts))[self.group.rank * each :][:each]
         own = PictureSet(
             len(rows), 0, lambda: _draw(self.sampler, prompts, self.seed, purpose, rows), {}
         )
         networks = [network for number in numbers if (network := self.networks[number])]
         seen = look(own, networks)
-        return self.team.gather([seen[network] for network in networks] if rows else [])
+        return self.group.gather([seen[network] for network in networks] if rows else [])
 
 
 def _draw(

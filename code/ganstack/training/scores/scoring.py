@@ -24,7 +24,7 @@ from ganstack.storage.run_folder import RunFolder
 from ganstack.storage.score_history import Row, best_of, comparable, rank
 from ganstack.training.context import Context, picture_options
 from ganstack.training.scores import symptoms
-from ganstack.training.scores.judging import Judges, objection
+from ganstack.training.scores.networks import ScoringNetworks, objection
 from ganstack.training.scores.samples import SharedLook, can_prompt, samples_of
 
 log = logging.getLogger(__name__)
@@ -43,15 +43,15 @@ _NO_VALIDATION = "this run has no validation pictures"
 class RunScores:
     """scores.jsonl has a line for each scoring, and is all that a resumed run needs to know."""
 
-    def __init__(self, ctx: Context, run: RunFolder, judges: Judges) -> None:
+    def __init__(self, ctx: Context, run: RunFolder, networks: ScoringNetworks) -> None:
         """Loads the networks, so that a wrong name stops a run before its first step."""
         self._ctx, self._run, settings = ctx, run, ctx.cfg.SCORE
         self._asked = parse_metrics(settings.METRICS, "SCORE.METRICS")
         if settings.SAMPLES == 1:
             raise GanstackError("SCORE.SAMPLES is 1, but scores need 2 or more. 0 picks a number.")
-        self._features, self._colours = judges.features(ctx), colour_network(ctx.device)
+        self._features, self._colours = networks.features(ctx), colour_network(ctx.device)
         self._matcher = choose_matcher(
-            settings.MATCHER, self._features, self._asked, judges.open, ctx.device
+            settings.MATCHER, self._features, self._asked, networks.open, ctx.device
         )
         self._rows: list[Row] = list(read_metrics(run.scores))
         self._scorers: dict[int, Scorer] = {}
@@ -68,15 +68,15 @@ class RunScores:
         if self._objection:
             log.warning("No snapshot will be called best, since %s", self._objection)
         else:
-            judge, real = self._features.label or self._features.name, self._reference
-            log.info("Snapshots are judged by %s, on %d %s pictures.", judge, len(real), real.name)
+            label, real = self._features.label or self._features.name, self._reference
+            log.info("Snapshots are judged by %s, on %d %s pictures.", label, len(real), real.name)
 
     def due(self) -> bool:
         return self._ctx.step - self._steps_scored()[-1] >= self._ctx.cfg.SCORE.INTERVAL
 
     def take(self, sampler: Sampler, sink: Sink) -> None:
         shared = self._shared(sampler)
-        result = self._score(sampler, shared if self._ctx.team.size > 1 else None)
+        result = self._score(sampler, shared if self._ctx.group.size > 1 else None)
         shared.dismiss()
         if result is None:
             return
@@ -98,12 +98,12 @@ class RunScores:
                 shutil.copyfile(model, partial)
 
     def help(self, sampler: Sampler) -> None:
-        """What the others of a team do while the leader calls `take`."""
+        """What the others of a group do while the leader calls `take`."""
         self._shared(sampler).help()
 
     def _shared(self, sampler: Sampler) -> SharedLook:
         networks = [self._features, self._matcher, self._colours]
-        return SharedLook(self._ctx.team, sampler, self._ctx.cfg.SEED, networks)
+        return SharedLook(self._ctx.group, sampler, self._ctx.cfg.SEED, networks)
 
     def _score(self, sampler: Sampler, shared: SharedLook | None) -> Result | None:
         ctx, real = self._ctx, self._reference

@@ -78,7 +78,7 @@ class DCGANTrainer(Trainer):
     def trained(self) -> DCGANSampler:
         sampler = DCGANSampler(self.cfg, {})
         noise = {"z": self.fields["z"]}
-        sampler.generator = self.ctx.settled(self.average, noise, lambda G, batch: G(batch["z"]))
+        sampler.generator = self.ctx.calibrated(self.average, noise, lambda G, batch: G(batch["z"]))
         return sampler.eval()
 
     def originals(self, trained: DCGANSampler) -> dict[str, Original]:

@@ -46,7 +46,7 @@ def self_contained(entries: Mapping[str, Entry], keep: Collection[str] = ()) -> 
     return configure({**entries, **entries_of(changes | {"SEED": 0}, "the benchmark")})
 
 
-class Rehearsal:
+class DryRun:
     def __init__(self, cfg: Config, device: torch.device, data: Dataset | None = None) -> None:
         """It trains on a small part of `data`, or else on drawn birds."""
         check_before_training(cfg)
@@ -73,14 +73,14 @@ def _trainer(
     recipe: Recipe, cfg: Config, data: Dataset, size: float, device: torch.device
 ) -> Trainer:
     """A prerequisite stays untrained."""
-    earlier = None
+    prerequisite_model = None
     with TemporaryDirectory() as folder:
         if first := recipe.prerequisite(cfg):
-            earlier = Path(folder) / "earlier.safetensors"
+            prerequisite_model = Path(folder) / "prerequisite.safetensors"
             trained = _trainer(first.recipe, first.cfg, data, size, device).trained()
-            model_file(first.recipe, trained).write(earlier)
+            model_file(first.recipe, trained).write(prerequisite_model)
         seed_torch(cfg.SEED, device)
-        ctx = Context(cfg, data, device, earlier=earlier)
+        ctx = Context(cfg, data, device, prerequisite_model=prerequisite_model)
         ctx.full_size = size
         return recipe.trainer(cfg, ctx)
 

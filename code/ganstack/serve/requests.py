@@ -10,7 +10,7 @@ from typing import Any
 from PIL.Image import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ganstack.api.painter import Painter, Series, Shot
+from ganstack.api.pipeline import Pipeline, Series, Shot
 from ganstack.api.prompts import (
     MAX_PICTURES,
     MAX_SEED,
@@ -42,7 +42,7 @@ _DEFAULTS: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Order:
+class DrawRequest:
     shots: list[Shot]
     to_prompt: Prompt | None
     mix: float
@@ -57,7 +57,7 @@ class BadField(GanstackError):
         self.field = field
 
 
-def read_order(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Order:
+def read_request(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> DrawRequest:
     """Check a JSON body. For a model that takes embeddings, a prompt is a position in `menu`."""
     if not isinstance(body, dict):
         raise GanstackError('Send a JSON object, such as {"prompt": "a red bird", "n": 4}.')
@@ -89,14 +89,14 @@ def read_order(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Order:
     if other is not None and mix == 1:
         prompt, other, mix = other, prompt, 0
     shots = [replace(shot, index=first + shot.index) for shot in series.shots(prompt)]
-    return Order(shots, other, mix, fields["explain"])
+    return DrawRequest(shots, other, mix, fields["explain"])
 
 
-def fulfil(order: Order, painter: Painter) -> dict[str, Any]:
-    prompts = [order.shots[0].prompt, *([order.to_prompt] if order.to_prompt else [])]
+def respond(asked: DrawRequest, pipeline: Pipeline) -> dict[str, Any]:
+    prompts = [asked.shots[0].prompt, *([asked.to_prompt] if asked.to_prompt else [])]
     return {
-        "pictures": [_picture(shot, order, painter) for shot in order.shots],
-        "warning": remarks(painter.sampler, prompts),
+        "pictures": [_picture(shot, asked, pipeline) for shot in asked.shots],
+        "warning": remarks(pipeline.sampler, prompts),
     }
 
 
@@ -122,20 +122,20 @@ def _prompt(name: str, fields: dict[str, Any], sampler: Sampler, menu: Sequence[
     return make_prompts(sampler, value or None, fields["codes"])[0]
 
 
-def _picture(shot: Shot, order: Order, painter: Painter) -> dict[str, Any]:
-    inputs, metadata = painter.inputs(shot), shot.metadata()
-    if order.to_prompt and order.mix:
-        other = painter.inputs(replace(shot, prompt=order.to_prompt))
-        inputs = painter.between(inputs, other, order.mix)
-        metadata |= {"to_prompt": order.to_prompt.text, "mix": str(order.mix)}
-    answer = {"index": shot.index, "png": _encoded(painter.picture(inputs), **metadata)}
-    if order.explain:
+def _picture(shot: Shot, asked: DrawRequest, pipeline: Pipeline) -> dict[str, Any]:
+    inputs, metadata = pipeline.inputs(shot), shot.metadata()
+    if asked.to_prompt and asked.mix:
+        other = pipeline.inputs(replace(shot, prompt=asked.to_prompt))
+        inputs = pipeline.between(inputs, other, asked.mix)
+        metadata |= {"to_prompt": asked.to_prompt.text, "mix": str(asked.mix)}
+    answer = {"index": shot.index, "png": _encoded(pipeline.picture(inputs), **metadata)}
+    if asked.explain:
         answer["stages"] = [
             {"label": f"{place}: {stage.width} px", "png": _encoded(stage)}
-            for place, stage in enumerate(painter.stages(inputs), 1)
+            for place, stage in enumerate(pipeline.stages(inputs), 1)
         ]
         # The words of a mix belong to neither sentence, so no label would be true.
-        views = [] if order.mix else painter.details(shot.prompt, inputs)
+        views = [] if asked.mix else pipeline.details(shot.prompt, inputs)
         answer["details"] = [{"label": label, "png": _encoded(view)} for label, view in views]
     return answer
 

@@ -61,7 +61,7 @@ class Series:
         return replace(self, n=min(self.n, most))
 
 
-class Painter:
+class Pipeline:
     """Every batch holds one picture: kernels round differently for other batch sizes."""
 
     def __init__(self, sampler: Sampler, device: torch.device) -> None:

@@ -10,7 +10,7 @@ from ganstack.training.context import Context
 from ganstack.training.recipe import Losses
 
 
-class Redrawing:
+class ReconstructionLoss:
     """With its weight at 0 it has no network, changes no noise and gives no loss."""
 
     def __init__(self, ctx: Context, size: int, width: int, z_dim: int) -> None:

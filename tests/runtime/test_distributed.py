@@ -14,7 +14,7 @@ import yaml
 import ganstack
 from ganstack.recipes import MODULES
 from ganstack.runtime.distributed.gradients import averaged
-from ganstack.runtime.distributed.team import Team
+from ganstack.runtime.distributed.group import ProcessGroup
 from ganstack.storage.run_folder import RunFolder
 from tests.support.processes import run_ranks
 from tests.support.runs import (
@@ -86,8 +86,8 @@ def test_a_run_goes_on_with_another_number_of_devices(tmp_path):
     """Six batches are two epochs, so a third epoch is three steps for one device."""
     assert run_ranks(flags_for(tmp_path), tmp_path) == [0, 0]
     ganstack.train(resume=tmp_path / "run", overrides={"TRAIN.MAX_STEPS": 0, "TRAIN.MAX_EPOCH": 3})
-    tally = last_checkpoint(tmp_path / "run")["tallies"]["train"]
-    assert (tally["steps"], tally["pictures"]) == (6, 36)
+    position = last_checkpoint(tmp_path / "run")["tallies"]["train"]
+    assert (position["steps"], position["pictures"]) == (6, 36)
 
 
 def test_a_run_that_is_past_its_lowered_limit_is_finished_on_fewer_devices(tmp_path):
@@ -138,7 +138,7 @@ def test_late_layers_are_sent_before_the_early_ones_have_a_gradient(monkeypatch)
     first, last = network = torch.nn.Sequential(*(torch.nn.Linear(2, 2, bias=False) for _ in "ab"))
     sent = []
 
-    class Twins(Team):
+    class Twins(ProcessGroup):
         size = 2
 
         def start_sum(self, tensor):

@@ -31,8 +31,8 @@ _LOST = (
 )
 
 
-class Team:
-    """A team of one. Its methods say what those of a larger one do."""
+class ProcessGroup:
+    """A group of one. Its methods say what those of a larger one do."""
 
     rank, size = 0, 1
 
@@ -50,14 +50,14 @@ class Team:
         return [value]
 
     def largest(self, *numbers: float) -> Sequence[float]:
-        """The maximum of each over the team. No GPU is waited for."""
+        """The maximum of each over the group. No GPU is waited for."""
         return numbers
 
     def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
         """Overwrite `tensors` with the leader's."""
 
     def start_sum(self, tensor: Tensor) -> Any:
-        """Begin to replace `tensor` by its sum over the team. `wait` takes what this returns."""
+        """Begin to replace `tensor` by its sum over the group. `wait` takes what this returns."""
 
     def wait(self, started: Any) -> None:
         pass
@@ -72,7 +72,7 @@ class Team:
             self.announce(None)
 
 
-class _Processes(Team):
+class _Processes(ProcessGroup):
     def __init__(self, rank: int, size: int, tensors: dist.ProcessGroup | None) -> None:
         self.rank, self.size, self._tensors = rank, size, tensors
 
@@ -113,7 +113,7 @@ class _Processes(Team):
 @contextmanager
 def joined(
     store: dist.Store, rank: int, size: int, *, nccl: bool, child: bool = False
-) -> Iterator[Team]:
+) -> Iterator[ProcessGroup]:
     """Words go by gloo, and so do tensors unless each process has a GPU of its own.
 
     A `child` was started by the leader, and waits for it through a Ctrl-Z.
@@ -122,16 +122,16 @@ def joined(
     with _watching(dist.PrefixStore("alive", store), rank, size, parent):
         with _intact():
             options: dict[str, Any] = {"rank": rank, "world_size": size, "timeout": _PATIENCE}
-            dist.init_process_group("gloo", store=dist.PrefixStore("team", store), **options)
+            dist.init_process_group("gloo", store=dist.PrefixStore("group", store), **options)
             tensors: Any = dist.new_group(timeout=_PATIENCE, backend="nccl") if nccl else None
-        team = _Processes(rank, size, tensors)
+        group = _Processes(rank, size, tensors)
         try:
-            yield team
+            yield group
         except BaseException:
             if not nccl:  # NCCL would wait for work that the others will never do.
                 dist.destroy_process_group()
             raise
-        team.gather(None)
+        group.gather(None)
     dist.destroy_process_group()
 
 

@@ -16,7 +16,7 @@ from ganstack.training.context import Context
 from ganstack.training.recipe import Losses
 from ganstack.training.updates import Update
 
-Judge = Callable[..., Sequence[Tensor]]
+Discriminator = Callable[..., Sequence[Tensor]]
 """Takes pictures and any conditions, and gives the logits of each head of a discriminator."""
 
 REAL_SIGN = "augment/real_sign"
@@ -25,7 +25,7 @@ _LEAKING = {"blit", "warp", "tint", "filter", "noise"}
 _ADA_TARGET = 0.6
 
 
-class Contest:
+class AdversarialLoss:
     """A trainer calls these wherever they apply. With its key off, each does nothing."""
 
     def __init__(self, ctx: Context, loss: str | None = None) -> None:
@@ -54,21 +54,21 @@ class Contest:
             self._ctx.before_step.append(partial(iterate_spectra, discriminator))
 
     def fooling(
-        self, judge: Judge, fake: Tensor, real: Tensor, *conditions: Tensor
+        self, discriminate: Discriminator, fake: Tensor, real: Tensor, *conditions: Tensor
     ) -> list[Tensor]:
         """The generator's loss at each head."""
-        logits = judge(self.augment(fake), *conditions)
+        logits = discriminate(self.augment(fake), *conditions)
         rivals: Sequence[Tensor | None] = [None] * len(logits)
         if self.objective.relativistic:
             with torch.no_grad():
-                rivals = judge(self.augment(real), *conditions)
+                rivals = discriminate(self.augment(real), *conditions)
         return [self.objective.fooling(*pair) for pair in zip(logits, rivals, strict=True)]
 
     def penalise(
         self,
         update: Update,
         tag: str,
-        judge: Judge,
+        discriminate: Discriminator,
         real: Tensor,
         fake: Tensor,
         *conditions: Tensor,
@@ -80,7 +80,7 @@ class Contest:
         fixed = [condition.detach() for condition in conditions]
 
         def critic(images: Tensor, *given: Tensor) -> Tensor:
-            heads = judge(self.augment(images), *(given or fixed))
+            heads = discriminate(self.augment(images), *(given or fixed))
             return torch.stack([head.reshape(len(head), -1).mean(1) for head in heads]).sum(0)
 
         formulas = {

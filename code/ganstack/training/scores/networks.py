@@ -21,7 +21,7 @@ DINO = "facebook/dinov2-small"
 _SMALL_PICTURES = 128
 
 
-class Judges:
+class ScoringNetworks:
     """Opens each network once, for a run and its prerequisites."""
 
     def __init__(self, open_network: OpenNetwork) -> None:
