@@ -18,7 +18,8 @@ from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
-from ganstack.inference.sampler import Captioner, Prompt, Sampler
+from ganstack.inference.capabilities import Captioner
+from ganstack.inference.sampler import Prompt, Sampler
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.finegan.sampler import FineGANSampler

@@ -9,9 +9,10 @@ import pytest
 import torch
 from PIL import Image
 
+from ganstack.api.clustering import k_means
 from ganstack.data.loader import stream
 from ganstack.inference.sampler import Prompt
-from ganstack.recipes.finegan.clustering import k_means, teach
+from ganstack.recipes.finegan.clustering import teach
 from ganstack.recipes.loading import load_trained
 
 
@@ -98,7 +99,8 @@ def test_bad_flags_get_a_message_and_no_file(command, finegan, pictures, flags, 
 
 def test_another_recipes_model_is_refused(command, run, pictures):
     assert (
-        "is a stackgan2 model, and only FineGAN" in command("cluster", run, pictures, status=1).err
+        "can: finegan, finegan_progressive. Try --cfg demo_finegan."
+        in command("cluster", run, pictures, status=1).err
     )
 
 

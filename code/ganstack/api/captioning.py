@@ -8,7 +8,9 @@ from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import whole_number
 from ganstack.api.targets import picture_files, read_framed
 from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Captioner, Trained
+from ganstack.inference.capabilities import Captioner
+from ganstack.inference.sampler import Trained
+from ganstack.recipes import recipes_that_can
 
 MAX_WORDS = 1000
 
@@ -27,7 +29,6 @@ def captions(
 def require_captioner(trained: Trained) -> Captioner:
     if not isinstance(trained, Captioner):
         raise GanstackError(
-            f"A {trained.cfg.RECIPE} model cannot caption pictures. Train one of the recipes that "
-            "can: cycle writes sentences, and vhe ranks words. Try --cfg demo_cycle."
+            f"A {trained.cfg.RECIPE} model cannot caption pictures. {recipes_that_can(Captioner)}"
         )
     return trained

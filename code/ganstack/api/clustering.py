@@ -1,4 +1,4 @@
-"""Clustering a data set with a FineGAN, and the table of the result."""
+"""Clustering a data set by the codes of a model, and the table of the result."""
 
 import csv
 import logging
@@ -14,16 +14,16 @@ from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.model import read_model
 from ganstack.api.prompts import MAX_SEED, whole_number
 from ganstack.config import entries_of
+from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureOptions, View, prepare
 from ganstack.data.record import Dataset, Record, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.inference.capabilities import Classifier
 from ganstack.metrics.agreement import matched_accuracy, normalised_mutual_information
-from ganstack.recipes import configure
-from ganstack.recipes.finegan.clustering import k_means, read, teach
-from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.recipes import configure, recipes_that_can
 from ganstack.runtime.devices import choose_device
 from ganstack.training.context import picture_options
 
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 MAX_STEPS = 10_000_000
 MAX_CLUSTERS = 10_000
+_RESTARTS = 10
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,13 @@ def cluster(
         raise GanstackError(f"{out}: the table is a CSV file. Give --out a name ending in .csv.")
     for_data = {k: v for k, v in (overrides or {}).items() if k.upper().startswith("DATA.")}
     for_model = {k: v for k, v in (overrides or {}).items() if k not in for_data}
-    sampler = _finegan(model, cfg, for_model)
-    if not steps and not sampler.classifiers:
+    sampler = _classifier(model, cfg, for_model)
+    if not steps and not sampler.has_classifiers:
         raise GanstackError(
             f"{model} comes without its classifiers, so --steps 0 leaves nothing to cluster with. "
             "Leave --steps out, or put netD1.pth and netD2.pth beside the generator's .pth file."
         )
-    count = sampler.codes["child"] if clusters is None else clusters
+    count = sampler.class_count if clusters is None else clusters
     whole_number("--clusters", count, 2, MAX_CLUSTERS)
     device = choose_device(gpu_ids(gpu), insist=True)
 
@@ -119,7 +120,7 @@ def cluster(
         )
     with atomic(out) as partial:
         partial.touch()  # If the folder cannot be written, say so before the long work.
-        reading = read(teach(sampler.to(device), steps, seed), store, device)
+        reading = sampler.to(device).classify(store, steps, seed)
         groups = k_means(reading.features, count, seed)
         folder = data.location if data.location.is_dir() else data.location.parent
         result = Clustering(folder, chosen.records, data.class_names, groups, reading.codes)
@@ -127,14 +128,23 @@ def cluster(
     return result
 
 
-def _finegan(
+def k_means(features: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each row's cluster, of at most `count`. They are numbered from the largest down."""
+    from scipy.cluster.vq import kmeans, vq
+
+    centres, _ = kmeans(features, count, _RESTARTS, seed=stream(seed, "k-means"))
+    nearest, _ = vq(features, centres)
+    return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
+
+
+def _classifier(
     path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any]
-) -> FineGANSampler:
+) -> Classifier:
     trained = read_model(path, cfg, overrides)
-    if not isinstance(trained, FineGANSampler):
+    if not isinstance(trained, Classifier):
         raise GanstackError(
-            f"{path} is a {trained.cfg.RECIPE} model, and only FineGAN learns the codes that "
-            "clustering needs. Train one with --cfg finegan/train, or try --cfg demo_finegan."
+            f"{path} is a {trained.cfg.RECIPE} model, which cannot learn the codes that "
+            f"clustering needs. {recipes_that_can(Classifier)}"
         )
     return trained
 
@@ -148,7 +158,7 @@ def _choose(data: Dataset, name: str | None) -> Split:
     return data.splits[name]
 
 
-def _picture_options(sampler: FineGANSampler, changes: Mapping[str, Any]) -> PictureOptions:
+def _picture_options(sampler: Classifier, changes: Mapping[str, Any]) -> PictureOptions:
     """Pictures are framed as in training: padded or cropped, and around their boxes."""
     trained = sampler.cfg
     framing = {"DATA.PAD": trained.DATA.PAD, "DATA.BACKGROUND": trained.DATA.BACKGROUND}

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from os import PathLike, fspath
 from typing import Any
 
-from ganstack.config import Config, Entry, entries_of, find_config, read_entries
+from ganstack.config import Config, Entry, build, entries_of, find_config, read_entries
 from ganstack.recipes import configure
+from ganstack.training.keys import COMMON
 
 StrPath = str | PathLike[str]
 ConfigSource = StrPath | Mapping[str, Any]
@@ -30,4 +31,4 @@ def read_source(source: ConfigSource) -> dict[str, Entry]:
 
 def gpu_ids(gpu: int | str | None) -> str:
     """A caller's `gpu` as a GPU_ID."""
-    return configure(entries_of({"RECIPE": "stackgan2", "GPU_ID": gpu}, "--gpu")).GPU_ID
+    return build(COMMON, entries_of({"GPU_ID": gpu}, "--gpu")).GPU_ID

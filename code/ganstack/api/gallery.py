@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 
 from ganstack.api.pipeline import Pipeline, Series, Shot
 from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import StyleSampler
 from ganstack.inference.sampler import Prompt, Rows
 from ganstack.progress import counted
-from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.sheets import font, save_gif, save_png, sheet
 
 _NUMBERED = re.compile(r"([0-9]+)_(.*_)?seed[0-9]+_", re.IGNORECASE)
@@ -145,8 +145,8 @@ class Gallery:
         return self._folder / "_".join(part for part in parts if part)
 
 
-def require_styles(pipeline: Pipeline) -> StyleGAN2Sampler:
-    if not isinstance(pipeline.sampler, StyleGAN2Sampler):
+def require_styles(pipeline: Pipeline) -> StyleSampler:
+    if not isinstance(pipeline.sampler, StyleSampler):
         recipe = pipeline.sampler.cfg.RECIPE
         raise GanstackError(f"A {recipe} model has no styles to mix. Leave out --mix_styles.")
     return pipeline.sampler

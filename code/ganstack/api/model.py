@@ -37,7 +37,7 @@ class Model:
 
     @property
     def codes(self) -> dict[str, int]:
-        """The number of values of each code that `generate` can fix. FineGAN's, or a class."""
+        """The number of values of each code that `generate` can fix, such as a class."""
         return dict(self._pipeline.sampler.codes)
 
     def generate(
@@ -59,7 +59,7 @@ class Model:
             n: Pictures for each prompt.
             seed: Decides all the noise.
             truncation: Below 1, pictures are more typical and less varied. It scales the noise, or
-                StyleGAN2's distance from the mean style.
+                a style's distance from the mean style.
             codes: Values to fix, such as {"parent": 3} or {"class": "cat"}. The seed draws others.
 
         Raises:
@@ -87,14 +87,14 @@ class Model:
         return {name: torch.cat([one[name] for one in each]).cpu().numpy() for name in each[0]}
 
     def caption(self, pictures: StrPath | Iterable[StrPath], words: int | None = None) -> list[str]:
-        """What each picture shows: a sentence from `cycle`, or ranked words from `vhe`.
+        """What each picture shows: a sentence or ranked words, as the model has learnt.
 
         Args:
             pictures: Files, or folders that stand for their pictures in order of name.
             words: The most words in each. By default a whole sentence, or the best eight.
 
         Raises:
-            GanstackError: For bad input, or a model of another recipe.
+            GanstackError: For bad input, or a model that cannot caption.
         """
         return [text for _, text in captions(self._pipeline, pictures, words)]
 

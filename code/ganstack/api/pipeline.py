@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
 from ganstack.data.loader import Batch, stream
-from ganstack.inference.sampler import Captioner, Prompt, Rows, Sampler, require_finite
+from ganstack.inference.capabilities import Captioner
+from ganstack.inference.sampler import Prompt, Rows, Sampler, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.runtime.memory import short_of_memory
 from ganstack.runtime.numerics import exactly

@@ -22,17 +22,12 @@ from ganstack.api.targets import from_picture, picture_files, read_framed, read_
 from ganstack.data.loader import Batch, stream
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder, writing
-from ganstack.inference.projection import (
-    DOMAIN_WEIGHT,
-    PictureEncoder,
-    Projector,
-    Search,
-    psnr,
-    rows_of,
-)
+from ganstack.inference.capabilities import PictureEncoder
+from ganstack.inference.projection import DOMAIN_WEIGHT, Projector, Search, psnr, rows_of
 from ganstack.losses.perceptual import Perceptual
 from ganstack.nn import backbone
 from ganstack.progress import counted
+from ganstack.recipes import recipes_that_can
 from ganstack.recipes.loading import load_trained
 from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory
@@ -260,9 +255,9 @@ def project(
         model: A generator, as `load` takes it with `cfg`, `gpu` and `overrides`.
         pictures: Files, or folders of them. Each is framed as in training.
         out: The folder for `<name>.safetensors` and `<name>.png`. No file in it is replaced.
-        encoder: A run or model of the recipe `inverter`, trained for this generator.
+        encoder: The run or model of an encoder that was trained for this generator.
         steps: Of gradient descent: by default 1,000, or 100 with an encoder.
-        space: For StyleGAN2, one style (`w`) or, by default, one for each layer (`w+`).
+        space: With styles, one style (`w`) or, by default, one for each layer (`w+`).
         features: The timm network that compares pictures, or `pixels` for none.
         domain_weight: How firmly the encoder holds the latent to what it knows: 0.002 by default.
         animate: Also write the search as `<name>.gif`.
@@ -284,8 +279,8 @@ def _read_encoder(path: StrPath) -> PictureEncoder:
     encoder = load_trained(Path(path).expanduser())
     if not isinstance(encoder, PictureEncoder):
         raise GanstackError(
-            f"--encoder {path}: this is a {encoder.cfg.RECIPE} model. Give a run of the "
-            "recipe `inverter`, which `--cfg demo_inverter` trains."
+            f"--encoder {path}: this is a {encoder.cfg.RECIPE} model, which cannot encode "
+            f"pictures. {recipes_that_can(PictureEncoder)}"
         )
     return encoder
 

@@ -16,6 +16,7 @@ from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import HELD_OUT, evaluation_split
 from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import StyleSampler
 from ganstack.inference.path_length import measure_paths
 from ganstack.inference.sampler import Sampler, prompts_from
 from ganstack.losses.perceptual import Perceptual
@@ -28,7 +29,6 @@ from ganstack.nn.backbone import DEFAULT
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.scoring_networks import open_network
-from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory
 from ganstack.sharing import without_folders
@@ -165,7 +165,7 @@ class _Job:
                 options = picture_options(sampler.cfg)
                 pictures = stored(data, split, samples.size, self.seed, options)
                 scorers[samples.size] = Scorer(pictures, *self._networks, self.seed)
-            if "ppl" not in self.asked or not isinstance(sampler, StyleGAN2Sampler):
+            if "ppl" not in self.asked or not isinstance(sampler, StyleSampler):
                 yield self._score(scorers[samples.size], samples, repeats)
                 continue
             result = self._score(scorers[samples.size], samples, repeats, paths=True)
@@ -182,8 +182,8 @@ class _Job:
         )
         return self._score(Scorer(pictures, *self._networks, self.seed), samples, None)
 
-    def _paths(self, sampler: StyleGAN2Sampler, split: Split, count: int) -> float:
-        network = Perceptual(self.perceptual, sampler.generator.size, pretrained=True)
+    def _paths(self, sampler: StyleSampler, split: Split, count: int) -> float:
+        network = Perceptual(self.perceptual, sampler.size, pretrained=True)
         rows = rows_to_draw(sampler, split, count, self.seed)
         prompts = prompts_from(sampler, split, rows, self.seed)
         return measure_paths(sampler, prompts, network.to(self.device), self.seed)

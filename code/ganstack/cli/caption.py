@@ -7,7 +7,7 @@ from ganstack.cli.model_flags import add_model_flags
 
 
 def register(commands: _SubParsersAction) -> None:
-    about = "say what pictures show: a sentence from cycle, or ranked words from vhe"
+    about = "say what pictures show, in a sentence or in ranked words"
     parser = commands.add_parser(
         "caption",
         help=about,

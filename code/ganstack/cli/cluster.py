@@ -7,7 +7,7 @@ from ganstack.cli.model_flags import add_model_flags
 
 
 def register(commands: _SubParsersAction) -> None:
-    about = "group real pictures, without labels, by what a FineGAN has learnt"
+    about = "group real pictures, without labels, by the codes that a model has learnt"
     parser = commands.add_parser(
         "cluster",
         help=about,

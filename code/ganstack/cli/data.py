@@ -43,7 +43,7 @@ def register(commands: _SubParsersAction) -> None:
     show.add_argument("--size", type=_between(4, 1024), help="pixels (default: 128)")
     show.add_argument("--split", choices=("train", "validation", "test"), help="default: train")
     show.add_argument("--seed", type=_between(0, 2**63), default=0, help="chooses other pictures")
-    zoom = "as DATA.ZOOM: 1 for turbo and StyleGAN2 (default: 76/64, as the other recipes)"
+    zoom = "as DATA.ZOOM (default: 76/64, as the originals crop)"
     show.add_argument("--zoom", type=_between(1, 2, float), help=zoom)
     show.add_argument("--pad", action="store_true", help="as DATA.PAD")
     show.add_argument("--background", metavar="COLOUR", help="as DATA.BACKGROUND")

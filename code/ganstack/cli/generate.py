@@ -49,12 +49,12 @@ def register(commands: _SubParsersAction) -> None:
     flag("--details", action="store_true", help="each picture's attention maps or masks")
     flag("--animate", action="store_true", help="a GIF between two prompts, or two seeds")
     flag("--to_seed", "--to-seed", type=int, metavar="N", help="the seed at which the GIF ends")
-    flag("--mix_styles", "--mix-styles", action="store_true", help="StyleGAN2's style-mixing sheet")
+    flag("--mix_styles", "--mix-styles", action="store_true", help="a sheet of mixed styles")
 
     flag = parser.add_argument_group("codes (default: drawn from the seed)").add_argument
     flag("--class", metavar="NAME", help="for a model that was trained on classes")
     for name in _CODES[1:]:
-        flag(f"--{name}", type=int, metavar="N", help="FineGAN's")
+        flag(f"--{name}", type=int, metavar="N", help="for a model that has this code")
 
 
 def run(args: Namespace) -> None:

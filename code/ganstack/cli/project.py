@@ -57,13 +57,13 @@ def register(commands: _SubParsersAction) -> None:
 def _add_search_flags(parser: ArgumentParser, out: str) -> None:
     flag = parser.add_argument
     flag("--out", type=Path, default=out, metavar="DIR", help=f"default: {out}")
-    flag("--encoder", metavar="RUN", help="an inverter for this generator, to start from")
+    flag("--encoder", metavar="RUN", help="an encoder for this generator, to start from")
     flag("--steps", type=int, metavar="N", help="default: 1000, or 100 with an encoder")
     flag(
         "--space",
         type=str.lower,
         choices=("w", "w+"),
-        help="for StyleGAN2: one style, or one for each layer (the default)",
+        help="for a model with styles: one style, or one for each layer (the default)",
     )
     flag(
         "--features",

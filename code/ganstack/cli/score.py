@@ -33,7 +33,7 @@ def register(commands: _SubParsersAction) -> None:
         help="inception (the default), pixels, a timm or Hugging Face name, or a path; "
         "NAME@112 sets the input size",
     )
-    flag("--matcher", default="", metavar="NAME", help="judges captions: CLIP, SigLIP, a DAMSM run")
+    flag("--matcher", default="", metavar="NAME", help="for captions: CLIP, SigLIP, or a run")
     flag("--perceptual", default="", metavar="NAME", help="the timm network that measures ppl")
     flag("--samples", type=int, metavar="N", help="the most on each side (default: all real ones)")
     flag("--all", action="store_true", help="score every snapshot of a run")

@@ -1,4 +1,4 @@
-"""The perceptual path length of a StyleGAN2 model."""
+"""The perceptual path length of a model that has styles."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,18 @@ import torch
 from torch import Tensor
 
 from ganstack.data.loader import stream
+from ganstack.inference.capabilities import StyleSampler
 from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.losses.perceptual import Perceptual
 from ganstack.metrics.path_length import STEP, path_length
 from ganstack.progress import counted
-from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.runtime.numerics import exactly
 
 _PAIRS_AT_ONCE = 8
 
 
 def measure_paths(
-    sampler: StyleGAN2Sampler, prompts: Sequence[Prompt], perceptual: Perceptual, seed: int
+    sampler: StyleSampler, prompts: Sequence[Prompt], perceptual: Perceptual, seed: int
 ) -> float:
     """A pair for each prompt: a sample, and one a step towards another's style under its noise."""
     distances: list[Tensor] = []

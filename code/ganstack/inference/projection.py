@@ -5,7 +5,6 @@ and the mask are those of in-domain inversion (arXiv 2004.00049).
 """
 
 import math
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +14,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ganstack.data.loader import Batch, stream
-from ganstack.inference.sampler import Sampler, Trained, require_finite
+from ganstack.inference.capabilities import PictureEncoder
+from ganstack.inference.sampler import Sampler, require_finite
 from ganstack.losses.perceptual import Perceptual
 
 RATE = 0.2
@@ -30,16 +30,6 @@ _BETAS = (0.7, 0.9)  # Gradients shrink fast as a picture is found, and a long m
 _JITTER = 0.05
 _SMALLEST_MAP = 8
 _CLIPPED = 0.999
-
-
-class PictureEncoder(Trained):
-    """A trained model that guesses the latents of pictures, for the generator `sampler`."""
-
-    sampler: Sampler
-
-    @abstractmethod
-    def encode(self, images: Tensor) -> Batch:
-        """The part of a latent that it knows."""
 
 
 @dataclass(frozen=True)

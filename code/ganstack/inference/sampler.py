@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, runtime_checkable
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -145,18 +145,6 @@ class Sampler(Trained):
     @torch.no_grad()
     def draw(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Tensor:
         return require_finite(self(self.inputs(prompts, rng)))
-
-
-@runtime_checkable
-class Captioner(Protocol):
-    """A model that can also say what a picture shows."""
-
-    @property
-    def view(self) -> View:
-        """How it has learnt to see pictures."""
-
-    def caption(self, images: Tensor, most_words: int | None = None) -> list[str]:
-        """A line of text for each picture."""
 
 
 def require_finite(images: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ganstack.config import Config, Entry, build
+from ganstack.config import Config, Entry, build, presets
 from ganstack.errors import GanstackError, suggestion
 from ganstack.storage.shipped import find_model, is_shipped
 
@@ -31,6 +31,14 @@ MODULES = {
 
 def recipe_named(name: str) -> "Recipe":
     return import_module(MODULES[name]).RECIPE
+
+
+def recipes_that_can(capability: type) -> str:
+    """For the message about a model that lacks it."""
+    names = sorted(name for name in MODULES if issubclass(recipe_named(name).trained, capability))
+    demos = [demo for name in names if (demo := f"demo_{name}") in presets()]
+    hint = f" Try --cfg {demos[0]}." if demos else ""
+    return f"Train one of the recipes that can: {', '.join(names)}.{hint}"
 
 
 def configure(entries: Mapping[str, Entry]) -> Config:

@@ -12,7 +12,8 @@ from ganstack.config import Config
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch
 from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Prompt, Sampler, require_finite
+from ganstack.inference.capabilities import Captioner
+from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.legacy.pth import Original, is_original, partner_file
 from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
 from ganstack.recipes.stackgan1.networks import Sketcher
@@ -30,7 +31,7 @@ FILE_KEYS = {
 Stored = dict[str, tuple[Path, Original]]
 
 
-class CycleSampler(Sampler):
+class CycleSampler(Captioner):
     """Its asset `words` is the spec of the vocabulary."""
 
     takes = "text"

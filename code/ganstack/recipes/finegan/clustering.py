@@ -1,37 +1,28 @@
 """Grouping real pictures by what a FineGAN has learnt without labels, as in the paper."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from ganstack.data.loader import stream
 from ganstack.data.pictures import PictureStore, centre_crops
+from ganstack.inference.capabilities import Reading
 from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.progress import counted
 from ganstack.recipes.finegan.networks import CodeHeads
-from ganstack.recipes.finegan.sampler import FineGANSampler
+
+if TYPE_CHECKING:
+    from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.runtime.devices import seed_torch
 
 _BATCH = 16
 _RATE = 1e-3
-_RESTARTS = 10
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the classifiers make of each picture."""
-
-    features: np.ndarray
-    """The last map of each classifier, averaged over space and scaled to unit length."""
-    codes: Mapping[str, np.ndarray]
-    """The likeliest parent and child."""
-
-
-def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeHeads]:
+def teach(sampler: "FineGANSampler", steps: int, seed: int) -> dict[str, CodeHeads]:
     """Parent and child classifiers that have learnt the codes of whole generated pictures.
 
     They start from D1 and D2 if the model has them, but those have only seen masked layers.
@@ -58,6 +49,7 @@ def teach(sampler: FineGANSampler, steps: int, seed: int) -> dict[str, CodeHeads
 def read(
     classifiers: Mapping[str, CodeHeads], store: PictureStore, device: torch.device
 ) -> Reading:
+    """The features are each classifier's last map, averaged over space, at unit length."""
     features: list[Tensor] = []
     codes: dict[str, list[Tensor]] = {name: [] for name in classifiers}
     for first in counted(range(0, len(store), _BATCH), "Reading the pictures"):
@@ -72,15 +64,6 @@ def read(
     return Reading(torch.cat(features).numpy(), likeliest)
 
 
-def k_means(features: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each row's cluster, of at most `count`. They are numbered from the largest down."""
-    from scipy.cluster.vq import kmeans, vq
-
-    centres, _ = kmeans(features, count, _RESTARTS, seed=stream(seed, "k-means"))
-    nearest, _ = vq(features, centres)
-    return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
-
-
-def _starting_classifiers(sampler: FineGANSampler, seed: int) -> dict[str, CodeHeads]:
+def _starting_classifiers(sampler: "FineGANSampler", seed: int) -> dict[str, CodeHeads]:
     seed_torch(seed, sampler.device)
     return {name: each.to(sampler.device) for name, each in sampler.new_classifiers().items()}

@@ -11,10 +11,13 @@ from PIL.Image import Image
 from torch import Tensor, nn
 
 from ganstack.config import Config
+from ganstack.data.images.store import PictureStore
 from ganstack.data.loader import Batch, stream
 from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.inference.capabilities import Classifier, Reading
+from ganstack.inference.sampler import Prompt, Rows, require_finite
 from ganstack.legacy.pth import Original, load_original
+from ganstack.recipes.finegan.clustering import read, teach
 from ganstack.recipes.finegan.codes import as_one_hot, tied_to
 from ganstack.recipes.finegan.keys import code_counts, generator_shape, picture_size
 from ganstack.recipes.finegan.networks import G_NET, CodeD, CodeHeads, Painting, as_scene
@@ -32,7 +35,7 @@ log = logging.getLogger(__name__)
 _COLUMNS = 8
 
 
-class FineGANSampler(Sampler):
+class FineGANSampler(Classifier):
     """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
 
     takes = "nothing"
@@ -59,6 +62,17 @@ class FineGANSampler(Sampler):
     @property
     def size(self) -> int:
         return picture_size(self.cfg)
+
+    @property
+    def class_count(self) -> int:
+        return self.codes["child"]
+
+    @property
+    def has_classifiers(self) -> bool:
+        return bool(self.classifiers)
+
+    def classify(self, store: PictureStore, steps: int, seed: int) -> Reading:
+        return read(teach(self, steps, seed), store, self.device)
 
     def new_classifiers(self) -> dict[str, CodeHeads]:
         """Copies of its own, or else untrained ones."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from ganstack.config import Config, build, entries_of
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, stream
-from ganstack.inference.projection import PictureEncoder
+from ganstack.inference.capabilities import PictureEncoder
 from ganstack.inference.sampler import require_finite
 from ganstack.recipes.inverter.networks import Encoder
 from ganstack.recipes.stylegan2 import keys as stylegan2

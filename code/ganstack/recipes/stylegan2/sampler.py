@@ -11,6 +11,7 @@ from torch.nn.functional import one_hot
 from ganstack.conditioning.sentences import SentenceSampler
 from ganstack.config import Config
 from ganstack.data.loader import Batch, stream
+from ganstack.inference.capabilities import StyleSampler
 from ganstack.inference.sampler import LatentSpace, Prompt, Rows
 from ganstack.recipes.stylegan2.networks import Generator
 from ganstack.sheets import to_picture
@@ -42,7 +43,7 @@ def condition_in(inputs: Batch) -> Tensor | None:
     return inputs.get("embedding", inputs.get("class"))
 
 
-class StyleGAN2Sampler(SentenceSampler):
+class StyleGAN2Sampler(SentenceSampler, StyleSampler):
     """Its inputs are `z`, `noise` (all the maps in a row), `truncation`, and `embedding` or `class`
     if it is conditional. An input `styles` takes the place of all but the noise.
 
@@ -66,6 +67,10 @@ class StyleGAN2Sampler(SentenceSampler):
         probes = stream(0, "probes").standard_normal((_PROBES, cfg.GAN.Z_DIM), np.float32)
         self.register_buffer("probes", torch.from_numpy(probes).to(self.device))
 
+    @property
+    def size(self) -> int:
+        return self.generator.size
+
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
         inputs = {"truncation": torch.ones(len(prompts), 1), **super().condition(prompts, rng)}
         if self.codes:
@@ -76,7 +81,6 @@ class StyleGAN2Sampler(SentenceSampler):
         return inputs
 
     def styles(self, inputs: Batch) -> Tensor:
-        """B x slots x w_dim."""
         if "styles" in inputs:
             return inputs["styles"]
         condition = condition_in(inputs)
@@ -121,7 +125,6 @@ class StyleGAN2Sampler(SentenceSampler):
         return LatentSpace(start, {"styles": spread}, {"noise": G.noise_maps}, "styles")
 
     def bands(self) -> dict[str, slice]:
-        """The slots of the coarse, the middle and the fine styles, by a label."""
         levels = self.generator.slots // 2
         middle = 2 if levels > 3 else 1
         fine = min(4, levels - 1)
@@ -131,12 +134,6 @@ class StyleGAN2Sampler(SentenceSampler):
             slots = slice(max(0, 2 * a - 1), 2 * b - 1 if b < levels else None)
             bands[f"{name} styles ({sides} px)"] = slots
         return bands
-
-    def crossed(self, inputs: Batch, donor: Batch, slots: slice) -> Batch:
-        """`inputs` with the styles of `donor` in these slots."""
-        styles = self.styles(inputs).clone()
-        styles[:, slots] = self.styles(donor)[:, slots]
-        return inputs | {"styles": styles}
 
     def overview(self, prompt: Prompt, seed: int) -> Rows:
         """A row for each class, unless the prompt names one."""

@@ -13,7 +13,8 @@ from torch import Tensor
 from ganstack.config import Config
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, stream
-from ganstack.inference.sampler import Prompt, Sampler, embeddings_of, require_finite
+from ganstack.inference.capabilities import Captioner
+from ganstack.inference.sampler import Prompt, embeddings_of, require_finite
 from ganstack.recipes.vhe.bags import UNNAMED, Lexicon
 from ganstack.recipes.vhe.inference import infer
 from ganstack.recipes.vhe.keys import sizes, stages
@@ -43,7 +44,7 @@ def run_generator(generator: TopicGenerator, inputs: Batch) -> list[Tensor]:
     return generator(codes, *([inputs["z"]] if "z" in inputs else []))
 
 
-class VHESampler(Sampler):
+class VHESampler(Captioner):
     """Its assets are the `encoder`'s spec, and what the generator is used to: the `totals` of
     each layer's theta, and a `prior` that fits the top layer's."""
 
