@@ -7,17 +7,13 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor, nn
 
-from ganstack.config import Config, Key
-from ganstack.data.loader import Batch, normal, stream
-from ganstack.data.pictures import Pictures, View
-from ganstack.inference.sampler import Prompt, Sampler
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import as_fake, as_real
-from ganstack.nn.blocks import RGB, Encoder, Logits, Stem
-from ganstack.sheets import grid, save_png
-from ganstack.training.context import Context
-from ganstack.training.keys import ADVERSARIAL, COMMON
-from ganstack.training.recipe import Losses, Recipe, Trainer
+from ganstack.toolkit import Batch, Config, Context, Losses, Prompt, Recipe, Sampler, Trainer
+from ganstack.toolkit.data import Pictures, View, normal, stream
+from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.keys import ADVERSARIAL, COMMON, Key
+from ganstack.toolkit.losses import as_fake, as_real
+from ganstack.toolkit.nn import RGB, Encoder, Logits, Stem
+from ganstack.toolkit.sheets import grid, save_png
 
 KEYS = (
     *COMMON,

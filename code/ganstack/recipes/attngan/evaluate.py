@@ -8,21 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ganstack.conditioning.sentences import all_prompts
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.data.splits import evaluation_split
-from ganstack.errors import GanstackError
-from ganstack.files import inside, read_text
-from ganstack.inference.sampler import Prompt, require_finite
-from ganstack.progress import counted
 from ganstack.recipes.attngan.networks import Drawing
 from ganstack.recipes.attngan.sampler import AttnGANSampler
 from ganstack.recipes.damsm.attention_pictures import attention_strip
 from ganstack.recipes.damsm.captions import pick, shorten
-from ganstack.sheets import save_png, to_picture
-from ganstack.text.tokens import words
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config, GanstackError, Prompt, counted, require_finite
+from ganstack.toolkit.data import evaluation_split, open_data, stream
+from ganstack.toolkit.files import inside, read_text
+from ganstack.toolkit.sheets import save_png, to_picture
+from ganstack.toolkit.text import all_prompts, words
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
-from ganstack.conditioning.vision import INCEPTION
-from ganstack.config import Config, Entry, Key, build, entries_of, flatten
 from ganstack.recipes.damsm import keys as damsm
-from ganstack.training.keys import ADVERSARIAL, UPGRADES
+from ganstack.toolkit import Config
+from ganstack.toolkit.keys import ADVERSARIAL, UPGRADES, Entry, Key, build, entries_of, flatten
+from ganstack.toolkit.nn import INCEPTION, INCEPTION_SIZE
 
 KEYS = (
     *damsm.FAMILY,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.blocks import (
+from ganstack.recipes.damsm.text import Text
+from ganstack.toolkit.nn import (
     RGB,
     Conditioning,
     JointKeep,
@@ -16,7 +17,6 @@ from ganstack.nn.blocks import (
     Up,
     stem_widths,
 )
-from ganstack.recipes.damsm.text import Text
 
 
 class WordAttention(nn.Module):

@@ -1,11 +1,9 @@
-from ganstack.config import Config
-from ganstack.errors import GanstackError
 from ganstack.recipes.attngan import keys
 from ganstack.recipes.attngan.evaluate import evaluate
 from ganstack.recipes.attngan.sampler import AttnGANSampler
 from ganstack.recipes.attngan.trainer import condGANTrainer
 from ganstack.recipes.damsm.recipe import RECIPE as DAMSM
-from ganstack.training.recipe import Prerequisite, Recipe
+from ganstack.toolkit import Config, GanstackError, Prerequisite, Recipe
 
 
 def pretraining(cfg: Config) -> Prerequisite | None:

@@ -9,17 +9,13 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Prompt, Sampler
-from ganstack.legacy.pth import Original
 from ganstack.recipes.attngan.networks import G_NET, Drawing
 from ganstack.recipes.damsm.attention_pictures import overlays
 from ganstack.recipes.damsm.encoders import TEXT, build_text_encoder, read_text_encoder
 from ganstack.recipes.damsm.model import prompt_length
 from ganstack.recipes.damsm.text import Text, TextEncoder
-from ganstack.storage.weights import load_state
+from ganstack.toolkit import Batch, Config, GanstackError, Prompt, Sampler
+from ganstack.toolkit.files import Original, load_state
 
 ENCODER_FILE = f"{TEXT}.pth"
 """Written beside our own generator files, whose notes then name it."""

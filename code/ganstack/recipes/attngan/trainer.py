@@ -6,17 +6,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ganstack.conditioning.sentences import check_coverage, require_captions
-from ganstack.conditioning.vision import build_image_encoder
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normals
-from ganstack.data.pairs import classes
-from ganstack.data.pictures import Pictures, View
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import kl_to_normal
-from ganstack.monitor.events import Preview
-from ganstack.nn.initialise import init_orthogonal
 from ganstack.recipes.attngan.keys import sizes
 from ganstack.recipes.attngan.networks import D_NET, G_NET, Drawing
 from ganstack.recipes.attngan.sampler import (
@@ -33,9 +22,22 @@ from ganstack.recipes.damsm.epochs import EpochTrainer
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, gammas
 from ganstack.recipes.damsm.text import Text
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.recipe import Losses, network_pass, total, under
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Losses,
+    network_pass,
+    total,
+    under,
+)
+from ganstack.toolkit.data import Field, Pictures, View, classes, normals
+from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.losses import AdversarialLoss, kl_to_normal
+from ganstack.toolkit.nn import build_image_encoder, init_orthogonal
+from ganstack.toolkit.sheets import Preview
+from ganstack.toolkit.text import check_coverage, require_captions
 
 
 class condGANTrainer(EpochTrainer):

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from ganstack.config import Entry, Key
 from ganstack.recipes.stackgan1 import keys as stackgan1
-from ganstack.training.keys import ignoring, with_defaults, without
+from ganstack.toolkit.keys import Entry, Key, ignoring, with_defaults, without
 
 _FILES = (
     Key("ENCODER", "", "A text encoder to start from.", form="path"),

@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ganstack.losses.terms import kl_to_normal
-from ganstack.nn.blocks import Conditioning, Encoder, leaky
-from ganstack.nn.recurrent import Recurrent, both_ways
-from ganstack.nn.specified import Spec
 from ganstack.recipes.cycle.words import MARKS, Vocabulary
 from ganstack.recipes.stackgan1.networks import encoder_widths
+from ganstack.toolkit.losses import kl_to_normal
+from ganstack.toolkit.nn import Conditioning, Encoder, Recurrent, Spec, both_ways, leaky
 
 _GLIMPSES = 9
 

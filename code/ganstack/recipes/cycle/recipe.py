@@ -2,7 +2,7 @@ from ganstack.recipes.cycle import keys
 from ganstack.recipes.cycle.sampler import CycleSampler
 from ganstack.recipes.cycle.trainer import CycleTrainer
 from ganstack.recipes.stackgan1.evaluate import evaluate
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

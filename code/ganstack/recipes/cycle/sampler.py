@@ -8,17 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.data.images.views import View
-from ganstack.data.loader import Batch
-from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import Captioner
-from ganstack.inference.sampler import Prompt, require_finite
-from ganstack.legacy.pth import Original, is_original, partner_file
 from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
 from ganstack.recipes.stackgan1.networks import Sketcher
-from ganstack.storage.weights import load_state
-from ganstack.training.fine_tuning import read_own_model
+from ganstack.toolkit import Batch, Captioner, Config, GanstackError, Prompt, require_finite
+from ganstack.toolkit.data import View
+from ganstack.toolkit.files import Original, is_original, load_state, partner_file, read_own_model
 
 FILE_KEYS = {
     "img_gen": "NET_G",

@@ -10,26 +10,35 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, smooth_l1_loss
 
-from ganstack.conditioning.sentences import check_coverage, require_captions
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Column, normal
-from ganstack.data.pairs import other_rows
-from ganstack.data.pictures import Pictures, View
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import as_fake, as_real, consistency
-from ganstack.monitor.events import Preview
-from ganstack.nn.initialise import init_normal
 from ganstack.recipes.cycle.networks import Encoded, LatentD
 from ganstack.recipes.cycle.sampler import FILE_KEYS, CycleSampler, read_stored, words_of
 from ganstack.recipes.cycle.words import choose_words
 from ganstack.recipes.stackgan1.networks import STAGE2_D, Sketcher
 from ganstack.recipes.stackgan1.trainer import decaying
-from ganstack.sheets import grid
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.losses.reconstruction import ReconstructionLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.training.updates import Method, adam
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    Losses,
+    Method,
+    Trainer,
+    adam,
+    network_pass,
+    total,
+    under,
+)
+from ganstack.toolkit.data import Column, Pictures, View, normal, other_rows
+from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.losses import (
+    AdversarialLoss,
+    ReconstructionLoss,
+    as_fake,
+    as_real,
+    consistency,
+)
+from ganstack.toolkit.nn import init_normal
+from ganstack.toolkit.sheets import Preview, grid
+from ganstack.toolkit.text import check_coverage, require_captions
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.conditioning.sentences import count_terms
-from ganstack.errors import GanstackError
-from ganstack.nn.specified import Spec
-from ganstack.text.encoder import losses
-from ganstack.text.tokens import commonest, words
-from ganstack.text.vectors import read_vectors
-from ganstack.training.context import Context
+from ganstack.toolkit import Context, GanstackError
+from ganstack.toolkit.nn import Spec
+from ganstack.toolkit.text import commonest, count_terms, losses, read_vectors, words
 
 log = logging.getLogger(__name__)
 

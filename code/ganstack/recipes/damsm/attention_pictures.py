@@ -6,9 +6,9 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from ganstack.data.loader import Batch
 from ganstack.recipes.damsm.text import TextEncoder
-from ganstack.sheets import font, to_picture
+from ganstack.toolkit import Batch
+from ganstack.toolkit.sheets import font, to_picture
 
 Tile = tuple[str, Sequence[Image.Image]]
 """A label, and the pictures under it."""

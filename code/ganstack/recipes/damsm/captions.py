@@ -6,14 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.conditioning.sentences import count_terms
-from ganstack.data.loader import Arrays, Field
-from ganstack.data.reading.pickles import read_pickle
-from ganstack.data.record import Split
-from ganstack.errors import GanstackError
 from ganstack.recipes.damsm.text import Vocabulary, pad
-from ganstack.text.tokens import commonest
-from ganstack.training.context import Context
+from ganstack.toolkit import Context, GanstackError
+from ganstack.toolkit.data import Arrays, Field, Split
+from ganstack.toolkit.files import read_pickle
+from ganstack.toolkit.text import commonest, count_terms
 
 log = logging.getLogger(__name__)
 

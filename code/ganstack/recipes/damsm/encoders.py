@@ -2,20 +2,13 @@
 
 from pathlib import Path
 
-from ganstack.conditioning.image_encoders import ImageEncoder
-from ganstack.conditioning.vision import INCEPTION, build_image_encoder, pretrain
-from ganstack.config import Config
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original, is_original
-from ganstack.nn.specified import Spec
 from ganstack.recipes.damsm.captions import PICKLE, read_vocabulary, vocabulary_for
 from ganstack.recipes.damsm.keys import largest_size, trains_rnn
 from ganstack.recipes.damsm.pretrained_text import PretrainedTokens
 from ganstack.recipes.damsm.text import RNN_ENCODER, TextEncoder
-from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context
+from ganstack.toolkit import Config, Context, GanstackError
+from ganstack.toolkit.files import ModelFile, Original, is_original, load_state, weights_file
+from ganstack.toolkit.nn import INCEPTION, ImageEncoder, Spec, build_image_encoder, pretrain
 
 TEXT, IMAGE = "text_encoder", "image_encoder"
 """Their names in checkpoints, assets, notes and file names."""

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ganstack.training.recipe import Trainer
+from ganstack.toolkit import Trainer
 
 
 class EpochTrainer(Trainer):

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
-from ganstack.conditioning.vision import IMAGE_KEYS, check_image_keys
-from ganstack.config import Config, Entry, Key
-from ganstack.errors import GanstackError
-from ganstack.training.keys import COMMON
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import COMMON, IMAGE_KEYS, Entry, Key, check_image_keys
+from ganstack.toolkit.nn import INCEPTION_SIZE
 
 FAMILY = (
     *COMMON,

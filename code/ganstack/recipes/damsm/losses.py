@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from ganstack.conditioning.image_encoders import Seen
-from ganstack.losses.terms import picking
 from ganstack.recipes.damsm.text import Text
+from ganstack.toolkit.losses import picking
+from ganstack.toolkit.nn import Seen
 
 
 class Gammas(NamedTuple):

@@ -8,11 +8,6 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ganstack.conditioning.image_encoders import ImageEncoder
-from ganstack.conditioning.vision import build_image_encoder
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.inference.sampler import Trained
 from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
 from ganstack.recipes.damsm.encoders import (
     IMAGE,
@@ -23,6 +18,8 @@ from ganstack.recipes.damsm.encoders import (
 )
 from ganstack.recipes.damsm.losses import Gammas, word_scores
 from ganstack.recipes.damsm.text import PROMPT_LENGTH, Text, TextEncoder
+from ganstack.toolkit import Batch, Config, Trained
+from ganstack.toolkit.nn import ImageEncoder, build_image_encoder
 
 SHEET_SAMPLES = 8
 

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.specified import Spec
 from ganstack.recipes.damsm.text import Text, TextEncoder
-from ganstack.text.pretrained import TextModel, loading_encoder
-from ganstack.text.towers import token_limit
+from ganstack.toolkit.nn import Spec
+from ganstack.toolkit.text import TextModel, loading_encoder, token_limit
 
 
 class FrozenModel:

@@ -2,7 +2,7 @@ from ganstack.recipes.damsm import keys
 from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.damsm.validation import evaluate
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -8,10 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.recurrent import Recurrent, both_ways
-from ganstack.nn.specified import Spec, Specified
-from ganstack.text.encoder import losses
-from ganstack.text.tokens import words
+from ganstack.toolkit.nn import Recurrent, Spec, Specified, both_ways
+from ganstack.toolkit.text import losses, words
 
 PROMPT_LENGTH = 64
 """The tokens that a trained model reads of a text, unless TEXT.WORDS_NUM is more."""

@@ -4,14 +4,6 @@ import math
 from copy import deepcopy
 from pathlib import Path
 
-from ganstack.conditioning.image_encoders import ImageEncoder
-from ganstack.conditioning.sentences import check_coverage, require_captions
-from ganstack.conditioning.vision import build_image_encoder
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.data.pictures import View
-from ganstack.legacy.pth import Original
-from ganstack.monitor.events import Preview
 from ganstack.recipes.damsm import encoders
 from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original
 from ganstack.recipes.damsm.epochs import EpochTrainer
@@ -20,8 +12,12 @@ from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
 from ganstack.recipes.damsm.text import Text, TextEncoder
 from ganstack.recipes.damsm.validation import mean_losses, pair_fields, unseen_pairs
-from ganstack.training.context import Context
-from ganstack.training.recipe import Losses, network_pass
+from ganstack.toolkit import Batch, Config, Context, Losses, network_pass
+from ganstack.toolkit.data import View
+from ganstack.toolkit.files import Original
+from ganstack.toolkit.nn import ImageEncoder, build_image_encoder
+from ganstack.toolkit.sheets import Preview
+from ganstack.toolkit.text import check_coverage, require_captions
 
 _DECAY = 0.98
 _DECAYING_EPOCHS = math.ceil(math.log(0.1, _DECAY))  # Until a tenth of the rate is left.

@@ -7,23 +7,27 @@ from pathlib import Path
 
 import torch
 
-from ganstack.config import Config
-from ganstack.data.loader import Field, Loader
-from ganstack.data.pairs import classes
-from ganstack.data.pictures import Pictures, PictureStore, View, prepare
-from ganstack.data.record import Split
-from ganstack.errors import GanstackError
-from ganstack.files import atomic
-from ganstack.progress import counted
 from ganstack.recipes.damsm.captions import Captions
 from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
 from ganstack.recipes.damsm.text import TextEncoder
-from ganstack.sheets import save_png
-from ganstack.storage.held_out import unseen_split
-from ganstack.training.context import picture_options
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config, GanstackError, counted
+from ganstack.toolkit.data import (
+    Field,
+    Loader,
+    Pictures,
+    PictureStore,
+    Split,
+    View,
+    classes,
+    open_data,
+    picture_options,
+    prepare,
+    unseen_split,
+)
+from ganstack.toolkit.files import atomic
+from ganstack.toolkit.sheets import save_png
 
 log = logging.getLogger(__name__)
 

@@ -7,16 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureStore, centre_crops
-from ganstack.inference.capabilities import Reading
-from ganstack.inference.sampler import Prompt, require_finite
-from ganstack.progress import counted
 from ganstack.recipes.finegan.networks import CodeHeads
+from ganstack.toolkit import Prompt, Reading, counted, require_finite
+from ganstack.toolkit.data import PictureStore, centre_crops, stream
 
 if TYPE_CHECKING:
     from ganstack.recipes.finegan.sampler import FineGANSampler
-from ganstack.runtime.devices import seed_torch
+from ganstack.toolkit import seed_torch
 
 _BATCH = 16
 _RATE = 1e-3

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch.nn.functional import one_hot
 
-from ganstack.data.loader import Arrays, Batch, Field
+from ganstack.toolkit import Batch
+from ganstack.toolkit.data import Arrays, Field
 
 Index = TypeVar("Index", int, np.ndarray)
 

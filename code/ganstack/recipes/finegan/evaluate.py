@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Prompt, require_finite
 from ganstack.recipes.finegan.sampler import FineGANSampler
-from ganstack.sheets import save_png, to_picture
+from ganstack.toolkit import Config, GanstackError, Prompt, require_finite
+from ganstack.toolkit.data import stream
+from ganstack.toolkit.sheets import save_png, to_picture
 
 
 def evaluate(cfg: Config, sampler: FineGANSampler, weights: Path, out: Path | None) -> Path:

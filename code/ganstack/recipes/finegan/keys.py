@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ganstack.config import Config, Entry, Key
-from ganstack.errors import GanstackError
-from ganstack.training.keys import ADVERSARIAL, COMMON, UPGRADES
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import ADVERSARIAL, COMMON, UPGRADES, Entry, Key
 
 _OWN_KEYS = (
     Key("SUPER_CATEGORIES", 20, "Parent codes. Each stands for a shape.", 1, 10_000),

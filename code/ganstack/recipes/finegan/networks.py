@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from ganstack.nn.blocks import (
+from ganstack.toolkit.nn import (
     RGB,
     JointSame,
     Keep,

@@ -7,9 +7,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ganstack.config import Config, flatten
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.files import Original
+from ganstack.toolkit.keys import flatten
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@ from ganstack.recipes.finegan import keys
 from ganstack.recipes.finegan.evaluate import evaluate
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.trainer import FineGAN_trainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -10,13 +10,6 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from ganstack.config import Config
-from ganstack.data.images.store import PictureStore
-from ganstack.data.loader import Batch, stream
-from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import Classifier, Reading
-from ganstack.inference.sampler import Prompt, Rows, require_finite
-from ganstack.legacy.pth import Original, load_original
 from ganstack.recipes.finegan.clustering import read, teach
 from ganstack.recipes.finegan.codes import as_one_hot, tied_to
 from ganstack.recipes.finegan.keys import code_counts, generator_shape, picture_size
@@ -27,8 +20,19 @@ from ganstack.recipes.finegan.originals import (
     generator_state,
     require_contrast,
 )
-from ganstack.sheets import to_picture
-from ganstack.storage.weights import load_state
+from ganstack.toolkit import (
+    Batch,
+    Classifier,
+    Config,
+    GanstackError,
+    Prompt,
+    Reading,
+    Rows,
+    require_finite,
+)
+from ganstack.toolkit.data import PictureStore, stream
+from ganstack.toolkit.files import Original, load_original, load_state
+from ganstack.toolkit.sheets import to_picture
 
 log = logging.getLogger(__name__)
 

@@ -10,21 +10,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normal
-from ganstack.data.pictures import Pictures, PictureStore
-from ganstack.errors import GanstackError
-from ganstack.monitor.events import Preview
-from ganstack.nn.initialise import init_orthogonal
 from ganstack.recipes.finegan.codes import Latents, part_of
 from ganstack.recipes.finegan.keys import code_counts
 from ganstack.recipes.finegan.losses import looseness
 from ganstack.recipes.finegan.networks import Painting
 from ganstack.recipes.finegan.sampler import FineGANSampler
-from ganstack.sheets import grid
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, total
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Losses,
+    Trainer,
+    network_pass,
+    total,
+)
+from ganstack.toolkit.data import Field, Pictures, PictureStore, normal
+from ganstack.toolkit.losses import AdversarialLoss
+from ganstack.toolkit.nn import init_orthogonal
+from ganstack.toolkit.sheets import Preview, grid
 
 _BOX_FORMAT = """\
 Lay the data out as CUB is, with boxes in pixels from the top left corner:

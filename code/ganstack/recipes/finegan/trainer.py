@@ -7,11 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.data.pictures import View
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import as_real
 from ganstack.recipes.finegan.codes import part_of
 from ganstack.recipes.finegan.keys import picture_size
 from ganstack.recipes.finegan.losses import background_cells
@@ -19,9 +14,10 @@ from ganstack.recipes.finegan.networks import G_NET, PatchD, as_scene, scene_siz
 from ganstack.recipes.finegan.originals import discriminator_file, generator_state, require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
-from ganstack.storage.weights import load_state, number_in_name
-from ganstack.training.context import Context
-from ganstack.training.recipe import Losses, Phase, network_pass
+from ganstack.toolkit import Batch, Config, Context, Losses, Phase, network_pass
+from ganstack.toolkit.data import View
+from ganstack.toolkit.files import Original, load_original, load_state, number_in_name
+from ganstack.toolkit.losses import as_real
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from ganstack.config import Config, Entry, Key, value_of
-from ganstack.errors import GanstackError
 from ganstack.recipes.finegan import keys as finegan
-from ganstack.training.keys import ignoring
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import Entry, Key, ignoring, value_of
 
 _DEEPEST = 5
 _LISTS = (

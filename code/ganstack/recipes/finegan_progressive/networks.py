@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
-from ganstack.nn.blocks import RGB, Keep, Logits, Stem, halvings, leaky, stem_widths
-from ganstack.nn.fast.convolutions import Conv3
 from ganstack.recipes.finegan.networks import CodeHeads, Layer, Painting, Refine, SteepMask
+from ganstack.toolkit.nn import RGB, Conv3, Keep, Logits, Stem, halvings, leaky, stem_widths
 
 
 class Growing(nn.Module):

@@ -2,7 +2,7 @@ from ganstack.recipes.finegan.evaluate import evaluate
 from ganstack.recipes.finegan_progressive import keys
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
 from ganstack.recipes.finegan_progressive.trainer import ProgressiveTrainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

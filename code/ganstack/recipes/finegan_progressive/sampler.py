@@ -6,17 +6,14 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original
 from ganstack.recipes.finegan.keys import code_counts, generator_shape
 from ganstack.recipes.finegan.networks import CodeHeads
 from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import CodeD, Generator, grow
-from ganstack.storage.weights import load_state
+from ganstack.toolkit import Batch, Config, GanstackError
+from ganstack.toolkit.files import Original, load_state
 
 
 class ProgressiveSampler(FineGANSampler):

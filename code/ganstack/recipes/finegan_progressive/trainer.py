@@ -8,23 +8,17 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.data.pictures import View
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import as_real
-from ganstack.monitor.events import Preview
 from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
 from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import GlobalD, LocalD, grow, outside
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context, Position
-from ganstack.training.fine_tuning import read_start
-from ganstack.training.recipe import Losses, Phase, network_pass
+from ganstack.toolkit import Config, Context, GanstackError, Losses, Phase, Position, network_pass
+from ganstack.toolkit.data import View, stream
+from ganstack.toolkit.files import Original, load_original, load_state, read_start
+from ganstack.toolkit.losses import as_real
+from ganstack.toolkit.sheets import Preview
 
 log = logging.getLogger(__name__)
 

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.data.pictures import centre_crops, prepare
-from ganstack.data.record import Split
-from ganstack.files import inside
-from ganstack.inference.projection import psnr
 from ganstack.recipes.inverter.model import Inverter
-from ganstack.sheets import save_png, sheet, to_picture
-from ganstack.storage.held_out import unseen_split
-from ganstack.training.context import picture_options
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config
+from ganstack.toolkit.data import (
+    Split,
+    centre_crops,
+    open_data,
+    picture_options,
+    prepare,
+    stream,
+    unseen_split,
+)
+from ganstack.toolkit.files import inside
+from ganstack.toolkit.losses import psnr
+from ganstack.toolkit.sheets import save_png, sheet, to_picture
 
 log = logging.getLogger(__name__)
 

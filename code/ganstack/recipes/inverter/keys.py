@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ganstack.config import Config, Key, build, entries_of, flatten
-from ganstack.nn.backbone import DEFAULT
 from ganstack.recipes.stylegan2 import keys as stylegan2
-from ganstack.training.keys import COMMON
+from ganstack.toolkit import Config
+from ganstack.toolkit.keys import COMMON, Key, build, entries_of, flatten
+from ganstack.toolkit.nn import DEFAULT
 
 _NOT_INHERITED = {"TRAIN.KIMG", "TRAIN.SNAPSHOT_KIMG"}
 _SHARED = {key.name: key for key in stylegan2.KEYS if key.name not in _NOT_INHERITED}

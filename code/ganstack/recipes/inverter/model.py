@@ -6,14 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ganstack.config import Config, build, entries_of
-from ganstack.data.images.views import View
-from ganstack.data.loader import Batch, stream
-from ganstack.inference.capabilities import PictureEncoder
-from ganstack.inference.sampler import require_finite
 from ganstack.recipes.inverter.networks import Encoder
 from ganstack.recipes.stylegan2 import keys as stylegan2
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+from ganstack.toolkit import Batch, Config, PictureEncoder, require_finite
+from ganstack.toolkit.data import View, stream
+from ganstack.toolkit.keys import build, entries_of
 
 
 class Inverter(PictureEncoder):

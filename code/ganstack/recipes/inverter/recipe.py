@@ -1,11 +1,9 @@
-from ganstack.config import Config
-from ganstack.errors import GanstackError
 from ganstack.recipes.inverter import keys
 from ganstack.recipes.inverter.evaluate import evaluate
 from ganstack.recipes.inverter.model import Inverter
 from ganstack.recipes.inverter.trainer import InverterTrainer
 from ganstack.recipes.stylegan2.recipe import RECIPE as STYLEGAN2
-from ganstack.training.recipe import Prerequisite, Recipe
+from ganstack.toolkit import Config, GanstackError, Prerequisite, Recipe
 
 
 def generator_first(cfg: Config) -> Prerequisite | None:

@@ -8,28 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Column, Field, normal, stream
-from ganstack.data.pictures import Pictures
-from ganstack.errors import GanstackError
-from ganstack.inference.projection import mean_square, psnr
-from ganstack.inference.sampler import prompts_from
-from ganstack.losses.perceptual import Perceptual
-from ganstack.monitor.events import Preview
 from ganstack.recipes.inverter.evaluate import reconstructions
 from ganstack.recipes.inverter.model import Inverter
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.sampler import condition_in
-from ganstack.sheets import sheet, to_picture
-from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, under
-from ganstack.training.scores.samples import can_prompt
-from ganstack.training.updates import adam
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Losses,
+    Trainer,
+    adam,
+    can_prompt,
+    network_pass,
+    prompts_from,
+    under,
+)
+from ganstack.toolkit.data import Column, Field, Pictures, normal, stream
+from ganstack.toolkit.files import ModelFile, load_state, weights_file
+from ganstack.toolkit.losses import AdversarialLoss, Perceptual, mean_square, psnr
+from ganstack.toolkit.sheets import Preview, sheet, to_picture
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from ganstack.conditioning.vision import IMAGE_KEYS, check_image_keys
-from ganstack.config import Config, Entry, Key
-from ganstack.errors import GanstackError
 from ganstack.recipes.stackgan2 import keys as stackgan2
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import IMAGE_KEYS, Entry, Key, check_image_keys
 
 _OWN_KEYS = (
     Key("TRAIN.COEFF.MD_LOSS", 0.0, "Weight of the relation classifier's losses.", 0),

@@ -3,24 +3,30 @@
 from copy import deepcopy
 from pathlib import Path
 
-from ganstack.conditioning.sentences import Sentences, needs_captions
-from ganstack.conditioning.vision import pretrain
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.data.pairs import classes
-from ganstack.data.pictures import Pictures, View
-from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Trained
-from ganstack.legacy.pth import Original, is_original
-from ganstack.losses.terms import consistency
 from ganstack.recipes.s2igan.networks import Matcher
 from ganstack.recipes.stackgan2.keys import sizes
-from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context
-from ganstack.training.fine_tuning import read_start
-from ganstack.training.recipe import Losses, Trainer, network_pass
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Losses,
+    Trained,
+    Trainer,
+    network_pass,
+)
+from ganstack.toolkit.data import Pictures, View, classes
+from ganstack.toolkit.files import (
+    ModelFile,
+    Original,
+    is_original,
+    load_state,
+    read_start,
+    weights_file,
+)
+from ganstack.toolkit.losses import consistency
+from ganstack.toolkit.nn import pretrain
+from ganstack.toolkit.text import Sentences, needs_captions
 
 MATCHER = "matcher"
 

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from ganstack.conditioning.vision import build_image_encoder
-from ganstack.nn.specified import Spec, Specified
+from ganstack.toolkit.nn import Spec, Specified, build_image_encoder
 
 IDENTICAL, SAME_CLASS, OTHER_CLASS = range(3)
 

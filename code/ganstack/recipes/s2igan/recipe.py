@@ -1,13 +1,12 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from ganstack.config import Config
 from ganstack.recipes.s2igan import keys
 from ganstack.recipes.s2igan.matching import MatchingLayer, MatchingTrainer
 from ganstack.recipes.s2igan.sampler import S2IGANSampler, evaluate
 from ganstack.recipes.s2igan.trainer import S2IGANTrainer
 from ganstack.recipes.stackgan2.recipe import RECIPE as STACKGAN2
-from ganstack.training.recipe import Prerequisite, Recipe
+from ganstack.toolkit import Config, Prerequisite, Recipe
 
 
 def matching(cfg: Config) -> Prerequisite | None:

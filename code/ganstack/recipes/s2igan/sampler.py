@@ -6,16 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ganstack.config import Config
-from ganstack.data.splits import evaluation_split
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import is_original
 from ganstack.recipes.s2igan.matching import MATCHER
 from ganstack.recipes.stackgan2.evaluate import draw_captions
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler, make_generator
-from ganstack.storage.weights import number_in_name
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.data import evaluation_split, open_data
+from ganstack.toolkit.files import is_original, number_in_name
 
 
 class S2IGANSampler(StackGAN2Sampler):

@@ -6,12 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.data.pairs import classes, other_rows, sibling_records
-from ganstack.data.pictures import Pictures
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import consistency
 from ganstack.recipes.s2igan import matching
 from ganstack.recipes.s2igan.keys import is_supervised
 from ganstack.recipes.s2igan.matching import MATCHER, read_matcher, require_classes
@@ -25,8 +19,10 @@ from ganstack.recipes.s2igan.networks import (
 from ganstack.recipes.s2igan.sampler import S2IGANSampler
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.recipes.stackgan2.trainer import condGANTrainer
-from ganstack.training.context import Context
-from ganstack.training.recipe import Losses, network_pass, total, under
+from ganstack.toolkit import Batch, Config, Context, Losses, network_pass, total, under
+from ganstack.toolkit.data import Pictures, classes, other_rows, sibling_records
+from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.losses import consistency
 
 
 class S2IGANTrainer(condGANTrainer):

@@ -3,17 +3,11 @@
 import logging
 from pathlib import Path
 
-from ganstack.conditioning.sentences import all_prompts
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.data.reading.embeddings import read_embeddings
-from ganstack.data.splits import evaluation_split
-from ganstack.errors import GanstackError
-from ganstack.files import atomic
-from ganstack.inference.sampler import Prompt, Sampler
-from ganstack.progress import counted
-from ganstack.sheets import save_png, to_picture
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config, GanstackError, Prompt, Sampler, counted
+from ganstack.toolkit.data import evaluation_split, open_data, stream
+from ganstack.toolkit.files import atomic, read_embeddings
+from ganstack.toolkit.sheets import save_png, to_picture
+from ganstack.toolkit.text import all_prompts
 
 log = logging.getLogger(__name__)
 

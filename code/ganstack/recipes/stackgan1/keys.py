@@ -2,9 +2,16 @@
 
 from collections.abc import Mapping
 
-from ganstack.config import Config, Entry, Key
-from ganstack.errors import GanstackError
-from ganstack.training.keys import ADVERSARIAL, COMMON, RECONSTRUCTION, SENTENCES, UPGRADES
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import (
+    ADVERSARIAL,
+    COMMON,
+    RECONSTRUCTION,
+    SENTENCES,
+    UPGRADES,
+    Entry,
+    Key,
+)
 
 _SIZES = {1: (16, 32, 64), 2: (64, 128, 256)}
 

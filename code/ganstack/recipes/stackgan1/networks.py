@@ -10,10 +10,13 @@ from typing import Self, cast
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.blocks import (
+from ganstack.toolkit.nn import (
     RGB,
+    BatchNorm,
     Coded,
     Conditioning,
+    Conv3,
+    Conv4,
     Encoder,
     JointKeep,
     JointSame,
@@ -23,11 +26,10 @@ from ganstack.nn.blocks import (
     Res,
     Up,
     halvings,
+    split_like,
     stem_widths,
     through,
 )
-from ganstack.nn.fast.convolutions import Conv3, Conv4, split_like
-from ganstack.nn.fast.pointwise import BatchNorm
 
 Drawn = tuple[list[Tensor], Tensor, Tensor]
 """The picture of each stage, and the last stage's mu and log variance."""

@@ -1,11 +1,10 @@
 from copy import deepcopy
 
-from ganstack.config import Config
 from ganstack.recipes.stackgan1 import keys
 from ganstack.recipes.stackgan1.evaluate import evaluate
 from ganstack.recipes.stackgan1.sampler import StackGAN1Sampler
 from ganstack.recipes.stackgan1.trainer import make_trainer
-from ganstack.training.recipe import Prerequisite, Recipe
+from ganstack.toolkit import Config, Prerequisite, Recipe
 
 
 def stage_one(cfg: Config) -> Prerequisite | None:

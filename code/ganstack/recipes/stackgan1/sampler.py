@@ -6,13 +6,12 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from ganstack.conditioning.sentences import SentenceSampler, sentence_assets
-from ganstack.config import Config
-from ganstack.data.images.views import View
-from ganstack.data.loader import Batch
 from ganstack.recipes.stackgan1.networks import STAGE1_G, STAGE2_G, Drawn
 from ganstack.recipes.stackgan1.stored import read_generator
-from ganstack.storage.weights import load_state
+from ganstack.toolkit import Batch, Config
+from ganstack.toolkit.data import View
+from ganstack.toolkit.files import load_state
+from ganstack.toolkit.text import SentenceSampler, sentence_assets
 
 Generator = STAGE1_G | STAGE2_G
 

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ganstack.config import Config
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original
-from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
-from ganstack.storage.weights import state_under
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.files import ModelFile, Original, state_under, weights_file
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,6 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, mse_loss
 from torch.optim import Optimizer
 
-from ganstack.conditioning.sentences import Sentences, is_precomputed, needs_captions
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normals
-from ganstack.data.pairs import other_rows
-from ganstack.data.pictures import Pictures, View
-from ganstack.errors import GanstackError
-from ganstack.legacy.pth import Original, load_original
-from ganstack.losses.terms import kl_to_normal
-from ganstack.monitor.events import Preview
-from ganstack.nn.blocks import Conditioning
-from ganstack.nn.initialise import init_normal
 from ganstack.recipes.stackgan1.losses import balanced, mean, pooled
 from ganstack.recipes.stackgan1.networks import STAGE1_D, STAGE2_D, Scores
 from ganstack.recipes.stackgan1.sampler import (
@@ -29,14 +18,26 @@ from ganstack.recipes.stackgan1.sampler import (
     run_generator,
 )
 from ganstack.recipes.stackgan1.stored import find_start
-from ganstack.sheets import grid
-from ganstack.storage.weights import load_state
-from ganstack.training.average import Average
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.losses.reconstruction import ReconstructionLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
-from ganstack.training.updates import Rate, adam
+from ganstack.toolkit import (
+    Average,
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Losses,
+    Rate,
+    Trainer,
+    adam,
+    network_pass,
+    total,
+    under,
+)
+from ganstack.toolkit.data import Field, Pictures, View, normals, other_rows
+from ganstack.toolkit.files import Original, load_original, load_state
+from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss, kl_to_normal
+from ganstack.toolkit.nn import Conditioning, init_normal
+from ganstack.toolkit.sheets import Preview, grid
+from ganstack.toolkit.text import Sentences, is_precomputed, needs_captions
 
 
 class GANTrainer(Trainer):

@@ -2,18 +2,12 @@
 
 from pathlib import Path
 
-from ganstack.conditioning.sentences import all_prompts
-from ganstack.config import Config
-from ganstack.data.loader import stream
-from ganstack.data.record import Split
-from ganstack.data.splits import evaluation_split
-from ganstack.files import inside
-from ganstack.inference.sampler import Prompt, Sampler, require_finite
-from ganstack.progress import counted
 from ganstack.recipes.stackgan2.keys import sizes
-from ganstack.sheets import grid, save_png, to_picture
-from ganstack.storage.weights import number_in_name
-from ganstack.training.run import open_data
+from ganstack.toolkit import Config, Prompt, Sampler, counted, require_finite
+from ganstack.toolkit.data import Split, evaluation_split, open_data, stream
+from ganstack.toolkit.files import inside, number_in_name
+from ganstack.toolkit.sheets import grid, save_png, to_picture
+from ganstack.toolkit.text import all_prompts
 
 
 def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:

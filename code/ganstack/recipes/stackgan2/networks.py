@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.blocks import (
+from ganstack.toolkit.nn import (
     RGB,
     Conditioning,
     JointKeep,

@@ -2,7 +2,7 @@ from ganstack.recipes.stackgan2 import keys
 from ganstack.recipes.stackgan2.evaluate import evaluate
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.recipes.stackgan2.trainer import make_trainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -6,12 +6,10 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from ganstack.conditioning.sentences import SentenceSampler, sentence_assets
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.legacy.pth import Original
 from ganstack.recipes.stackgan2.networks import G_NET
-from ganstack.storage.weights import load_state
+from ganstack.toolkit import Batch, Config
+from ganstack.toolkit.files import Original, load_state
+from ganstack.toolkit.text import SentenceSampler, sentence_assets
 
 _TEXT_WEIGHT = "ca_net.fc.weight"
 

@@ -9,19 +9,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Field
-from ganstack.data.pairs import other_records, other_rows
-from ganstack.data.pictures import Pictures, PictureStore
-from ganstack.legacy.pth import Original, load_original
-from ganstack.monitor.events import Preview
-from ganstack.nn.initialise import init_normal, init_orthogonal
 from ganstack.recipes.stackgan2.networks import discriminator
-from ganstack.sheets import grid
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.losses.reconstruction import ReconstructionLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.toolkit import Batch, Config, Context, Losses, Trainer, network_pass, total, under
+from ganstack.toolkit.data import Field, Pictures, PictureStore, other_records, other_rows
+from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss
+from ganstack.toolkit.nn import init_normal, init_orthogonal
+from ganstack.toolkit.sheets import Preview, grid
 
 
 class Drawn(NamedTuple):

@@ -4,22 +4,17 @@ import logging
 
 from torch import Tensor
 
-from ganstack.conditioning.sentences import Sentences, needs_captions, resolve_condition
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Field, normals
-from ganstack.data.pictures import View
-from ganstack.legacy.pth import Original
-from ganstack.losses.terms import kl_to_normal
-from ganstack.monitor.events import Preview
 from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler, noise_shapes, run_generator
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context
-from ganstack.training.fine_tuning import read_start
-from ganstack.training.recipe import Trainer, network_pass
+from ganstack.toolkit import Batch, Config, Context, Trainer, network_pass
+from ganstack.toolkit.data import Field, View, normals
+from ganstack.toolkit.files import Original, load_state, read_start
+from ganstack.toolkit.losses import kl_to_normal
+from ganstack.toolkit.sheets import Preview
+from ganstack.toolkit.text import Sentences, needs_captions, resolve_condition
 
 log = logging.getLogger(__name__)
 

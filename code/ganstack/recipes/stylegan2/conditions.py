@@ -8,13 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganstack.conditioning.sentences import Sentences, is_precomputed, needs_captions
-from ganstack.data.loader import Column, Field
-from ganstack.errors import GanstackError
 from ganstack.recipes.stylegan2.networks import Generator
-from ganstack.storage.weights import load_state
-from ganstack.training.context import Context
-from ganstack.training.fine_tuning import read_start
+from ganstack.toolkit import Context, GanstackError
+from ganstack.toolkit.data import Column, Field
+from ganstack.toolkit.files import load_state, read_start
+from ganstack.toolkit.text import Sentences, is_precomputed, needs_captions
 
 log = logging.getLogger(__name__)
 

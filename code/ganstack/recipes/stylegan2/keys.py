@@ -1,13 +1,13 @@
 """The keys of StyleGAN2. The defaults are the paper's, at 256 px."""
 
-from ganstack.config import Key
-from ganstack.training.keys import (
+from ganstack.toolkit.keys import (
     ADVERSARIAL,
     COMMON,
     FRAMING,
     RECONSTRUCTION,
     SENTENCES,
     UPGRADES,
+    Key,
     with_defaults,
 )
 

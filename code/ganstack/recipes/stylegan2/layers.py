@@ -12,9 +12,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrize import is_parametrized
 
-from ganstack.nn.fast.products import Window, by_patches, by_spreading, by_winograd, on_fast_path
-from ganstack.nn.fast.trilinear import convolution, transposed
-from ganstack.nn.recompute import Block
+from ganstack.toolkit.nn import (
+    Block,
+    Window,
+    by_patches,
+    by_spreading,
+    by_winograd,
+    convolution,
+    on_fast_path,
+    transposed,
+)
 
 GAIN = sqrt(2)
 """Of the activation."""

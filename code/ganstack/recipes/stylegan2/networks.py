@@ -11,7 +11,6 @@ from math import prod, sqrt
 import torch
 from torch import Tensor, nn
 
-from ganstack.nn.fast.convolutions import split_like
 from ganstack.recipes.stylegan2.layers import (
     Conv,
     DownBlock,
@@ -21,6 +20,7 @@ from ganstack.recipes.stylegan2.layers import (
     ToRGB,
     unmixed,
 )
+from ganstack.toolkit.nn import split_like
 
 _GROUP = 4
 

@@ -1,8 +1,8 @@
-from ganstack.recipes.evaluation import numbered_pictures
 from ganstack.recipes.stylegan2.keys import KEYS
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
+from ganstack.toolkit.evaluation import numbered_pictures
 
 RECIPE = Recipe(
     keys=KEYS,

@@ -8,13 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from ganstack.conditioning.sentences import SentenceSampler
-from ganstack.config import Config
-from ganstack.data.loader import Batch, stream
-from ganstack.inference.capabilities import StyleSampler
-from ganstack.inference.sampler import LatentSpace, Prompt, Rows
 from ganstack.recipes.stylegan2.networks import Generator
-from ganstack.sheets import to_picture
+from ganstack.toolkit import Batch, Config, LatentSpace, Prompt, Rows, StyleSampler
+from ganstack.toolkit.data import stream
+from ganstack.toolkit.sheets import to_picture
+from ganstack.toolkit.text import SentenceSampler
 
 _PROBES = 128
 _SHEET_CLASSES = 16

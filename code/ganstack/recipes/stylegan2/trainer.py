@@ -8,21 +8,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Column, Field, normal, stream
-from ganstack.data.pairs import other_rows
-from ganstack.data.pictures import Pictures, View
-from ganstack.losses.penalties import PathLength
-from ganstack.nn.initialise import init_normal
 from ganstack.recipes.stylegan2.conditions import Conditions
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
-from ganstack.training.context import Context
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.losses.reconstruction import ReconstructionLoss
-from ganstack.training.recipe import Losses, Phase, Trainer, network_pass, under
-from ganstack.training.updates import Update, adam
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    Losses,
+    Phase,
+    Trainer,
+    Update,
+    adam,
+    network_pass,
+    under,
+)
+from ganstack.toolkit.data import Column, Field, Pictures, View, normal, other_rows, stream
+from ganstack.toolkit.losses import AdversarialLoss, PathLength, ReconstructionLoss
+from ganstack.toolkit.nn import init_normal
 
 _BETA_2 = 0.99
 _DRIFT = 0.001  # Keeps a Wasserstein critic's scores near zero.

@@ -4,11 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.conditioning.sentences import Sentences
-from ganstack.data.loader import Arrays, Batch, Field
-from ganstack.data.pictures import PictureStore, centre_crops
-from ganstack.nn.backbone import Backbone, resized
-from ganstack.progress import counted
+from ganstack.toolkit import Batch, counted
+from ganstack.toolkit.data import Arrays, Field, PictureStore, centre_crops
+from ganstack.toolkit.nn import Backbone, resized
+from ganstack.toolkit.text import Sentences
 
 _THUMBNAIL = 16
 _MOST_TO_FIT, _CHUNK = 4096, 16

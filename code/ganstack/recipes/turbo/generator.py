@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.fast.convolutions import Conv3, UpConv
-from ganstack.nn.fast.pointwise import GLU, BatchNorm
-from ganstack.nn.recompute import Block
+from ganstack.toolkit.nn import GLU, BatchNorm, Block, Conv3, UpConv
 
 _FIRST_SIDE, _FIRST_DRAWN = 4, 16
 # A stronger text code drowns the noise, and the pictures of one caption grow alike.

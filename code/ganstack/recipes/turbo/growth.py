@@ -4,13 +4,12 @@ from typing import Any
 
 from torch import nn
 
-from ganstack.config import Config, flatten
-from ganstack.errors import GanstackError
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.keys import KEYS
 from ganstack.recipes.turbo.sampler import SKETCH, sketch_size
-from ganstack.storage.weights import load_state
-from ganstack.training.fine_tuning import Start
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.files import Start, load_state
+from ganstack.toolkit.keys import flatten
 
 _OF_WEIGHTS = (
     *(f"GAN.{name}" for name in ("GF_DIM", "MAX_DIM", "Z_DIM", "EMBEDDING_DIM")),

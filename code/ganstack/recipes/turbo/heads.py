@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.fast.convolutions import Conv4
-from ganstack.nn.fast.pointwise import BatchNorm
+from ganstack.toolkit.nn import BatchNorm, Conv4
 
 _MOST_CELLS = 5
 _MATCH_DIM = 64

@@ -1,8 +1,15 @@
 """The keys of turbo. The presets turn on its picture codes, refiners and schedule."""
 
-from ganstack.config import Key
-from ganstack.nn.backbone import DEFAULT
-from ganstack.training.keys import ADVERSARIAL, COMMON, FRAMING, SENTENCES, UPGRADES, with_defaults
+from ganstack.toolkit.keys import (
+    ADVERSARIAL,
+    COMMON,
+    FRAMING,
+    SENTENCES,
+    UPGRADES,
+    Key,
+    with_defaults,
+)
+from ganstack.toolkit.nn import DEFAULT
 
 _DEFAULTS = {
     "TRAIN.BATCH_SIZE": 16,

@@ -1,8 +1,8 @@
-from ganstack.recipes.evaluation import numbered_pictures
 from ganstack.recipes.turbo.keys import KEYS
 from ganstack.recipes.turbo.sampler import TurboSampler
 from ganstack.recipes.turbo.trainer import TurboTrainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
+from ganstack.toolkit.evaluation import numbered_pictures
 
 RECIPE = Recipe(
     keys=KEYS,

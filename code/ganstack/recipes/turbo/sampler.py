@@ -7,15 +7,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ganstack.conditioning.sentences import SentenceSampler
-from ganstack.config import Config
-from ganstack.data.loader import Batch
-from ganstack.inference.sampler import Prompt
 from ganstack.recipes.turbo.codes import Coder
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
-from ganstack.text.shades import reword
-from ganstack.text.tokens import words
+from ganstack.toolkit import Batch, Config, Prompt
+from ganstack.toolkit.text import SentenceSampler, reword, words
 
 SKETCH = 64
 """Refiners take over above this size."""

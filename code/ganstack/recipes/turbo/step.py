@@ -10,17 +10,14 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ganstack.data.loader import Batch
-from ganstack.losses.draws import RandomDraws
-from ganstack.losses.penalties import sameness
 from ganstack.recipes.turbo.codes import Coder, thumbnails
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.sampler import style_of, style_of_code
 from ganstack.recipes.turbo.views import Backbones, Pair, views
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.recipe import Losses, Trainer, network_pass, total, under
+from ganstack.toolkit import Batch, Losses, Trainer, network_pass, total, under
+from ganstack.toolkit.losses import AdversarialLoss, RandomDraws, sameness
 
 _CROP_WEIGHT = 0.5
 

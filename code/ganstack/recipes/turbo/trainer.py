@@ -10,13 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.conditioning.sentences import Sentences, needs_captions, resolve_condition
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Column, Field, normals
-from ganstack.data.pictures import Pictures, PictureStore, View
-from ganstack.errors import GanstackError
-from ganstack.losses.penalties import squared_gradient
-from ganstack.nn.backbone import resized
 from ganstack.recipes.turbo import growth
 from ganstack.recipes.turbo.codes import CodeExamples, description_size
 from ganstack.recipes.turbo.generator import Generator
@@ -35,15 +28,22 @@ from ganstack.recipes.turbo.sampler import (
 )
 from ganstack.recipes.turbo.step import TurboStep
 from ganstack.recipes.turbo.views import Backbones, crop_count
-from ganstack.runtime.numerics import frozen_type
-from ganstack.text.shades import rare_shades
-from ganstack.text.tokens import words
-from ganstack.training.context import Context, Position
-from ganstack.training.fine_tuning import read_start
-from ganstack.training.loop import shares_used
-from ganstack.training.losses.adversarial import AdversarialLoss
-from ganstack.training.recipe import Phase
-from ganstack.training.updates import adam
+from ganstack.toolkit import (
+    Batch,
+    Config,
+    Context,
+    GanstackError,
+    Phase,
+    Position,
+    adam,
+    frozen_type,
+    shares_used,
+)
+from ganstack.toolkit.data import Column, Field, Pictures, PictureStore, View, normals
+from ganstack.toolkit.files import read_start
+from ganstack.toolkit.losses import AdversarialLoss, squared_gradient
+from ganstack.toolkit.nn import resized
+from ganstack.toolkit.text import Sentences, needs_captions, rare_shades, resolve_condition, words
 
 log = logging.getLogger(__name__)
 
@@ -206,6 +206,6 @@ class TurboTrainer(TurboStep):
                 raise
             raise GanstackError(
                 f"TRAIN.COEFF.{next(iter(self.adversarial.penalties))} needs second derivatives, "
-                f"which PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose another "
-                "BACKBONE.NETWORK."
+                f"which PyTorch lacks for {self.cfg.BACKBONE.NETWORK}. Turn it off, or choose "
+                "another BACKBONE.NETWORK."
             ) from error

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.nn.backbone import Backbone, resized
 from ganstack.recipes.turbo.generator import Generator
+from ganstack.toolkit import Config
+from ganstack.toolkit.nn import Backbone, resized
 
 
 class Backbones:

@@ -7,13 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ganstack.conditioning.sentences import check_coverage, count_terms, is_precomputed
-from ganstack.data.loader import Arrays, Field
-from ganstack.data.record import Record
-from ganstack.errors import GanstackError
-from ganstack.nn.specified import Spec
-from ganstack.text.tokens import commonest, words
-from ganstack.training.context import Context
+from ganstack.toolkit import Context, GanstackError
+from ganstack.toolkit.data import Arrays, Field, Record
+from ganstack.toolkit.nn import Spec
+from ganstack.toolkit.text import check_coverage, commonest, count_terms, is_precomputed, words
 
 log = logging.getLogger(__name__)
 

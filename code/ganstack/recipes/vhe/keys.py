@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from ganstack.conditioning.vision import IMAGE_KEYS, INCEPTION, SMALL, check_image_keys
-from ganstack.config import Config, Entry, Key
-from ganstack.errors import GanstackError
 from ganstack.recipes.stackgan2 import keys as stackgan2
-from ganstack.training.keys import ignoring, with_defaults
+from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit.keys import IMAGE_KEYS, Entry, Key, check_image_keys, ignoring, with_defaults
+from ganstack.toolkit.nn import INCEPTION, SMALL
 
 BAG_OF_WORDS = "bag-of-words"
 _MOST_TOPICS = 1024

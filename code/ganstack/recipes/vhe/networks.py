@@ -9,11 +9,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from ganstack.conditioning.vision import build_image_encoder
-from ganstack.nn.blocks import Down, Res, Same, Stem, Up, stem_widths
-from ganstack.nn.specified import Spec, Specified
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.vhe.topics import TINY, Topics
+from ganstack.toolkit.nn import (
+    Down,
+    Res,
+    Same,
+    Spec,
+    Specified,
+    Stem,
+    Up,
+    build_image_encoder,
+    stem_widths,
+)
 
 # Below this shape the mean, which has the factor Gamma(1 + 1/k), soon overflows.
 _SHAPES = 0.1, 10

@@ -2,7 +2,7 @@ from ganstack.recipes.stackgan2.evaluate import evaluate
 from ganstack.recipes.vhe import keys
 from ganstack.recipes.vhe.sampler import VHESampler
 from ganstack.recipes.vhe.trainer import VHETrainer
-from ganstack.training.recipe import Recipe
+from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
     keys=keys.KEYS,

@@ -10,20 +10,16 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ganstack.config import Config
-from ganstack.data.images.views import View
-from ganstack.data.loader import Batch, stream
-from ganstack.inference.capabilities import Captioner
-from ganstack.inference.sampler import Prompt, embeddings_of, require_finite
 from ganstack.recipes.vhe.bags import UNNAMED, Lexicon
 from ganstack.recipes.vhe.inference import infer
 from ganstack.recipes.vhe.keys import sizes, stages
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator
 from ganstack.recipes.vhe.stored import read_originals
-from ganstack.sheets import in_columns, to_picture
-from ganstack.storage.weights import load_state
-from ganstack.text.encoder import losses
-from ganstack.text.tokens import words
+from ganstack.toolkit import Batch, Captioner, Config, Prompt, embeddings_of, require_finite
+from ganstack.toolkit.data import View, stream
+from ganstack.toolkit.files import load_state
+from ganstack.toolkit.sheets import in_columns, to_picture
+from ganstack.toolkit.text import losses, words
 
 _LISTED_TERMS = 8
 _TOPIC_SIZE, _TOPICS_AT_ONCE = 64, 16

@@ -5,15 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.config import Config
-from ganstack.errors import GanstackError
-from ganstack.files import atomic
-from ganstack.inference.sampler import Trained
-from ganstack.legacy.pth import Original, is_original, partner_file
 from ganstack.recipes.vhe.keys import topic_counts
-from ganstack.training.context import Context
-from ganstack.training.fine_tuning import read_own_model
-from ganstack.training.recipe import Writable
+from ganstack.toolkit import Config, Context, GanstackError, Trained, Writable
+from ganstack.toolkit.files import Original, atomic, is_original, partner_file, read_own_model
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,6 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from ganstack.conditioning.sentences import needs_captions
-from ganstack.conditioning.vision import pretrain
-from ganstack.config import Config
-from ganstack.data.loader import Batch, Column, normal
-from ganstack.data.pictures import View
-from ganstack.monitor.events import Preview
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.recipes.vhe import stored
 from ganstack.recipes.vhe.bags import Bags
@@ -22,10 +16,12 @@ from ganstack.recipes.vhe.keys import sizes, stages, topic_counts
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator, Weibull
 from ganstack.recipes.vhe.sampler import VHESampler, as_inputs, make_generator, run_generator
 from ganstack.recipes.vhe.topics import log_likelihood
-from ganstack.storage.weights import load_state, state_under
-from ganstack.training.context import Context
-from ganstack.training.recipe import Losses, Writable, network_pass, total
-from ganstack.training.updates import adam
+from ganstack.toolkit import Batch, Config, Context, Losses, Writable, adam, network_pass, total
+from ganstack.toolkit.data import Column, View, normal
+from ganstack.toolkit.files import load_state, state_under
+from ganstack.toolkit.nn import pretrain
+from ganstack.toolkit.sheets import Preview
+from ganstack.toolkit.text import needs_captions
 
 _ENCODER = "topic_encoder"
 

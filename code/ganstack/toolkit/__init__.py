@@ -1,0 +1,86 @@
+"""All that a recipe may import from ganstack, beside its parent. See docs/adding-a-recipe.md.
+
+This module has the contract: `Recipe`, `Trainer`, `Context`, `Sampler` and the capabilities. The
+parts to build with are in `keys`, `data`, `text`, `nn`, `losses`, `files`, `sheets` and
+`evaluation`.
+"""
+
+from ganstack.config import Config
+from ganstack.data.loader import Batch
+from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import (
+    Captioner,
+    Classifier,
+    PictureEncoder,
+    Reading,
+    StyleSampler,
+)
+from ganstack.inference.sampler import (
+    LatentSpace,
+    Prompt,
+    Rows,
+    Sampler,
+    Trained,
+    embeddings_of,
+    prompts_from,
+    require_finite,
+)
+from ganstack.progress import counted
+from ganstack.runtime.devices import seed_torch
+from ganstack.runtime.numerics import frozen_type
+from ganstack.training.average import Average
+from ganstack.training.context import Context, Position
+from ganstack.training.loop import shares_used
+from ganstack.training.recipe import (
+    Losses,
+    Phase,
+    Prerequisite,
+    Recipe,
+    Trainer,
+    Writable,
+    network_pass,
+    total,
+    under,
+)
+from ganstack.training.scores.samples import can_prompt
+from ganstack.training.updates import Method, Rate, Update, adam
+
+__all__ = [
+    "Average",
+    "Batch",
+    "Captioner",
+    "Classifier",
+    "Config",
+    "Context",
+    "GanstackError",
+    "LatentSpace",
+    "Losses",
+    "Method",
+    "Phase",
+    "PictureEncoder",
+    "Position",
+    "Prerequisite",
+    "Prompt",
+    "Rate",
+    "Reading",
+    "Recipe",
+    "Rows",
+    "Sampler",
+    "StyleSampler",
+    "Trained",
+    "Trainer",
+    "Update",
+    "Writable",
+    "adam",
+    "can_prompt",
+    "counted",
+    "embeddings_of",
+    "frozen_type",
+    "network_pass",
+    "prompts_from",
+    "require_finite",
+    "seed_torch",
+    "shares_used",
+    "total",
+    "under",
+]

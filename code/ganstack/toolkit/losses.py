@@ -1,0 +1,26 @@
+"""The adversarial loss, and further terms."""
+
+from ganstack.inference.projection import mean_square, psnr
+from ganstack.losses.draws import RandomDraws
+from ganstack.losses.penalties import PathLength, sameness, squared_gradient
+from ganstack.losses.perceptual import Perceptual
+from ganstack.losses.terms import as_fake, as_real, consistency, kl_to_normal, picking
+from ganstack.training.losses.adversarial import AdversarialLoss
+from ganstack.training.losses.reconstruction import ReconstructionLoss
+
+__all__ = [
+    "AdversarialLoss",
+    "PathLength",
+    "Perceptual",
+    "RandomDraws",
+    "ReconstructionLoss",
+    "as_fake",
+    "as_real",
+    "consistency",
+    "kl_to_normal",
+    "mean_square",
+    "picking",
+    "psnr",
+    "sameness",
+    "squared_gradient",
+]

@@ -1,0 +1,42 @@
+"""Sentences as a condition, and the words of captions."""
+
+from ganstack.conditioning.sentences import (
+    Sentences,
+    SentenceSampler,
+    all_prompts,
+    check_coverage,
+    count_terms,
+    is_precomputed,
+    needs_captions,
+    require_captions,
+    resolve_condition,
+    sentence_assets,
+)
+from ganstack.text.encoder import losses
+from ganstack.text.pretrained import TextModel, loading_encoder
+from ganstack.text.shades import rare_shades, reword
+from ganstack.text.tokens import commonest, words
+from ganstack.text.towers import token_limit
+from ganstack.text.vectors import read_vectors
+
+__all__ = [
+    "SentenceSampler",
+    "Sentences",
+    "TextModel",
+    "all_prompts",
+    "check_coverage",
+    "commonest",
+    "count_terms",
+    "is_precomputed",
+    "loading_encoder",
+    "losses",
+    "needs_captions",
+    "rare_shades",
+    "read_vectors",
+    "require_captions",
+    "resolve_condition",
+    "reword",
+    "sentence_assets",
+    "token_limit",
+    "words",
+]
