@@ -11,23 +11,35 @@ if TYPE_CHECKING:
     from ganstack.api.projecting import project
     from ganstack.api.scoring import score
     from ganstack.api.training import train
+    from ganstack.recipes import add_recipe
 
 __version__ = "0.2.0"
-__all__ = ["GanstackError", "Model", "cfg", "cfg_from_file", "load", "project", "score", "train"]
+__all__ = [
+    "GanstackError",
+    "Model",
+    "add_recipe",
+    "cfg",
+    "cfg_from_file",
+    "load",
+    "project",
+    "score",
+    "train",
+]
 
 # Imported on first use, so that `ganstack --help` does not wait for torch.
 _HOMES = {
-    "Model": "model",
-    "cfg": "configs",
-    "cfg_from_file": "configs",
-    "load": "model",
-    "project": "projecting",
-    "score": "scoring",
-    "train": "training",
+    "Model": "api.model",
+    "add_recipe": "recipes",
+    "cfg": "api.configs",
+    "cfg_from_file": "api.configs",
+    "load": "api.model",
+    "project": "api.projecting",
+    "score": "api.scoring",
+    "train": "api.training",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ganstack' has no attribute {name!r}")
-    return getattr(import_module(f"ganstack.api.{_HOMES[name]}"), name)
+    return getattr(import_module(f"ganstack.{_HOMES[name]}"), name)

@@ -9,7 +9,7 @@ from PIL import Image
 import ganstack
 from ganstack.cli import main
 from ganstack.inference.sampler import Sampler
-from ganstack.recipes import MODULES, recipe_named
+from ganstack.recipes import FILES, MODULES, recipe_named
 from tests.support.runs import ROOT, assert_same_state, interrupt_every, last_checkpoint, tiny_run
 
 FOUR_STEPS = {"TRAIN.MAX_STEPS": 4}  # An epoch has three.
@@ -21,10 +21,8 @@ def name(request):
     if request.param != EXAMPLE:
         yield request.param
         return
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(ROOT / "docs" / "examples")
-        patch.setitem(MODULES, "dcgan", "dcgan_recipe")
-        yield "dcgan"
+    yield ganstack.add_recipe(ROOT / "docs" / "examples" / "dcgan.py")
+    FILES.clear()
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ganstack.api.configs import ConfigSource, read_source
+from ganstack.api.configs import ConfigSource, read_to_train
 from ganstack.config import Config, entries_of, value_of
 from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
@@ -43,7 +43,7 @@ def bench(
     """What `ganstack bench --json` prints. Of a model that grows, it shows the last size."""
     if not 0 < seconds <= 3600:
         raise GanstackError(f"--seconds is {seconds}, but takes a number above 0, up to 3600.")
-    entries = read_source(cfg) | entries_of(overrides, "--set")
+    entries = read_to_train(cfg, entries_of(overrides, "--set"))
     if gpu is not None:
         entries |= entries_of({"GPU_ID": gpu, "CUDA": True}, "--gpu")
     config = configure(entries)

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 from ganstack.config import Config, Entry, build, entries_of, find_config, read_entries
-from ganstack.recipes import configure
+from ganstack.recipes import add_recipe, configure
+from ganstack.storage.run_folder import RunFolder
 from ganstack.training.keys import COMMON
 
 StrPath = str | PathLike[str]
@@ -17,7 +19,7 @@ cfg: Config = configure({})
 
 def cfg_from_file(filename: StrPath) -> None:
     """Replace the contents of the global `cfg` by a config file or preset."""
-    loaded = configure(read_source(filename))
+    loaded = configure(read_to_train(filename, {}))
     cfg.clear()
     vars(cfg).clear()  # An EasyDict holds each key twice.
     cfg.update(loaded)
@@ -27,6 +29,25 @@ def read_source(source: ConfigSource) -> dict[str, Entry]:
     if isinstance(source, Mapping):
         return entries_of(source, "the config")
     return read_entries(find_config(fspath(source)))
+
+
+def read_to_train(source: ConfigSource, changes: Mapping[str, Entry]) -> dict[str, Entry]:
+    """A config under `changes`. If RECIPE is a file it is run, unless a run folder names it."""
+    if isinstance(source, Mapping) or not _is_stored(find_config(fspath(source))):
+        return with_recipe_file({**read_source(source), **changes})
+    return read_source(source) | with_recipe_file(changes)
+
+
+def with_recipe_file(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """For what the user wrote: a RECIPE that is a file is run, and replaced by its name."""
+    if (named := entries.get("RECIPE")) and named.text.endswith(".py"):
+        return {**entries, "RECIPE": Entry(add_recipe(named.text), named.place)}
+    return dict(entries)
+
+
+def _is_stored(config: Path) -> bool:
+    run = RunFolder(config.parent)
+    return config == run.config and run.weights.is_dir()
 
 
 def gpu_ids(gpu: int | str | None) -> str:

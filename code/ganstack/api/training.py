@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ganstack.api.configs import ConfigSource, StrPath, read_source
+from ganstack.api.configs import ConfigSource, StrPath, read_to_train, with_recipe_file
 from ganstack.config import entries_of
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
@@ -57,7 +57,7 @@ def train(
     if resume is None:
         if cfg is None:
             raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
-        config = configure(read_source(cfg) | changes)
+        config = configure(read_to_train(cfg, changes))
         with short_of_memory_in_steps():
             return running.start(config, output, insist_on_gpu=gpu is not None)
 
@@ -67,4 +67,4 @@ def train(
     if cfg is not None:
         log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
     with short_of_memory_in_steps():
-        return running.resume(folder, changes, insist_on_gpu=gpu is not None)
+        return running.resume(folder, with_recipe_file(changes), insist_on_gpu=gpu is not None)

@@ -73,6 +73,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(notices)
     try:
+        if args.recipe:
+            from ganstack.recipes import add_recipe
+
+            args.recipe = add_recipe(args.recipe)
         return args.run(args) or 0
     except GanstackError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -5,6 +5,8 @@ import json
 from datetime import timedelta
 from typing import Any
 
+from ganstack.cli.model_flags import add_recipe_flag
+
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
@@ -17,6 +19,7 @@ def register(commands: Any) -> None:
     flag("--gpu", metavar="ID", help="0, mps, or -1 for the CPU (default: any GPU)")
     flag("--data_dir", "--data-dir", metavar="DATA", help="replaces DATA_DIR")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
+    add_recipe_flag(parser)
     flag("--seconds", type=float, default=10, help="how long to measure (default: 10)")
     flag("--json", action="store_true", help="print the figures as JSON")
     parser.set_defaults(run=run)
@@ -29,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
     keep_large_blocks()
     changes = assignments(args.set) | ({"DATA_DIR": args.data_dir} if args.data_dir else {})
+    changes |= {"RECIPE": args.recipe} if args.recipe else {}
     figures = bench(args.cfg, changes, args.gpu, args.seconds)
     print(json.dumps(figures) if args.json else _table(figures))
 

@@ -124,14 +124,14 @@ def _framed_by_config(args: Namespace) -> "Framed":
             "as in --set DATA.PAD=true."
         )
 
-    from ganstack.api.configs import read_source
+    from ganstack.api.configs import read_to_train
     from ganstack.api.preview import training_view
     from ganstack.config import assignments, entries_of
     from ganstack.recipes import configure
     from ganstack.training.context import picture_options
 
     changes = assignments(args.set) | {"DATA_DIR": args.data}
-    entries = read_source(args.cfg) | entries_of(changes, "--set")
+    entries = read_to_train(args.cfg, entries_of(changes, "--set"))
     cfg = configure(entries)
     args.name = args.name or cfg.DATASET_NAME
     dataset = _open(args.data, args, args.skip_bad or cfg.DATA.SKIP_BAD)

@@ -17,8 +17,14 @@ def add_model_flags(parser: ArgumentParser, *, gpu: bool = True) -> None:
     flag = parser.add_argument_group("model").add_argument
     flag("--cfg", default=SUPPRESS, metavar="FILE_OR_PRESET", help="the config of a .pth file")
     flag("--set", default=SUPPRESS, action="append", metavar="KEY=VALUE", help="change a key of it")
+    add_recipe_flag(parser)
     if gpu:
         flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU (default: a GPU if any)")
+
+
+def add_recipe_flag(parser: ArgumentParser) -> None:
+    about = "the file of a recipe from outside ganstack; it is run, so give only code you trust"
+    parser.add_argument("--recipe", default=SUPPRESS, metavar="FILE.py", help=about)
 
 
 def pipeline_of(args: Namespace) -> "Pipeline":

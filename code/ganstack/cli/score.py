@@ -5,6 +5,7 @@ from argparse import SUPPRESS, Namespace, _SubParsersAction
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ganstack.cli.model_flags import add_recipe_flag
 from ganstack.metrics.catalogue import TAGS, tagged
 
 
@@ -43,6 +44,7 @@ def register(commands: _SubParsersAction) -> None:
     flag("--seed", dest="manualSeed", type=int, default=SUPPRESS, metavar="N", help="default: 0")
     flag("--cfg", default=SUPPRESS, metavar="FILE_OR_PRESET", help="the config of a .pth generator")
     flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU")
+    add_recipe_flag(parser)
     parser.set_defaults(run=run)
 
 

@@ -12,6 +12,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
     flag("--output_dir", "--output-dir", metavar="DIR", help="the run folder (default: in output/)")
     flag("--resume", metavar="DIR", help="continue a run exactly; needs no other flag")
+    flag("--recipe", metavar="FILE.py", help="a recipe of your own, to train or to open a run of")
     parser.set_defaults(run=run)
 
 
@@ -23,6 +24,8 @@ def run(args: argparse.Namespace) -> None:
     from ganstack.storage.run_folder import RunFolder
 
     keep_large_blocks()
+    # A resumed run keeps its recipe, of which --recipe only supplies the code.
+    chosen = {"RECIPE": args.recipe} if args.recipe and not args.resume else {}
     folder = train(
         args.cfg,
         data_dir=args.data_dir,
@@ -30,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         resume=args.resume,
         gpu=args.gpu,
         seed=args.manualSeed,
-        overrides=assignments(args.set),
+        overrides=assignments(args.set) | chosen,
     )
     if follows():
         return

@@ -1,16 +1,15 @@
-"""The registry. A recipe is a folder whose `recipe.py` defines RECIPE, and its name here."""
+"""The registry: our own recipes, those of installed packages, and files that the user names."""
 
 from collections.abc import Mapping
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ganstack.config import Config, Entry, build, presets
 from ganstack.errors import GanstackError, suggestion
+from ganstack.recipes.outside import RecipeFile, installed, load_installed
 from ganstack.storage.shipped import find_model, is_shipped
-
-if TYPE_CHECKING:
-    from ganstack.training.recipe import Recipe
+from ganstack.training.recipe import Recipe
 
 # The first takes any config that no other claims.
 MODULES = {
@@ -29,8 +28,35 @@ MODULES = {
 }
 
 
-def recipe_named(name: str) -> "Recipe":
-    return import_module(MODULES[name]).RECIPE
+FILES: dict[str, RecipeFile] = {}
+"""Those that the user has named in this process."""
+
+
+def recipe_named(name: str) -> Recipe:
+    if name in MODULES:
+        return import_module(MODULES[name]).RECIPE
+    return FILES[name].recipe if name in FILES else load_installed(name)
+
+
+def add_recipe(file: str | PathLike[str]) -> str:
+    """Run a Python file that defines RECIPE, so that its runs and models can be used.
+
+    Args:
+        file: Code that you trust. A relative path starts at the working directory.
+
+    Returns:
+        The recipe's name, which is that of the file in lower case, without `.py`.
+
+    Raises:
+        GanstackError: For bad input, with the cause and the remedy.
+    """
+    path = Path(file).expanduser().absolute()
+    if path.suffix != ".py" or not path.is_file():
+        raise GanstackError(f"{path}: there is no such Python file. Check the recipe's path.")
+    if (name := path.stem.lower()) in MODULES:
+        raise GanstackError(f"{path}: ganstack has its own recipe {name}. Rename the file.")
+    FILES[name] = RecipeFile.run(path)
+    return name
 
 
 def recipes_that_can(capability: type) -> str:
@@ -42,7 +68,10 @@ def recipes_that_can(capability: type) -> str:
 
 
 def configure(entries: Mapping[str, Entry]) -> Config:
-    """The checked config of the recipe that `entries` name or imply. Its RECIPE is filled in."""
+    """The checked config of the recipe that `entries` name or imply. Its RECIPE is filled in.
+
+    It runs no recipe's file, so `entries` may come from a stranger's model.
+    """
     name = _recipe_of(entries)
     recipe = recipe_named(name)
     # A run records its paths whole, which would turn a model's name into a folder's.
@@ -56,10 +85,15 @@ def configure(entries: Mapping[str, Entry]) -> Config:
 
 def _recipe_of(entries: Mapping[str, Entry]) -> str:
     if (named := entries.get("RECIPE")) and named.text:
-        if named.text.lower() not in MODULES:
-            hint = suggestion(named.text.lower(), MODULES) or f" Choose from {', '.join(MODULES)}."
-            raise GanstackError(f"{named.place}: there is no recipe {named.text!r}.{hint}")
-        return named.text.lower()
+        if (name := named.text.lower()) in MODULES or name in FILES or name in installed():
+            return name
+        known = [*MODULES, *FILES, *installed()]
+        hint = suggestion(name, known) or f" Choose from {', '.join(known)}."
+        raise GanstackError(
+            f"{named.place}: there is no recipe {named.text!r}.{hint} For a recipe from outside "
+            "ganstack, install its package, or name its file with --recipe FILE.py "
+            "(in Python, ganstack.add_recipe)."
+        )
     # Of several claims, the one that knows most of the keys is right, and the rest are typos.
     claimants = [name for name in MODULES if recipe_named(name).claims(entries)]
     return max(

@@ -11,7 +11,7 @@ import torch
 
 from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
 from ganstack.errors import GanstackError
-from ganstack.recipes import configure, recipe_named
+from ganstack.recipes import FILES, add_recipe, configure, recipe_named
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.scoring_networks import open_network
 from ganstack.runtime.devices import choose_device, choose_devices
@@ -56,7 +56,9 @@ def follow() -> Path:
     """Train what the leader trains. Its config and its folder count, not this process's."""
     with launch.follow() as (group, device), _only_errors():
         order: Any = group.announce(None)
-        config, path = order
+        config, path, file = order
+        if file:
+            add_recipe(file)
         _train(configure(entries_of(config, "the leader")), RunFolder(path), device, group, True)
     return path
 
@@ -64,7 +66,8 @@ def follow() -> Path:
 def _lead(cfg: Config, run: RunFolder, insist_on_gpu: bool, *, resuming: bool) -> None:
     check_before_training(cfg)
     with launch.lead(choose_devices(_ids(cfg), insist=insist_on_gpu)) as (group, device):
-        group.announce((plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True), run.path))
+        config = plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True)
+        group.announce((config, run.path, FILES[cfg.RECIPE].path if cfg.RECIPE in FILES else None))
         _train(cfg, run, device, group, resuming)
 
 

@@ -30,7 +30,7 @@ COMPUTE = (
 )
 
 COMMON = (
-    Key("RECIPE", "", "Which system to run. Without it, the keys of the file decide."),
+    Key("RECIPE", "", "A recipe's name, or its `.py` file. Without it, the other keys decide."),
     Key(
         "DATASET_NAME", "birds", "Names the run folder; picks an LSUN category or ImageNet subset."
     ),

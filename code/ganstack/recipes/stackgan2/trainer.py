@@ -105,6 +105,12 @@ class condGANTrainer(GANTrainer):
         return step
 
 
-def make_trainer(cfg: Config, ctx: Context) -> Trainer:
+def make_trainer(
+    cfg: Config,
+    ctx: Context,
+    without_text: type[GANTrainer] = GANTrainer,
+    with_text: type[condGANTrainer] = condGANTrainer,
+) -> Trainer:
+    """The data may decide whether there is text. A variant passes its own two classes."""
     resolve_condition(ctx, read_start(ctx, originals=True))
-    return (condGANTrainer if cfg.GAN.B_CONDITION else GANTrainer)(cfg, ctx)
+    return (with_text if cfg.GAN.B_CONDITION else without_text)(cfg, ctx)
