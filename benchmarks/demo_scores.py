@@ -16,8 +16,10 @@ import ganstack
 from benchmarks.drawn_judge import bird_mask, body_colour
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import NEW_SENTENCES, drawn_birds
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
+from ganstack.data.pictures import centre_crops
 from ganstack.inference.capabilities import Captioner
 from ganstack.inference.sampler import Prompt, Sampler
 from ganstack.recipes.damsm.keys import largest_size

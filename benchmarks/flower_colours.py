@@ -11,7 +11,9 @@ import numpy as np
 from PIL import Image
 
 import ganstack
-from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
+from ganstack.data.pictures import centre_crops
 from ganstack.data.record import Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import evaluation_split

@@ -24,8 +24,10 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import Loader, stream
-from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
+from ganstack.data.pictures import Pictures
 from ganstack.data.record import Record, Split
 from ganstack.data.sources import open_dataset
 from ganstack.runtime.allocator import keep_large_blocks

@@ -13,12 +13,14 @@ import torch
 from ganstack.api.targets import from_picture, region_mask
 from ganstack.data.drawing import PLUMAGE
 from ganstack.data.drawn import drawn_birds
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureOptions, View, centre_crops, prepare
+from ganstack.data.pictures import centre_crops
 from ganstack.inference.projection import Projector, Search, psnr
 from ganstack.inference.sampler import prompts_from
 from ganstack.losses.perceptual import Perceptual
-from ganstack.nn.backbone import DEFAULT
+from ganstack.nn.backbone import DEFAULT_BACKBONE
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import save_png, sheet, to_picture
 
@@ -71,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator", type=Path)
     parser.add_argument("encoder", type=Path)
-    parser.add_argument("--features", default=DEFAULT, help="a timm network, or pixels")
+    parser.add_argument("--features", default=DEFAULT_BACKBONE, help="a timm network, or pixels")
     parser.add_argument("-n", type=int, default=4, help="pictures of each kind")
     parser.add_argument("--steps", type=int, default=128, help="most steps from the mean")
     parser.add_argument("--out", type=Path, default="output/projection.png")

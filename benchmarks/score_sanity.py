@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torchvision.transforms.functional import gaussian_blur
 
-from ganstack.data.pictures import PictureOptions
+from ganstack.data.images.store import PictureOptions
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import evaluation_split
 from ganstack.metrics.diversity import diversity

@@ -8,8 +8,10 @@ from PIL import Image
 from benchmarks.drawn_judge import bird_mask, body_colour
 from ganstack.data.drawn import NEW_SENTENCES, SENTENCES, drawn_birds
 from ganstack.data.images.decode import decode
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import Loader
-from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
+from ganstack.data.pictures import Pictures
 from ganstack.sheets import to_picture
 
 

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision import transforms
 
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import Loader
-from ganstack.data.pictures import PictureOptions, Pictures, View, centre_crops, prepare
+from ganstack.data.pictures import Pictures, centre_crops
 from ganstack.data.record import Problem
 from ganstack.errors import GanstackError
 from ganstack.sheets import to_picture

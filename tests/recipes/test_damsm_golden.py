@@ -12,7 +12,6 @@ from ganstack.data.sources import open_dataset
 from ganstack.recipes.damsm.encoders import (
     IMAGE,
     as_original,
-    build_image_encoder,
     read_image_encoder,
     read_text_encoder,
 )
@@ -20,6 +19,7 @@ from ganstack.recipes.damsm.losses import matching_losses, sentence_scores, word
 from ganstack.recipes.damsm.model import encode_captions, gammas
 from ganstack.recipes.damsm.text import RNN_ENCODER, pad
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
+from ganstack.toolkit.nn import build_image_encoder
 from ganstack.training.context import Context
 from tests.support.attngan import golden_batch, original_state, with_vocabulary
 from tests.support.golden import Golden, record_gradients

@@ -14,8 +14,9 @@ from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
 from ganstack.api.model import read_model
 from ganstack.api.prompts import MAX_SEED, whole_number
 from ganstack.config import entries_of
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureOptions, View, prepare
 from ganstack.data.record import Dataset, Record, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe

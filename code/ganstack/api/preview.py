@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 import torch
 
 from ganstack.config import Entry, entries_of
-from ganstack.data.pictures import PictureStore, View
+from ganstack.data.images.store import PictureStore
+from ganstack.data.images.views import View
 from ganstack.data.record import Dataset
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, recipe_named

@@ -119,7 +119,7 @@ class ProjectionJob:
 
     def projector(self, features: str | None, seed: int) -> Projector:
         seed, perceptual = whole_number("The seed", seed, 0, MAX_SEED), None
-        if (features := features or backbone.DEFAULT).lower() != "pixels":
+        if (features := features or backbone.DEFAULT_BACKBONE).lower() != "pixels":
             perceptual = Perceptual(features, self.size, pretrained=True).to(self._device)
         encoder = self._encoder.to(self._device) if self._encoder else None
         with _searching():
@@ -241,7 +241,7 @@ def project(
     encoder: StrPath | None = None,
     steps: int | None = None,
     space: Literal["w", "w+"] | None = None,
-    features: str = backbone.DEFAULT,
+    features: str = backbone.DEFAULT_BACKBONE,
     domain_weight: float | None = None,
     animate: bool = False,
     seed: int = 0,

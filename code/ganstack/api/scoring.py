@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.data.pictures import PictureOptions
+from ganstack.data.images.store import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import HELD_OUT, evaluation_split
@@ -25,7 +25,7 @@ from ganstack.metrics.networks.matching import choose_matcher
 from ganstack.metrics.networks.network import Network
 from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
 from ganstack.metrics.scorer import Result, Scorer, caveats
-from ganstack.nn.backbone import DEFAULT
+from ganstack.nn.backbone import DEFAULT_BACKBONE
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.scoring_networks import open_network
@@ -97,7 +97,7 @@ def score(
         asked,
         fspath(features),
         fspath(matcher),
-        perceptual or DEFAULT,
+        perceptual or DEFAULT_BACKBONE,
         samples,
         seed,
         skip_bad,

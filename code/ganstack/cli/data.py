@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
-    from ganstack.data.pictures import PictureOptions, View
+    from ganstack.data.images.store import PictureOptions
+    from ganstack.data.images.views import View
     from ganstack.data.record import Dataset
 
     Framed = tuple[Dataset, View, PictureOptions]
@@ -110,7 +111,8 @@ def _framed_by_flags(args: Namespace) -> "Framed":
         raise GanstackError("--set changes a config. Name one with --cfg.")
     dataset = _open(args.data, args, args.skip_bad)
 
-    from ganstack.data.pictures import PictureOptions, View
+    from ganstack.data.images.store import PictureOptions
+    from ganstack.data.images.views import View
 
     size = args.size or 128
     view = View.zoomed(size, args.zoom) if args.zoom else View(size)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ganstack.nn.backbone import DEFAULT, Backbone
+from ganstack.nn.backbone import DEFAULT_BACKBONE, Backbone
 
 LARGEST = 256
 """Larger pictures are reduced to this size."""
@@ -18,7 +18,9 @@ _STAGES = 3
 
 
 class Perceptual(nn.Module):
-    def __init__(self, name: str = DEFAULT, size: int = LARGEST, *, pretrained: bool) -> None:
+    def __init__(
+        self, name: str = DEFAULT_BACKBONE, size: int = LARGEST, *, pretrained: bool
+    ) -> None:
         super().__init__()
         self.backbone = Backbone(name, _STAGES, min(size, LARGEST), pretrained=pretrained)
 

@@ -16,10 +16,9 @@ from ganstack.data.images.cache import source_digest
 from ganstack.data.images.cache_file import VERSION
 from ganstack.data.images.decode import Encoded
 from ganstack.data.images.scan import scan
-from ganstack.data.images.store import listed
-from ganstack.data.images.views import Renderer
+from ganstack.data.images.store import PictureOptions, listed
+from ganstack.data.images.views import Renderer, View
 from ganstack.data.loader import stream
-from ganstack.data.pictures import PictureOptions, View
 from ganstack.data.record import Dataset, Problem, Split
 from ganstack.data.splits import HELD_OUT
 from ganstack.errors import GanstackError

@@ -14,7 +14,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from ganstack.errors import GanstackError, suggestion
 from ganstack.nn.fast.frozen import specialise
 
-DEFAULT = "timm/resnet18.a1_in1k"
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 _OFFLINE = (
     "Without a connection, give a folder that holds its config.json and weights, as "
     "local-dir:FOLDER."
@@ -124,7 +124,7 @@ def create_stages(
     source = name if ":" in name else name.removeprefix("timm/").lower()
     if ":" not in source and not timm.is_model(source):
         hint = suggestion(source, [*others, *timm.list_models()])
-        examples = " or ".join([*others, f"a name such as {DEFAULT}"])
+        examples = " or ".join([*others, f"a name such as {DEFAULT_BACKBONE}"])
         raise GanstackError(f"There is no timm model {name!r}.{hint} Give {examples}.")
     try:
         # Without its classifier, a network has weights to spare, which timm warns of.

@@ -32,7 +32,7 @@ class SentenceEncoder(ABC):
         """Quick access to the embeddings of a data set's captions. Warns of those that are cut."""
 
 
-def losses(unknown: Iterable[str], too_long: int, limit: str) -> list[str]:
+def describe_lost_text(unknown: Iterable[str], too_long: int, limit: str) -> list[str]:
     """The wording of `review`."""
     remarks = []
     if names := list(dict.fromkeys(unknown)):

@@ -14,7 +14,7 @@ import torch
 from torch.nn import functional as F
 
 from ganstack.progress import counted
-from ganstack.text.encoder import Lookup, SentenceEncoder, losses
+from ganstack.text.encoder import Lookup, SentenceEncoder, describe_lost_text
 from ganstack.text.pretrained import TextModel, loading_encoder
 from ganstack.text.reading import POOLINGS, Reading
 from ganstack.text.table import read_table, table_path, write_table
@@ -64,7 +64,7 @@ class PretrainedEncoder(SentenceEncoder):
         cased = [self._cased(word) for word in spoken]
         pieces = self._tokeniser(cased, add_special_tokens=False)["input_ids"] if spoken else []
         unknown = (word for word, ids in zip(spoken, pieces, strict=True) if unknown_id in ids)
-        return losses(unknown, self._too_long(texts), f"{self._limit} tokens")
+        return describe_lost_text(unknown, self._too_long(texts), f"{self._limit} tokens")
 
     def state(self) -> dict[str, Any]:
         reading = json.loads(json.dumps(asdict(self._reading)))  # With lists, as when it is stored.
@@ -87,7 +87,7 @@ class PretrainedEncoder(SentenceEncoder):
         starts = counted(range(0, len(texts), _TEXTS_AT_ONCE), "Encoding")
         for numbers, tokens in self._batches(texts[at : at + _TEXTS_AT_ONCE] for at in starts):
             yield numbers, self._embed(tokens, narrow)
-        for remark in losses((), self._too_long(texts), f"{self._limit} tokens"):
+        for remark in describe_lost_text((), self._too_long(texts), f"{self._limit} tokens"):
             log.warning(remark)
 
     def _can_narrow(self, texts: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ganstack.text.encoder import Lookup, SentenceEncoder, losses
+from ganstack.text.encoder import Lookup, SentenceEncoder, describe_lost_text
 from ganstack.text.tokens import commonest, words
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,12 @@ class WordEncoder(SentenceEncoder):
         sentences = [words(text) for text in texts]
         unknown = (word for tokens in sentences for word in tokens if word not in self._columns)
         too_long = sum(len(tokens) > MAX_WORDS for tokens in sentences)
-        return losses(unknown, too_long, f"{MAX_WORDS} words")
+        return describe_lost_text(unknown, too_long, f"{MAX_WORDS} words")
 
     def lookup(self, captions: Sequence[str]) -> Lookup:
         long_ones = (caption for caption in captions if len(caption) > MAX_WORDS)
         too_long = sum(len(words(caption)) > MAX_WORDS for caption in long_ones)
-        for remark in losses((), too_long, f"{MAX_WORDS} words"):
+        for remark in describe_lost_text((), too_long, f"{MAX_WORDS} words"):
             log.warning(remark)
         return lambda numbers: self.encode([captions[number] for number in numbers])
 

@@ -3,7 +3,7 @@
 from ganstack.conditioning.image_encoders import ImageEncoder, Seen
 from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
 from ganstack.conditioning.vision import INCEPTION, SMALL, build_image_encoder, pretrain
-from ganstack.nn.backbone import DEFAULT, Backbone, resized
+from ganstack.nn.backbone import DEFAULT_BACKBONE, Backbone, resized
 from ganstack.nn.blocks import (
     RGB,
     Coded,
@@ -36,7 +36,7 @@ from ganstack.nn.recurrent import Recurrent, both_ways
 from ganstack.nn.specified import Spec, Specified
 
 __all__ = [
-    "DEFAULT",
+    "DEFAULT_BACKBONE",
     "GLU",
     "INCEPTION",
     "INCEPTION_SIZE",

@@ -12,7 +12,7 @@ from ganstack.conditioning.sentences import (
     resolve_condition,
     sentence_assets,
 )
-from ganstack.text.encoder import losses
+from ganstack.text.encoder import describe_lost_text
 from ganstack.text.pretrained import TextModel, loading_encoder
 from ganstack.text.shades import rare_shades, reword
 from ganstack.text.tokens import commonest, words
@@ -27,9 +27,9 @@ __all__ = [
     "check_coverage",
     "commonest",
     "count_terms",
+    "describe_lost_text",
     "is_precomputed",
     "loading_encoder",
-    "losses",
     "needs_captions",
     "rare_shades",
     "read_vectors",

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import Parameter
 
 from ganstack.config import Config
-from ganstack.data.images.store import problems_in
+from ganstack.data.images.store import PictureOptions, PictureStore, prepare, problems_in
+from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, Field, Loader
-from ganstack.data.pictures import PictureOptions, PictureStore, View, prepare
 from ganstack.data.record import Dataset
 from ganstack.data.splits import HELD_OUT
 from ganstack.errors import GanstackError

@@ -5,8 +5,10 @@ from dataclasses import replace
 import torch
 from PIL import Image
 
+from ganstack.data.images.store import PictureOptions, prepare
+from ganstack.data.images.views import View
 from ganstack.data.loader import Loader, stream
-from ganstack.data.pictures import PictureOptions, Pictures, View, prepare
+from ganstack.data.pictures import Pictures
 from ganstack.data.record import Split
 from ganstack.sheets import sheet, to_picture
 

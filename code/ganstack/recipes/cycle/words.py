@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.nn import Spec
-from ganstack.toolkit.text import commonest, count_terms, losses, read_vectors, words
+from ganstack.toolkit.text import commonest, count_terms, describe_lost_text, read_vectors, words
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Vocabulary:
     def review(self, texts: Sequence[str]) -> list[str]:
         sentences = [words(text) for text in texts]
         unknown = (word for own in sentences for word in own if word not in self._numbers)
-        return losses(
+        return describe_lost_text(
             unknown, sum(len(own) > self.length for own in sentences), f"{self.length} words"
         )
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.toolkit.nn import Recurrent, Spec, Specified, both_ways
-from ganstack.toolkit.text import losses, words
+from ganstack.toolkit.text import describe_lost_text, words
 
 PROMPT_LENGTH = 64
 """The tokens that a trained model reads of a text, unless TEXT.WORDS_NUM is more."""
@@ -66,7 +66,7 @@ class TextEncoder(Specified, ABC):
     def review(self, texts: Sequence[str], length: int) -> list[str]:
         unknown = (word for text in texts for word in self.unknown(text))
         too_long = sum(len(self.tokenise(text)) > length for text in texts)
-        return losses(unknown, too_long, f"{length} words")
+        return describe_lost_text(unknown, too_long, f"{length} words")
 
 
 class Vocabulary:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ganstack.recipes.stylegan2 import keys as stylegan2
 from ganstack.toolkit import Config
 from ganstack.toolkit.keys import COMMON, Key, build, entries_of, flatten
-from ganstack.toolkit.nn import DEFAULT
+from ganstack.toolkit.nn import DEFAULT_BACKBONE
 
 _NOT_INHERITED = {"TRAIN.KIMG", "TRAIN.SNAPSHOT_KIMG"}
 _SHARED = {key.name: key for key in stylegan2.KEYS if key.name not in _NOT_INHERITED}
@@ -18,7 +18,7 @@ KEYS = (
     Key("TRAIN.NET_E", "", "An inverter run or model to evaluate.", form="path"),
     Key("ENCODER.DIM", 64, "The encoder's channels at full size. Each halving doubles.", 1, 1024),
     Key("ENCODER.MAX_DIM", 512, "Its most channels at any size.", 1, 2048),
-    Key("PERCEPTUAL.NETWORK", DEFAULT, "The timm network that compares pictures."),
+    Key("PERCEPTUAL.NETWORK", DEFAULT_BACKBONE, "The timm network that compares pictures."),
     Key("PERCEPTUAL.PRETRAINED", True, "Download its weights. False leaves them random."),
     Key("TRAIN.ENCODER_LR", 2e-3, "The encoder's first learning rate.", 0, 1),
     Key("TRAIN.LR_DECAY_STEPS", 30000, "Steps in which that rate falls by a fifth.", 1),

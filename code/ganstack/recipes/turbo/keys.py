@@ -9,7 +9,7 @@ from ganstack.toolkit.keys import (
     Key,
     with_defaults,
 )
-from ganstack.toolkit.nn import DEFAULT
+from ganstack.toolkit.nn import DEFAULT_BACKBONE
 
 _DEFAULTS = {
     "TRAIN.BATCH_SIZE": 16,
@@ -52,7 +52,7 @@ KEYS = (
     Key("CODES.NOISE", 0.3, "Noise on the codes in training, where their own size is 1.", 0, 10),
     Key("CODES.PRIOR_DIM", 320, "Width of the prior, which makes codes from text.", 1, 4096),
     Key("CODES.GUIDANCE", 1.5, "Above 1, samples follow their text more and vary less.", 0, 10),
-    Key("BACKBONE.NETWORK", DEFAULT, "The frozen timm network that the heads read."),
+    Key("BACKBONE.NETWORK", DEFAULT_BACKBONE, "The frozen timm network that the heads read."),
     Key("BACKBONE.STRIDE", 8, "The first stage to get a head has this stride, or more.", 1, 32),
     Key("BACKBONE.STAGES", 2, "How many stages get a head.", 1, 8),
     Key(

@@ -19,7 +19,7 @@ from ganstack.toolkit import Batch, Captioner, Config, Prompt, embeddings_of, re
 from ganstack.toolkit.data import View, stream
 from ganstack.toolkit.files import load_state
 from ganstack.toolkit.sheets import in_columns, to_picture
-from ganstack.toolkit.text import losses, words
+from ganstack.toolkit.text import describe_lost_text, words
 
 _LISTED_TERMS = 8
 _TOPIC_SIZE, _TOPICS_AT_ONCE = 64, 16
@@ -87,7 +87,9 @@ class VHESampler(Captioner):
 
     def review(self, prompts: Sequence[Prompt]) -> list[str]:
         written = (word for p in prompts if p.embedding is None for word in words(p.text))
-        return losses((word for word in written if word not in self.lexicon.columns), 0, "")
+        return describe_lost_text(
+            (word for word in written if word not in self.lexicon.columns), 0, ""
+        )
 
     def caption(self, images: Tensor, most_words: int | None = None) -> list[str]:
         rates, _ = self.encoder.topics.explain([each.mean() for each in self.encoder(images)])
