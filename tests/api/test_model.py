@@ -198,7 +198,7 @@ def test_running_out_of_memory_names_the_remedy(model, monkeypatch, forward, rem
 
 
 def test_the_manual_lists_the_whole_public_surface():
-    manual = "".join((ROOT / "docs" / f).read_text() for f in ("python.md", "adding-a-recipe.md"))
+    manual = (ROOT / "docs" / "python.md").read_text()
     assert set(re.findall(r"^\| `ganstack\.(\w+)", manual, re.M)) == set(ganstack.__all__)
     members = {name for name in dir(ganstack.Model) if not name.startswith("_")}
     assert set(re.findall(r"^\| `model\.(\w+)", manual, re.M)) == members

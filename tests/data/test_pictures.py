@@ -225,3 +225,14 @@ def test_nothing_usable_no_captions_and_a_wrong_colour_are_each_named():
     bare = replace(flawed(), records=flawed().records[4:5])
     with pytest.raises(GanstackError, match="needs captions"):
         prepare(bare, [View(8)], STREAM, needs_captions=True)
+
+
+@pytest.mark.parametrize(
+    ("caption", "flips"), [("a bird that looks Left", {False}), ("a bright bird", {False, True})]
+)
+def test_a_picture_is_not_mirrored_if_its_caption_names_a_side(caption, flips):
+    split = split_of([photo(16, 16)])
+    split = replace(split, records=[replace(split.records[0], captions=("a bird", caption))])
+    [store] = prepare(split, [View(16, 16)], STREAM)[1]
+    crops = draw(Pictures(store), 20)[""]
+    assert {locate(levels(crop), stored(store))[2] for crop in crops} == flips

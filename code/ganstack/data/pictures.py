@@ -52,8 +52,9 @@ class Pictures(Field):
             indices = self._partner(indices, rng)
         corners = rng.integers(store.shapes[indices] - size, endpoint=True)
         arrays = {"": store.crops(indices, corners)}
+        mirrored = rng.random(len(indices)) < (0.5 if self._flip else 0)
         # Positions, not a mask: selecting by a mask would make the host wait for a GPU.
-        arrays["flip"] = np.flatnonzero(rng.random(len(indices)) < (0.5 if self._flip else 0))
+        arrays["flip"] = np.flatnonzero(mirrored & ~store.sided[indices])
         if self._boxes:
             moved = store.boxes[indices] - corners[:, [1, 0, 1, 0]]
             arrays["box"] = moved.clip(0, size).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 
 from ganstack.data.images.decode import BadPicture, Encoded, decode, format_of
 from ganstack.data.sources import open_dataset
@@ -193,3 +193,20 @@ def test_any_damage_gives_a_picture_or_a_cause(kind, place, junk):
     data = encoded(photo(16, 16), kind)
     with contextlib.suppress(BadPicture):
         assert decode(Held(data[:place] + junk + data[place + len(junk) :])).mode == "RGB"
+
+
+def profile_with_red_and_blue_swapped():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    return profile.replace("sRGB".encode("utf-16-be"), "swap".encode("utf-16-be"))
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGB"), ("PNG", "RGBA"), ("TIFF", "RGB")])
+@pytest.mark.parametrize(
+    ("profile", "colour"),
+    [(profile_with_red_and_blue_swapped(), (20, 90, 200)), (b"broken", (200, 90, 20))],
+    ids=["whole", "broken"],
+)
+def test_colours_mean_what_their_profile_says(kind, mode, profile, colour):
+    data = encoded(Image.new(mode, (4, 4), (200, 90, 20)), kind, icc_profile=profile)
+    assert decode(Held(data)).getpixel((0, 0)) == pytest.approx(colour, abs=1)

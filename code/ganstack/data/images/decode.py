@@ -5,11 +5,11 @@ import re
 import sys
 import warnings
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from ganstack.data.images.levels import Levels, Span
@@ -83,7 +83,7 @@ class Encoded:
         try:
             if shrink > 1 and image.width * image.height > _DRAFT_ABOVE_PIXELS:
                 image.draft(None, (max(1, image.width // shrink), max(1, image.height // shrink)))
-            return _rgb(_upright(image), background)
+            return _rgb(_in_srgb(_upright(image), self._image.info.get("icc_profile")), background)
         except Exception as error:
             raise self._damaged(error) from error
 
@@ -204,6 +204,23 @@ def _what_else(data: bytes) -> str:
     if kind := format_of(data):
         return f"this {kind} picture is damaged or cut off; copy or fetch it again"
     return f"it is damaged, or in none of the formats {', '.join(_formats())}"
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Phones save Display P3, whose values look dull when they are taken for sRGB."""
+    transform = _to_srgb(profile, image.mode) if profile else None
+    return image if transform is None else transform.apply(image)
+
+
+@lru_cache(maxsize=32)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """A profile that is broken, or made for other channels, is ignored, as viewers do."""
+    with suppress(OSError, ImageCms.PyCMSError):
+        own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if mode in ("RGB", "RGBA", "CMYK") and "sRGB" not in ImageCms.getProfileDescription(own):
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.buildTransform(own, srgb, mode, "RGB" if mode == "CMYK" else mode)
+    return None
 
 
 def _rgb(image: Image.Image, background: str) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +18,8 @@ from ganstack.data.record import Problem, Split
 from ganstack.errors import GanstackError, suggestion
 
 log = logging.getLogger(__name__)
+
+_SIDE = re.compile(r"\b(left|right)(most|wards?)?\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class PictureStore:
     """The stored pictures at some indices: uint8, height x width x 3."""
     digest: str
     """Of the pictures' bytes and boxes, in order. Their paths and times do not count."""
+    sided: np.ndarray
+    """Whether each one's captions speak of left or right, which a mirror would make untrue."""
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -107,8 +112,9 @@ def prepare(
 
     shapes, boxes = table["shape"], table["box"]
     digest = hashlib.sha256(table["content"][rows].tobytes()).hexdigest()
+    sided = np.array([any(map(_SIDE.search, records[row].captions)) for row in kept])
     stores = [
-        PictureStore(view, shapes[rows, n], boxes[rows, n], partial(pictures, n), digest)
+        PictureStore(view, shapes[rows, n], boxes[rows, n], partial(pictures, n), digest, sided)
         for n, view in enumerate(views)
     ]
     return replace(split, records=[records[position] for position in kept]), stores
