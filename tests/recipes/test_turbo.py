@@ -61,7 +61,7 @@ def test_a_generator_that_ignores_its_noise_pays_the_whole_diversity_loss_howeve
     with run.batches() as batches:
         [batch] = next(batches)
     losses = run.step([batch | {name: 0 * batch[name] for name in ("z", "eps")}])
-    assert float(losses["G/diversity"]) == pytest.approx(run.ctx.cfg.BACKBONE.STAGES, 1e-3)
+    assert float(losses["G_sameness"]) == pytest.approx(2 * run.ctx.cfg.BACKBONE.STAGES, 1e-3)
 
 
 @pytest.mark.parametrize("size", [16, 64])

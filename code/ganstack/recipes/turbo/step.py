@@ -132,7 +132,10 @@ class TurboStep(Trainer, ABC):
         sums = self._summed(terms)
         if self.coder is not None:
             sums["thumbnail"] = F.l1_loss(thumbnails(whole.fake), thumbnails(whole.real))
-        return {"G_loss": sums["fooling"] + self._weighted(sums), **under("G", sums)}
+        losses = {"G_loss": sums["fooling"] + self._weighted(sums)}
+        if "diversity" in sums:  # As the other recipes log it.
+            losses["G_sameness"] = self.cfg.TRAIN.COEFF.DIVERSITY * sums.pop("diversity")
+        return losses | under("G", sums)
 
     def look(self, images: Tensor, view: int = 0) -> list[Tensor]:
         maps = self.backbones.look(images, whole=view == 0)

@@ -68,17 +68,14 @@ class TurboTrainer(TurboStep):
         resolve_condition(ctx, self.start)
         dtype = frozen_type(cfg.TRAIN.PRECISION, ctx.device)
         self.backbones = Backbones(cfg, ctx.device, dtype)
-        if (
-            dtype == torch.bfloat16
-        ):  # Unlike the other recipes, all of turbo gains from it on a CPU.
+        if dtype == torch.bfloat16:  # On a CPU too, all of this recipe gains from it.
             ctx.precision = "bfloat16"
 
         captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
         [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
         cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
-        if (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES and not (
-            self.start or ctx.resumed
-        ):
+        few = (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES
+        if few and not (self.start or ctx.resumed):  # It would learn their codes by heart.
             log.info("With so few pictures, the generator learns without picture codes.")
             cfg.CODES.LEAST_PICTURES = 0
         self.inputs = normals(noise_shapes(cfg))
