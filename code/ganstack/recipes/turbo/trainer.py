@@ -83,6 +83,7 @@ class TurboTrainer(TurboStep):
         if cfg.GAN.B_CONDITION:
             self.sentences = Sentences(ctx, self.start.encoder if self.start else None)
             self.inputs["embedding"] = self.sentences
+            ctx.remember("shades", self._shades)
         pictures: dict[str, Field] = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         self.fields = self.inputs | pictures
 
@@ -188,10 +189,16 @@ class TurboTrainer(TurboStep):
         if self.coder is not None:
             assets["features"] = len(self.coder.content.mean)
         if assets["encoder"]:
-            captions = (text for record in self.ctx.split.records for text in record.captions)
-            counts = (word for text in captions for word in words(text))
-            assets["shades"] = self.ctx.remember("shades", lambda: rare_shades(Counter(counts)))
+            assets["shades"] = self.ctx.memory["shades"]
         return assets
+
+    def _shades(self) -> dict[str, str]:
+        captions = (text for record in self.ctx.split.records for text in record.captions)
+        counts = Counter(word for text in captions for word in words(text))
+        if self.start:  # What it has learnt holds, unless these captions teach it the word.
+            known = self.start.assets.get("shades", {})
+            return {shade: colour for shade, colour in known.items() if not counts[shade]}
+        return rare_shades(counts)
 
     def _try_second_derivative(self) -> None:
         images = torch.zeros(2, 3, self.backbones.side, self.backbones.side, device=self.ctx.device)
