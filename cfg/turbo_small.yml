@@ -26,5 +26,4 @@ TRAIN:
   MAX_EPOCH: 100000  # So that the minutes decide, however few the pictures.
   DISCRIMINATOR_LR: 1.5e-3
   LR_DECAY: 0.33
-  SPECTRAL_NORM: false
   SNAPSHOT_INTERVAL: 1000

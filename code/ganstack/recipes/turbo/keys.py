@@ -69,8 +69,8 @@ KEYS = (
     Key("BACKBONE.PRETRAINED", True, "False leaves it random, which only serves to try a setup."),
     Key("TRAIN.NET_G", "", "A model or run to fine-tune or grow, or to evaluate.", form="path"),
     Key("TRAIN.COEFF.CONTRASTIVE", 0.1, "Weight of matching each picture with its caption.", 0),
-    Key("TRAIN.COEFF.FEATURES", 8.0, "With codes, weight of matching the photo's features.", 0),
-    Key("TRAIN.COEFF.THUMBNAIL", 30.0, "With codes, weight of matching its colours at 16 px.", 0),
+    Key("TRAIN.COEFF.FEATURES", 4.0, "With codes, weight of matching the photo's features.", 0),
+    Key("TRAIN.COEFF.THUMBNAIL", 15.0, "With codes, weight of matching its colours at 16 px.", 0),
     Key("TRAIN.REFINE_AFTER", 0.3, "The share of the run after which each refiner joins.", 0, 0.3),
     Key(
         "TRAIN.LR_DECAY",
