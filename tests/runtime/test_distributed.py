@@ -121,7 +121,8 @@ def test_the_command_starts_its_own_processes_and_so_does_torchrun(tmp_path, mon
     own.mkdir(), launched.mkdir()
     ganstack.train(flags_for(own)[1], output_dir=own / "run", gpu="-1,-1")
     assert last_checkpoint(own / "run")["tallies"]["train"]["pictures"] == 3 * 2 * 4
-    assert "GLOO_SOCKET_IFNAME" not in os.environ
+    assert not {"GLOO_SOCKET_IFNAME", "GANSTACK_MEETING", "RANK"} & os.environ.keys()
+    assert os.environ["WORLD_SIZE"] == "1"
 
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
