@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import ganstack
 from ganstack import GanstackError
@@ -45,6 +45,13 @@ def test_a_version_1_model_of_each_recipe_draws_what_it_did(recipe):
 def test_a_version_1_model_captions_as_it_did(recipe, caption):
     picture = load_file(RUN.with_name(f"{recipe}_v1_outputs.safetensors"))["picture"]
     assert load_trained(RUN.with_name(f"{recipe}_v1.safetensors")).caption(picture, 3) == [caption]
+
+
+@pytest.mark.parametrize("header", ["[]", '{"version": "1"}'])
+def test_a_model_with_a_garbled_header_is_named(header, tmp_path):
+    save_file({}, path := tmp_path / "garbled.safetensors", {"ganstack": header})
+    with pytest.raises(GanstackError, match="not a whole ganstack model"):
+        ganstack.load(path)
 
 
 @pytest.mark.parametrize("version", range(1, checkpoint.VERSION + 1))

@@ -1,18 +1,17 @@
 """The latent format: all that one generator needs to draw one picture again."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
-import torch
 from torch import nn
 
 from ganstack.data.loader import Batch
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
+from ganstack.metrics.networks.network import weights_hash
 from ganstack.storage.weights import require_version
 
 VERSION = 1
@@ -22,10 +21,7 @@ _HEADER = "ganstack.latent"
 
 def fingerprint(network: nn.Module) -> str:
     """The same for the same weights, in a run folder or exported."""
-    digest = hashlib.sha256()
-    for _, tensor in sorted(network.state_dict().items()):
-        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:16]
+    return weights_hash(network)[:16]
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class ModelFile:
                 names = file.keys()
                 state = {name: _widened(file.get_tensor(name)) for name in names}
             config, assets = header["config"], header["assets"]
-        except (KeyError, ValueError, OSError, safetensors.SafetensorError):
+        except (KeyError, TypeError, ValueError, OSError, safetensors.SafetensorError):
             raise GanstackError(
                 f"{path}: this is not a whole ganstack model. "
                 "Give a run folder, or a file that `ganstack export` wrote."

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -25,11 +24,19 @@ log = logging.getLogger(__name__)
 _LOCK = ".lock"
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-    outer: Path | None = None
-    """The run whose prerequisite this is, which is the one to resume."""
+    """`outer` is the run whose prerequisite this is, which is the one to resume."""
+
+    def __init__(self, path: Path, outer: Path | None = None) -> None:
+        self.path, self.outer = path, outer
+        self.config = path / "config.yml"
+        self.metrics = path / "metrics.jsonl"
+        self.report = path / "report.html"
+        self.scores = path / "scores.jsonl"
+        self.weights = path / "Model"
+        self.best_model = self.weights / "best.safetensors"
+        self.images = path / "Image"
+        self.log = path / "Log"
 
     @classmethod
     @contextmanager
@@ -64,38 +71,6 @@ class RunFolder:
                 "Give the folder that a run made, such as one under output/."
             )
         return cls(path)
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.yml"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.jsonl"
-
-    @property
-    def report(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def scores(self) -> Path:
-        return self.path / "scores.jsonl"
-
-    @property
-    def best_model(self) -> Path:
-        return self.weights / "best.safetensors"
-
-    @property
-    def weights(self) -> Path:
-        return self.path / "Model"
-
-    @property
-    def images(self) -> Path:
-        return self.path / "Image"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "Log"
 
     @property
     def resume_flag(self) -> str:

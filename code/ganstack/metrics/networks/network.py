@@ -87,5 +87,5 @@ def label_of(name: str, size: int | None = None) -> str:
 def weights_hash(model: nn.Module) -> str:
     digest = hashlib.sha256()
     for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.detach().cpu().contiguous().numpy().data)
+        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()
