@@ -13,12 +13,14 @@ _MOST_ENTRIES = 2**24
 
 def precision(samples: Tensor, real: Tensor) -> float:
     """The share of samples that lie as near a real picture as its third neighbour does."""
-    return _share_inside(samples, real)
+    radii = _radii(real, NEIGHBOURS)
+    inside = sum(int((block <= radii).any(1).sum()) for block in _squares(samples, real))
+    return inside / len(samples)
 
 
 def recall(samples: Tensor, real: Tensor) -> float:
     """The share of real pictures that lie as near a sample as its third neighbour does."""
-    return _share_inside(real, samples)
+    return precision(real, samples)
 
 
 def coverage(samples: Tensor, real: Tensor) -> float:
@@ -34,12 +36,6 @@ def expected_coverage(samples: int, real: int) -> float:
     """That of so many samples from the real distribution itself."""
     nearest = range(1, min(COVERAGE_NEIGHBOURS + 1, real))
     return 1 - math.prod((real - n) / (samples + real - n) for n in nearest)
-
-
-def _share_inside(points: Tensor, centres: Tensor) -> float:
-    radii = _radii(centres, NEIGHBOURS)
-    inside = sum(int((block <= radii).any(1).sum()) for block in _squares(points, centres))
-    return inside / len(points)
 
 
 def _radii(centres: Tensor, neighbours: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Scores of samples against one set of real pictures, with the protocol that gave them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -44,7 +44,7 @@ class Scorer:
         self, real: PictureSet, features: Network | None, matcher: Network | None, seed: int
     ) -> None:
         self.real, self._features, self._matcher, self._seed = real, features, matcher, seed
-        self._real_features: dict[Network, Tensor] = {}
+        self._real = cache(partial(cached_features, real))
         self._texts: dict[str, Tensor] = {}
 
     def obstacles(self, samples: PictureSet, repeats: PictureSet | None) -> dict[str, str]:
@@ -139,11 +139,6 @@ class Scorer:
             if "similarity" in metrics:
                 figures[f"similarity{suffix}"] = similarity(vectors, captions, texts)
         return figures
-
-    def _real(self, network: Network) -> Tensor:
-        if network not in self._real_features:
-            self._real_features[network] = cached_features(self.real, network)
-        return self._real_features[network]
 
     @cached_property
     def _real_captions(self) -> list[Caption]:

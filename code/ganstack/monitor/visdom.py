@@ -12,6 +12,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -134,16 +135,13 @@ class Visdom(Sink):
     def _post(self, route: str, message: Message) -> bytes:
         url = urlsplit(self._address)
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        connection = kind(url.netloc, timeout=_SECONDS_FOR_AN_ANSWER)
-        try:
+        with closing(kind(url.netloc, timeout=_SECONDS_FOR_AN_ANSWER)) as connection:
             body = json.dumps({"eid": self._environment, **message})
             connection.request("POST", f"{url.path}/{route}", body)
             response = connection.getresponse()
             if response.status != http.client.OK:
                 raise http.client.HTTPException(response.status)
             return response.read()
-        finally:
-            connection.close()
 
 
 def _image(picture: Image, step: int) -> Message:

@@ -151,26 +151,20 @@ class JointSame(Coded):
         )
 
 
-class RGB(nn.Module):
+class RGB(nn.Sequential):
     """A map to a picture in [-1, 1]."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.img = nn.Sequential(Conv3(inputs, 3), nn.Tanh())
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.img(x)
 
-
-class Mask(nn.Module):
+class Mask(nn.Sequential):
     """A map to one channel in [0, 1]."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.img = nn.Sequential(Conv3(inputs, 1), nn.Sigmoid())
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.img(x)
 
 
 class Down(Block, nn.Sequential):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,7 +18,7 @@ class Compiler:
 
     def __init__(self) -> None:
         self.on = False
-        self._compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
+        self._compiled = cache(self._compile)
 
     def start(self, device: torch.device) -> None:
         torch.compiler.reset()
@@ -30,11 +31,7 @@ class Compiler:
         self.on = True
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if not self.on:
-            return function
-        if function not in self._compiled:
-            self._compiled[function] = self._compile(function)
-        return self._compiled[function]
+        return self._compiled(function) if self.on else function
 
     def _compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         from torch._functorch import config
