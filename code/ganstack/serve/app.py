@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 from ganstack.api.pipeline import Pipeline
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
-from ganstack.serve.requests import MAX_CHARACTERS, MAX_COUNT, BadField, read_request, respond
+from ganstack.serve.requests import MAX_CHARACTERS, MAX_COUNT, BadRequest, read_request, respond
 
 MAX_BODY_BYTES = 64 * 1024
 
@@ -69,20 +69,20 @@ def make_app(
         }
 
     @app.post("/api/v1/generate")
-    def generate() -> dict[str, Any] | Refusal:
+    def generate() -> dict[str, Any]:
         # No other site's page can send this type without a permission that is never given.
         if not request.is_json:
             abort(415, "Send JSON, with the header Content-Type: application/json.")
         try:
             asked = read_request(request.get_json(silent=True), sampler, menu)
-        except BadField as error:
-            return {"error": str(error), "field": error.field}, 400
-        except GanstackError as error:
-            return {"error": str(error)}, 400
         except RecursionError:
-            return {"error": "The JSON is nested too deeply. Send one flat object."}, 400
+            raise BadRequest("The JSON is nested too deeply. Send one flat object.") from None
         with drawing:  # A pretrained encoder's tokeniser serves one thread at a time.
             return respond(asked, pipeline)
+
+    @app.errorhandler(BadRequest)
+    def misread(error: BadRequest) -> Refusal:
+        return error.answer, 400
 
     @app.errorhandler(GanstackError)
     def failed(error: GanstackError) -> Refusal:

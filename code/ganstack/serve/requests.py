@@ -2,19 +2,19 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL.Image import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ganstack.api.pipeline import Pipeline, Series, Shot
+from ganstack.api.pipeline import Pipeline, Shot
 from ganstack.api.prompts import (
     MAX_PICTURES,
     MAX_SEED,
     MAX_TRUNCATION,
+    Codes,
     checked_codes,
     make_prompts,
     number,
@@ -27,7 +27,6 @@ from ganstack.inference.sampler import Prompt, Sampler
 MAX_COUNT = 16
 MAX_CHARACTERS = 1000
 
-_WHOLE_NUMBERS = {"n": (1, MAX_COUNT), "index": (0, MAX_PICTURES - 1), "seed": (0, MAX_SEED)}
 _DEFAULTS: dict[str, Any] = {
     "prompt": None,
     "n": 1,
@@ -49,46 +48,46 @@ class DrawRequest:
     explain: bool
 
 
-class BadField(GanstackError):
-    """Says which field is at fault, so that the page can show the message beside it."""
+class BadRequest(Exception):
+    """It names the `field` at fault, if one is, so that the page can show the message beside it."""
 
-    def __init__(self, message: str, field: str) -> None:
-        super().__init__(message)
-        self.field = field
+    def __init__(self, message: str, field: str = "") -> None:
+        self.answer = {"error": message} | ({"field": field} if field else {})
 
 
 def read_request(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> DrawRequest:
     """Check a JSON body. For a model that takes embeddings, a prompt is a position in `menu`."""
     if not isinstance(body, dict):
-        raise GanstackError('Send a JSON object, such as {"prompt": "a red bird", "n": 4}.')
+        raise BadRequest('Send a JSON object, such as {"prompt": "a red bird", "n": 4}.')
     for name in body.keys() - _DEFAULTS.keys():
         hint = suggestion(name[:40], _DEFAULTS) or f" The fields are {', '.join(_DEFAULTS)}."
-        raise GanstackError(f"There is no field {name[:40]!r}.{hint}")
+        raise BadRequest(f"There is no field {name[:40]!r}.{hint}")
     fields = _DEFAULTS | {name: value for name, value in body.items() if value is not None}
-    with _field("codes"):
-        if not isinstance(fields["codes"], dict):
-            raise GanstackError('codes takes an object, such as {"parent": 3}.')
-        fields["codes"] = checked_codes(sampler, fields["codes"])
-    if not isinstance(fields["explain"], bool):
-        raise BadField("explain takes true or false.", "explain")
-    numbers = {}
-    for name, bounds in _WHOLE_NUMBERS.items():
-        with _field(name):
-            numbers[name] = whole_number(name, fields[name], *bounds)
-    with _field("truncation"):
-        truncation = number("truncation", fields["truncation"], MAX_TRUNCATION)
-    with _field("mix"):
-        if (mix := number("mix", fields["mix"], 1)) and fields["to_prompt"] is None:
-            raise GanstackError("mix is the share of to_prompt. Send that too, or leave mix out.")
-    with _field("prompt"):
-        prompt = _prompt("prompt", fields, sampler, menu)
-    with _field("to_prompt"):
-        other = None if fields["to_prompt"] is None else _prompt("to_prompt", fields, sampler, menu)
 
-    series, first = Series(numbers["n"], numbers["seed"], truncation), numbers["index"]
-    if other is not None and mix == 1:
+    def read(name: str, check: Callable[..., Any], *limits: object) -> Any:
+        try:
+            return check(name, fields[name], *limits)
+        except GanstackError as error:
+            raise BadRequest(str(error), name) from None
+
+    if not isinstance(fields["codes"], dict):
+        raise BadRequest('codes takes an object, such as {"parent": 3}.', "codes")
+    if not isinstance(fields["explain"], bool):
+        raise BadRequest("explain takes true or false.", "explain")
+    codes = read("codes", lambda _, given: checked_codes(sampler, given))
+    n = read("n", whole_number, 1, MAX_COUNT)
+    first = read("index", whole_number, 0, MAX_PICTURES - 1)
+    seed = read("seed", whole_number, 0, MAX_SEED)
+    truncation = read("truncation", number, MAX_TRUNCATION)
+    if (mix := read("mix", number, 1)) and fields["to_prompt"] is None:
+        raise BadRequest("mix is the share of to_prompt. Send that too, or leave mix out.", "mix")
+    prompt = read("prompt", _prompt, codes, sampler, menu)
+    other = (
+        None if fields["to_prompt"] is None else read("to_prompt", _prompt, codes, sampler, menu)
+    )
+    if mix == 1:
         prompt, other, mix = other, prompt, 0
-    shots = [replace(shot, index=first + shot.index) for shot in series.shots(prompt)]
+    shots = [Shot(prompt, seed, first + offset, truncation) for offset in range(n)]
     return DrawRequest(shots, other, mix, fields["explain"])
 
 
@@ -100,26 +99,19 @@ def respond(asked: DrawRequest, pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
-@contextmanager
-def _field(name: str) -> Iterator[None]:
-    try:
-        yield
-    except GanstackError as error:
-        raise BadField(str(error), name) from None
-
-
-def _prompt(name: str, fields: dict[str, Any], sampler: Sampler, menu: Sequence[Prompt]) -> Prompt:
-    value = fields[name]
+def _prompt(
+    name: str, value: object, codes: Codes, sampler: Sampler, menu: Sequence[Prompt]
+) -> Prompt:
     if menu:
         row = menu[whole_number(f"{name}, a row of the embeddings,", value, 0, len(menu) - 1)]
-        return make_prompts(sampler, row.embedding, fields["codes"], [row.text])[0]
+        return make_prompts(sampler, row.embedding, codes, [row.text])[0]
     if value is not None and not isinstance(value, str):
         raise GanstackError(f"{name} takes one sentence, as a string.")
     if value and len(value) > MAX_CHARACTERS:
         raise GanstackError(
             f"{name} has {len(value):,} characters, over the limit of {MAX_CHARACTERS:,}."
         )
-    return make_prompts(sampler, value or None, fields["codes"])[0]
+    return make_prompts(sampler, value or None, codes)[0]
 
 
 def _picture(shot: Shot, asked: DrawRequest, pipeline: Pipeline) -> dict[str, Any]:
