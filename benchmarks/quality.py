@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.subjects import SEED, Subject
 from benchmarks.table import TEST, TRAINING, Rows, table
 from benchmarks.yardstick import FIGURES, OF_TEST_PHOTOS, Method, Yardstick
-from ganstack.api.model import require_sampler
+from ganstack.api.pipeline import require
 from ganstack.config import assignments, entries_of
 from ganstack.data.loader import stream
 from ganstack.errors import GanstackError
@@ -89,7 +89,7 @@ class Candidate:
 
     def __init__(self, path: Path, changes: Mapping[str, str]) -> None:
         file = weights_file(find_model(path))
-        self.sampler = require_sampler(load_trained(file), path)
+        self.sampler = require(load_trained(file), Sampler, path)
         if changes:
             self.sampler = _reconfigured(self.sampler, changes, file)
         self.facts = {

@@ -12,7 +12,7 @@ import yaml
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ganstack.cli import main
+from ganstack.cli import main, parser
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
 from ganstack.metrics import scorer
@@ -159,6 +159,12 @@ def test_running_out_of_memory_names_what_to_lower(monkeypatch, capsys, error):
     birds = "builtin:birds:20"
     assert main(["score", birds, "--real", birds, "--features", "pixels"]) == 1
     assert "Lower --samples" in capsys.readouterr().err
+
+
+def test_bench_keeps_the_flags_that_stand_before_it():
+    flags = ["--cfg", "small", "--gpu", "-1", "--data_dir", "mine", "--set", "SEED=1"]
+    before, after = (parser().parse_args(line) for line in ([*flags, "bench"], ["bench", *flags]))
+    assert before == after and before.cfg == "small"
 
 
 def test_help_imports_nothing_slow():

@@ -15,6 +15,8 @@ _GAP = 4
 _CAPTION_WIDTH = 230
 _LINE_HEIGHT = 15
 _SMALLEST_TILE = 64
+_LABEL_HEIGHT = 22
+_LABELLED_TILE = 128
 
 
 def to_levels(images: Tensor) -> Tensor:
@@ -52,8 +54,7 @@ def sheet(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:
         for offset, line in enumerate(lines):
             pen.text((_GAP, first + offset * _LINE_HEIGHT), line, "black", font(12))
         for column, picture in enumerate(row):
-            enlarged = picture.resize((tile, tile), Image.Resampling.NEAREST)
-            page.paste(enlarged, (left + column * (tile + _GAP), top))
+            page.paste(_enlarged(picture, tile), (left + column * (tile + _GAP), top))
     return page
 
 
@@ -61,10 +62,23 @@ def in_columns(rows: Sequence[tuple[str, Sequence[Image.Image]]], columns: int) 
     """A long sheet, cut into parts that stand side by side."""
     each = -(-len(rows) // columns)
     parts = [sheet(rows[first : first + each]) for first in range(0, len(rows), each)]
-    page = Image.new("RGB", (parts[0].width * len(parts), parts[0].height), "white")
-    for number, part in enumerate(parts):
-        page.paste(part, (number * parts[0].width, 0))
-    return page
+    return _tiled(parts, len(parts))
+
+
+def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
+    """In one row and at the size of the largest, without smoothing."""
+    side = max(picture.height for picture in pictures)
+    return _tiled([_enlarged(picture, side) for picture in pictures], len(pictures))
+
+
+def labelled(views: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:
+    """A grid with each view above its label."""
+    side = max(_LABELLED_TILE, *(view.height for _, view in views))
+    cells = [Image.new("RGB", (side, side + _LABEL_HEIGHT), "white") for _ in views]
+    for cell, (label, view) in zip(cells, views, strict=True):
+        cell.paste(_enlarged(view, side))
+        ImageDraw.Draw(cell).text((2, side + 3), label, "black", font(12))
+    return _tiled(cells, min(len(cells), columns), _GAP)
 
 
 def save_gif(frames: Sequence[Image.Image], milliseconds: list[int], path: Path) -> None:
@@ -93,6 +107,20 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
         except OSError:
             continue
     return ImageFont.load_default(size)
+
+
+def _tiled(cells: Sequence[Image.Image], columns: int, gap: int = 0) -> Image.Image:
+    """Each has the room of the first. The `gap` lies between columns and at the top."""
+    width, height, rows = cells[0].width + gap, cells[0].height, -(-len(cells) // columns)
+    page = Image.new("RGB", (gap + columns * width, gap + rows * height), "white")
+    for number, cell in enumerate(cells):
+        row, column = divmod(number, columns)
+        page.paste(cell, (gap + column * width, gap + row * height))
+    return page
+
+
+def _enlarged(picture: Image.Image, side: int) -> Image.Image:
+    return picture.resize((side, side), Image.Resampling.NEAREST)
 
 
 def _wrap(text: str, width: int, most_lines: int) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ganstack
-from ganstack.api.model import load_pipeline
+from ganstack.api.model import ModelSource
 from ganstack.api.pipeline import Shot
 from ganstack.inference.sampler import Prompt
 from ganstack.sheets import sheet
@@ -29,7 +29,7 @@ def test_codes_are_fixed_recorded_and_checked(command, run_of, tmp_path):
 def test_a_model_with_codes_draws_its_own_sheet_by_default(command, run_of, tmp_path):
     run = run_of("finegan")
     command("generate", run, "--seed", 2, "--out", tmp_path)
-    overview = load_pipeline(run, None, -1, None).overview(Prompt(), 2)
+    overview = ModelSource(run, gpu=-1).pipeline().overview(Prompt(), 2)
     assert pixels(opened(tmp_path, "*sheet.png")) == pixels([sheet(overview)])
 
 
@@ -40,7 +40,7 @@ def test_details_hold_a_tile_for_each_word(command, run_of, tmp_path):
 
 
 def test_sentences_of_unequal_length_mix_smoothly(run_of):
-    pipeline = load_pipeline(run_of("attngan"), None, -1, None)
+    pipeline = ModelSource(run_of("attngan"), gpu=-1).pipeline()
     texts = ("a red bird", "a small bird with a blue body and red wings")
     start, end = (pipeline.inputs(Shot(Prompt(text), 0, 0, 1)) for text in texts)
     path = [

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.api.model import load_pipeline
+from ganstack.api.model import ModelSource
 from ganstack.api.pipeline import Shot
 from ganstack.inference.sampler import Prompt
 from ganstack.recipes.loading import load_trained
@@ -58,7 +58,7 @@ def test_folded_norms_draw_what_the_plain_network_draws(run, model):
     inputs = {name: torch.from_numpy(array) for name, array in model.inputs(RED, n=4).items()}
     plain = (load_trained(run)(inputs).permute(0, 2, 3, 1).numpy() + 1) * 127.5
     assert np.abs(levels(model.generate(RED, n=4)) - np.floor(plain)).max() <= 1
-    parts = load_pipeline(run, None, -1, None).sampler.modules()
+    parts = ModelSource(run, gpu=-1).pipeline().sampler.modules()
     assert not any(isinstance(part, torch.nn.BatchNorm2d) for part in parts)
 
 
@@ -70,7 +70,7 @@ def test_truncation_scales_the_noise_and_nothing_else(model):
 
 
 def test_noise_between_two_seeds_keeps_its_spread(run):
-    pipeline = load_pipeline(run, None, -1, None)
+    pipeline = ModelSource(run, gpu=-1).pipeline()
     start, end = (
         {"z": torch.randn(1, 20_000, generator=torch.Generator().manual_seed(seed))}
         | {"eps": torch.ones(1, 3)}

@@ -11,7 +11,7 @@ from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
-from ganstack.api.model import load_pipeline
+from ganstack.api.model import ModelSource
 from ganstack.api.pipeline import Shot
 from ganstack.data.loader import stream
 from ganstack.inference.path_length import measure_paths
@@ -27,7 +27,7 @@ RED, BLUE = "a red bird", "a blue bird"
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return load_pipeline(MODEL, None, -1, None)
+    return ModelSource(MODEL, gpu=-1).pipeline()
 
 
 @pytest.fixture(scope="module")

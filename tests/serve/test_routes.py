@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import ganstack
-from ganstack.api.model import load_pipeline
+from ganstack.api.model import ModelSource
 from ganstack.serve.app import make_app
 from tests.support.models import EMBEDDING_SIZE, pixels, with_weights
 from tests.support.serving import DIRECT, serving
@@ -22,7 +22,7 @@ ROUTE = "/api/v1/generate"
 
 @pytest.fixture(scope="module")
 def client(run):
-    return make_app(load_pipeline(run, None, -1, None), "birds", hosts=["Studio"]).test_client()
+    return make_app(ModelSource(run, gpu=-1).pipeline(), "birds", hosts=["Studio"]).test_client()
 
 
 def decoded(entries):

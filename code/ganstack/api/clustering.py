@@ -3,29 +3,30 @@
 import csv
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 
-from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
-from ganstack.api.model import read_model
+from ganstack.api.configs import StrPath
+from ganstack.api.model import ModelSource
+from ganstack.api.pipeline import require
 from ganstack.api.prompts import MAX_SEED, whole_number
 from ganstack.config import entries_of
 from ganstack.data.images.store import PictureOptions, prepare
 from ganstack.data.images.views import View
 from ganstack.data.loader import stream
-from ganstack.data.record import Dataset, Record, Split
+from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.inference.capabilities import Classifier
 from ganstack.metrics.agreement import matched_accuracy, normalised_mutual_information
-from ganstack.recipes import configure, recipes_that_can
-from ganstack.runtime.devices import choose_device
+from ganstack.recipes import configure
 from ganstack.training.context import picture_options
 
 log = logging.getLogger(__name__)
@@ -35,78 +36,32 @@ MAX_CLUSTERS = 10_000
 _RESTARTS = 10
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """Of the clusters with the labels, over the pictures that have one."""
-
-    pictures: int
-    classes: int
-    nmi: float
-    accuracy: float
-
-
-@dataclass(frozen=True)
-class Clustering:
-    folder: Path
-    """The table names pictures from here, so that it says nothing of this machine."""
-    records: Sequence[Record]
-    class_names: Mapping[int, str]
-    clusters: np.ndarray
-    codes: Mapping[str, np.ndarray]
-
-    def agreement(self) -> Agreement | None:
-        """None unless the pictures are of two classes or more."""
-        rows = [row for row, record in enumerate(self.records) if record.label is not None]
-        labels = np.array([self.records[row].label for row in rows])
-        if (classes := len(np.unique(labels))) < 2:
-            return None
-        pair = self.clusters[rows], labels
-        return Agreement(
-            len(rows), classes, normalised_mutual_information(*pair), matched_accuracy(*pair)
-        )
-
-    def write(self, file: Path) -> None:
-        # Excel takes a file for UTF-8 only if it has a byte order mark.
-        with file.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as text:
-            table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-            table.writerow(["picture", "cluster", *self.codes, "class"])
-            numbers = np.column_stack([self.clusters, *self.codes.values()]).tolist()
-            for record, row in zip(self.records, numbers, strict=True):
-                label = record.label
-                kind = "" if label is None else self.class_names.get(label, str(label))
-                name = re.sub(rf"^{re.escape(str(self.folder))}[/\\]", "", record.picture.name)
-                table.writerow([_as_text(name), *row, _as_text(kind)])
-
-
 def cluster(
-    model: StrPath,
+    model: ModelSource,
     pictures: StrPath,
     out: Path,
-    *,
     steps: int,
-    clusters: int | None = None,
-    split: str | None = None,
-    seed: int = 0,
-    cfg: ConfigSource | None = None,
-    gpu: int | str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-) -> Clustering:
-    """Do what `ganstack cluster` does. DATA keys among `overrides` apply to `pictures`."""
+    clusters: int | None,
+    split: str | None,
+    seed: int,
+) -> str:
+    """Write the table, and return a summary. DATA keys among the overrides apply to `pictures`."""
     whole_number("--steps", steps, 0, MAX_STEPS)
     whole_number("The seed", seed, 0, MAX_SEED)
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise GanstackError(f"{out}: the table is a CSV file. Give --out a name ending in .csv.")
-    for_data = {k: v for k, v in (overrides or {}).items() if k.upper().startswith("DATA.")}
-    for_model = {k: v for k, v in (overrides or {}).items() if k not in for_data}
-    sampler = _classifier(model, cfg, for_model)
+    changes = model.overrides or {}
+    for_data = {key: value for key, value in changes.items() if key.upper().startswith("DATA.")}
+    for_model = {key: value for key, value in changes.items() if key not in for_data}
+    sampler = require(replace(model, overrides=for_model).read(), Classifier, model.path)
     if not steps and not sampler.has_classifiers:
         raise GanstackError(
-            f"{model} comes without its classifiers, so --steps 0 leaves nothing to cluster with. "
+            f"{model.path} has no classifiers, so --steps 0 leaves nothing to cluster with. "
             "Leave --steps out, or put netD1.pth and netD2.pth beside the generator's .pth file."
         )
     count = sampler.class_count if clusters is None else clusters
     whole_number("--clusters", count, 2, MAX_CLUSTERS)
-    device = choose_device(gpu_ids(gpu), insist=True)
+    device = model.device()
 
     options = _picture_options(sampler, for_data)
     data = open_dataset(Path(pictures).expanduser(), skip_unread=options.skip_bad)
@@ -123,31 +78,44 @@ def cluster(
         partial.touch()  # If the folder cannot be written, say so before the long work.
         reading = sampler.to(device).classify(store, steps, seed)
         groups = k_means(reading.features, count, seed)
-        folder = data.location if data.location.is_dir() else data.location.parent
-        result = Clustering(folder, chosen.records, data.class_names, groups, reading.codes)
-        result.write(partial)
-    return result
+        _write_table(partial, data, chosen, {"cluster": groups, **reading.codes})
+    summary = f"Put {len(chosen):,} pictures into {len(set(groups))} clusters: {out}"
+    return summary + _agreement(chosen, groups)
 
 
 def k_means(features: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Each row's cluster, of at most `count`. They are numbered from the largest down."""
-    from scipy.cluster.vq import kmeans, vq
-
     centres, _ = kmeans(features, count, _RESTARTS, seed=stream(seed, "k-means"))
     nearest, _ = vq(features, centres)
     return np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
 
 
-def _classifier(
-    path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any]
-) -> Classifier:
-    trained = read_model(path, cfg, overrides)
-    if not isinstance(trained, Classifier):
-        raise GanstackError(
-            f"{path} is a {trained.cfg.RECIPE} model, which cannot learn the codes that "
-            f"clustering needs. {recipes_that_can(Classifier)}"
-        )
-    return trained
+def _write_table(file: Path, data: Dataset, split: Split, codes: Mapping[str, np.ndarray]) -> None:
+    # Pictures are named from here, so that the table says nothing of this machine.
+    folder = data.location if data.location.is_dir() else data.location.parent
+    # Excel takes a file for UTF-8 only if it has a byte order mark.
+    with file.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as text:
+        table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        table.writerow(["picture", *codes, "class"])
+        numbers = np.column_stack([*codes.values()]).tolist()
+        for record, row in zip(split.records, numbers, strict=True):
+            label = record.label
+            kind = "" if label is None else data.class_names.get(label, str(label))
+            name = re.sub(rf"^{re.escape(str(folder))}[/\\]", "", record.picture.name)
+            table.writerow([_as_text(name), *row, _as_text(kind)])
+
+
+def _agreement(split: Split, clusters: np.ndarray) -> str:
+    """A further line, if the pictures that have a label are of two classes or more."""
+    rows = [row for row, record in enumerate(split.records) if record.label is not None]
+    labels = np.array([split.records[row].label for row in rows])
+    if (classes := len(np.unique(labels))) < 2:
+        return ""
+    pair = clusters[rows], labels
+    return (
+        f"\nAgainst the {classes:,} classes of {len(rows):,} labelled pictures: "
+        f"NMI {normalised_mutual_information(*pair):.3f}, accuracy {matched_accuracy(*pair):.1%}"
+    )
 
 
 def _choose(data: Dataset, name: str | None) -> Split:

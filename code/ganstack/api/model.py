@@ -1,7 +1,8 @@
 """Loading a trained model, and drawing with it from Python."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,12 +10,10 @@ import numpy as np
 import torch
 from PIL.Image import Image
 
-from ganstack.api.captioning import captions
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.api.pipeline import Pipeline, Series, Shot
+from ganstack.api.pipeline import Pipeline, Series, Shot, require
 from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
 from ganstack.config import entries_of
-from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Sampler, Trained
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
@@ -96,7 +95,7 @@ class Model:
         Raises:
             GanstackError: For bad input, or a model that cannot caption.
         """
-        return [text for _, text in captions(self._pipeline, pictures, words)]
+        return [text for _, text in self._pipeline.captions(pictures, words)]
 
     def __repr__(self) -> str:
         sampler = self._pipeline.sampler
@@ -129,40 +128,32 @@ def load(
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
-    return Model(load_pipeline(path, cfg, gpu, overrides))
+    return Model(ModelSource(path, cfg, gpu, overrides).pipeline())
 
 
-def load_pipeline(
-    path: StrPath,
-    cfg: ConfigSource | None,
-    gpu: int | str | None,
-    overrides: Mapping[str, Any] | None,
-) -> Pipeline:
-    return pipeline_for(read_model(path, cfg, overrides), path, gpu)
+@dataclass(frozen=True)
+class ModelSource:
+    """The arguments of `load`, by which every command is given its model."""
 
+    path: StrPath
+    cfg: ConfigSource | None = None
+    gpu: int | str | None = None
+    overrides: Mapping[str, Any] | None = None
 
-def pipeline_for(trained: Trained, path: StrPath, gpu: int | str | None) -> Pipeline:
-    return Pipeline(require_sampler(trained, path), choose_device(gpu_ids(gpu), insist=True))
+    def read(self) -> Trained:
+        location = find_model(Path(self.path).expanduser())
+        if self.cfg is None and not self.overrides:
+            return load_trained(location)
+        if location.is_dir() or location.suffix.lower() == ".safetensors":
+            trained = load_trained(location)
+            log.warning("%s holds its own settings, so --cfg and --set are ignored.", location)
+            return trained
+        entries = {} if self.cfg is None else read_source(self.cfg)
+        changes = entries_of(self.overrides or {}, "--set")
+        return load_trained(location, configure(entries | changes))
 
+    def device(self) -> torch.device:
+        return choose_device(gpu_ids(self.gpu), insist=True)
 
-def read_model(
-    path: StrPath, cfg: ConfigSource | None, overrides: Mapping[str, Any] | None
-) -> Trained:
-    location = find_model(Path(path).expanduser())
-    if cfg is None and not overrides:
-        return load_trained(location)
-    if location.is_dir() or location.suffix.lower() == ".safetensors":
-        trained = load_trained(location)
-        log.warning("%s holds its own settings, so --cfg and --set are ignored.", location)
-        return trained
-    entries = {} if cfg is None else read_source(cfg)
-    return load_trained(location, configure(entries | entries_of(overrides or {}, "--set")))
-
-
-def require_sampler(trained: Trained, path: StrPath) -> Sampler:
-    if not isinstance(trained, Sampler):
-        raise GanstackError(
-            f"{path}: a {trained.cfg.RECIPE} model has no generator, so it cannot draw. "
-            "Train a generator with it, and give that run."
-        )
-    return trained
+    def pipeline(self, capability: Callable[..., Sampler] = Sampler) -> Pipeline:
+        return Pipeline(require(self.read(), capability, self.path), self.device())

@@ -1,22 +1,47 @@
 """Drawing pictures one at a time, so that none depends on what else is asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar, cast
 
 import torch
 from PIL.Image import Image
-from torch import Tensor
 
+from ganstack.api.configs import StrPath
 from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
+from ganstack.api.targets import picture_files, read_framed
 from ganstack.data.loader import Batch, stream
-from ganstack.inference.capabilities import Captioner
-from ganstack.inference.sampler import Prompt, Rows, Sampler, require_finite
+from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import Captioner, Classifier, PictureEncoder, StyleSampler
+from ganstack.inference.sampler import Prompt, Rows, Sampler, Trained, require_finite
 from ganstack.nn.fold import fold_batch_norms
+from ganstack.recipes import recipes_that_can
 from ganstack.runtime.memory import short_of_memory
 from ganstack.runtime.numerics import exactly
 from ganstack.sheets import to_picture
+
+Able = TypeVar("Able", bound=Trained)
+
+MAX_WORDS = 1000
+
+_LACKS: dict[type, str] = {
+    Sampler: "has no generator to draw with",
+    StyleSampler: "has no styles to mix",
+    Captioner: "cannot caption pictures",
+    Classifier: "cannot learn the codes that clustering needs",
+    PictureEncoder: "cannot encode pictures",
+}
+
+
+def require(trained: Trained, capability: Callable[..., Able], place: StrPath = "") -> Able:
+    """`trained`, if it is of the class `capability`. mypy takes no abstract class as a `type`."""
+    if not isinstance(trained, kind := cast(type, capability)):
+        cause = f"A {trained.cfg.RECIPE} model {_LACKS[kind]}"
+        culprit = f", and {place} is one" if place else ""
+        raise GanstackError(f"{cause}{culprit}. {recipes_that_can(kind)}")
+    return cast(Able, trained)
 
 
 @dataclass(frozen=True)
@@ -58,9 +83,6 @@ class Series:
     def shots(self, prompt: Prompt) -> Iterator[Shot]:
         return (Shot(prompt, self.seed, index, self.truncation) for index in range(self.n))
 
-    def first(self, most: int) -> "Series":
-        return replace(self, n=min(self.n, most))
-
 
 class Pipeline:
     """Every batch holds one picture: kernels round differently for other batch sizes."""
@@ -96,10 +118,18 @@ class Pipeline:
         with self._drawing():
             return self.sampler.overview(prompt, seed)
 
-    def caption(self, image: Tensor, most_words: int | None) -> str:
-        assert isinstance(self.sampler, Captioner)
-        with self._drawing():
-            return self.sampler.caption(image[None].to(self._device), most_words)[0]
+    def captions(
+        self, pictures: StrPath | Iterable[StrPath], words: int | None
+    ) -> Iterator[tuple[Path, str]]:
+        """Every picture is checked before the first is captioned."""
+        captioner = require(self.sampler, Captioner)
+        if words is not None:
+            whole_number("The number of words", words, 1, MAX_WORDS)
+        for file in picture_files(pictures):
+            image = read_framed(file, captioner.view, captioner.cfg)
+            with self._drawing():
+                [text] = captioner.caption(image[None].to(self._device), words)
+            yield file, text
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:

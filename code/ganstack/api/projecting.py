@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,10 +13,9 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ganstack.api.configs import ConfigSource, StrPath, gpu_ids
-from ganstack.api.gallery import side_by_side
-from ganstack.api.model import read_model, require_sampler
-from ganstack.api.pipeline import Pipeline
+from ganstack.api.configs import ConfigSource, StrPath
+from ganstack.api.model import ModelSource
+from ganstack.api.pipeline import Pipeline, require
 from ganstack.api.prompts import MAX_SEED, number, whole_number
 from ganstack.api.targets import from_picture, picture_files, read_framed, read_mask
 from ganstack.data.loader import Batch, stream
@@ -24,14 +23,13 @@ from ganstack.errors import GanstackError
 from ganstack.files import require_folder, writing
 from ganstack.inference.capabilities import PictureEncoder
 from ganstack.inference.projection import DOMAIN_WEIGHT, Projector, Search, psnr, rows_of
+from ganstack.inference.sampler import Sampler
 from ganstack.losses.perceptual import Perceptual
 from ganstack.nn import backbone
 from ganstack.progress import counted
-from ganstack.recipes import recipes_that_can
 from ganstack.recipes.loading import load_trained
-from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory
-from ganstack.sheets import save_gif, save_png, to_picture
+from ganstack.sheets import save_gif, save_png, side_by_side, to_picture
 from ganstack.storage.latent_file import LatentFile, fingerprint
 from ganstack.storage.run_folder import RunFolder
 
@@ -55,11 +53,15 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Collage:
-    name: str
-    picture: Tensor
-    weights: Tensor
-    """How much each pixel counts."""
+class Options:
+    """How to search, as `project` explains it."""
+
+    steps: int | None
+    space: str | None
+    features: str | None
+    domain_weight: float | None
+    animate: bool
+    seed: int
 
 
 class ProjectionJob:
@@ -69,87 +71,53 @@ class ProjectionJob:
     """
 
     def __init__(
-        self,
-        model: StrPath,
-        out: StrPath,
-        encoder: StrPath | None = None,
-        cfg: ConfigSource | None = None,
-        gpu: int | str | None = None,
-        overrides: Mapping[str, Any] | None = None,
-        latent: Path | None = None,
+        self, model: ModelSource, out: StrPath, encoder: StrPath | None, latent: Path | None = None
     ) -> None:
-        self._folder = Path(out).expanduser()
+        self._folder, self._encoder = Path(out).expanduser(), None
         require_folder(self._folder)
-        self._encoder = None if encoder is None else _read_encoder(encoder)
+        if encoder is not None:
+            trained = ModelSource(encoder).read()
+            self._encoder = require(trained, PictureEncoder, f"--encoder {encoder}")
         wanted = fingerprint(self._encoder.sampler) if self._encoder else None
-        snapshot = _snapshot_of(model, LatentFile.read(latent).generator if latent else wanted)
-        trained = read_model(snapshot or model, cfg, overrides)
+        snapshot = _snapshot_of(model.path, LatentFile.read(latent).generator if latent else wanted)
+        trained, name = replace(model, path=snapshot or model.path).read(), model.path
         if isinstance(trained, PictureEncoder):
-            raise GanstackError(f"{model} is an encoder. Name its generator, and it as --encoder.")
-        sampler = require_sampler(trained, model)
+            raise GanstackError(f"{name} is an encoder. Name its generator, and it as --encoder.")
+        sampler = require(trained, Sampler, name)
         self._generator = fingerprint(sampler)
         if wanted not in (None, self._generator):
             raise GanstackError(
                 f"--encoder {encoder}: it was trained for another generator, or another snapshot, "
-                f"than {model}. Name that one, or train an encoder with TRAIN.NET_G={model}."
+                f"than {name}. Name that one, or train an encoder with TRAIN.NET_G={name}."
             )
-        self._device = choose_device(gpu_ids(gpu), insist=True)
+        self._device = model.device()
         self._pipeline = Pipeline(sampler, self._device)
         with torch.no_grad():
             self._space = self._pipeline.sampler.latent_space(stream(0))
         self._example = rows_of(self._space.starts, slice(1))
-        self.size = self._pipeline.picture(self._example).width
-        self._view, self._cfg = sampler.framing(self.size), sampler.cfg
-
-    def search(self, steps: int | None, space: str | None, domain_weight: float | None) -> Search:
-        if steps is None:
-            steps = STEPS_WITH_ENCODER if self._encoder else STEPS
-        if domain_weight and not self._encoder:
-            raise GanstackError("The domain weight is that of an encoder. Name one with --encoder.")
-        domain_weight = DOMAIN_WEIGHT if domain_weight is None else domain_weight
-        if space is not None and str(space).lower() not in ("w", "w+"):
-            raise GanstackError(f"The space is {space!r:.40}, but takes w or w+.")
-        if space is not None and not self._space.layered:
-            log.warning("This model has no styles, so its noise and condition are searched.")
-        return Search(
-            whole_number("The number of steps", steps, 0, MAX_STEPS),
-            str(space).lower() == "w",
-            number("The domain weight", domain_weight, 1000),
-        )
-
-    def projector(self, features: str | None, seed: int) -> Projector:
-        seed, perceptual = whole_number("The seed", seed, 0, MAX_SEED), None
-        if (features := features or backbone.DEFAULT_BACKBONE).lower() != "pixels":
-            perceptual = Perceptual(features, self.size, pretrained=True).to(self._device)
-        encoder = self._encoder.to(self._device) if self._encoder else None
-        with _searching():
-            return Projector(self._pipeline.sampler, perceptual, encoder, seed)
+        self._size = self._pipeline.picture(self._example).width
+        self._view, self._cfg = sampler.framing(self._size), sampler.cfg
 
     def project(
-        self, files: Sequence[Path], projector: Projector, search: Search, animate: bool
+        self, pictures: StrPath | Iterable[StrPath], options: Options
     ) -> Iterator[Projection]:
-        at_once = max(1, min(_MOST_AT_ONCE, _PIXELS_AT_ONCE // self.size**2))
+        search, files = self._search(options), picture_files(pictures)
+        projector = self._projector(options)
+        at_once = max(1, min(_MOST_AT_ONCE, _PIXELS_AT_ONCE // self._size**2))
         for first in range(0, len(files), at_once):
             batch = files[first : first + at_once]
-            targets = torch.stack([self._square(file) for file in batch])
-            yield from self._find(
-                [file.stem for file in batch], targets, projector, search, animate
-            )
+            names, targets = [file.stem for file in batch], torch.stack([*map(self._square, batch)])
+            yield from self._find(names, targets, projector, search, options.animate)
 
-    def paste(self, part: Path, rest: Path, mask: str, keep: float) -> Collage:
+    def blend(self, part: Path, rest: Path, mask: str, keep: float, options: Options) -> Projection:
         """`keep` is the weight of the pixels outside the mask."""
-        keep, part, rest = number("--keep", keep, 1), part.expanduser(), rest.expanduser()
-        inside = read_mask(mask, part, self._view, self._cfg).to(self._device)
-        picture = self._square(rest).lerp(self._square(part), inside)
-        return Collage(f"{part.stem}_in_{rest.stem}", picture, keep + (1 - keep) * inside)
-
-    def blend(
-        self, collage: Collage, projector: Projector, search: Search, animate: bool
-    ) -> Projection:
-        targets, weights = collage.picture[None], collage.weights[None]
-        [found] = self._find([collage.name], targets, projector, search, animate, weights)
-        pasted = found.picture.with_stem(f"{found.picture.stem}_pasted")
-        save_png(to_picture(collage.picture), pasted)
+        search, keep = self._search(options), number("--keep", keep, 1)
+        inside = read_mask(mask, part, self._view, self._cfg).to(self._device)[None]
+        collage = self._square(rest).lerp(self._square(part), inside)
+        name, weights = f"{part.stem}_in_{rest.stem}", keep + (1 - keep) * inside
+        projector = self._projector(options)
+        [found] = self._find([name], collage, projector, search, options.animate, weights)
+        save_png(to_picture(collage[0]), found.picture.with_stem(f"{found.picture.stem}_pasted"))
         return found
 
     def redraw(self, files: Sequence[Path], animate: bool) -> list[Path]:
@@ -168,6 +136,34 @@ class ProjectionJob:
             _save_gif(frames[-2:0:-1] + frames, written[-1])
         return written
 
+    def _search(self, options: Options) -> Search:
+        steps, space, weight = options.steps, options.space, options.domain_weight
+        if steps is None:
+            steps = STEPS_WITH_ENCODER if self._encoder else STEPS
+        if weight and not self._encoder:
+            raise GanstackError("The domain weight is that of an encoder. Name one with --encoder.")
+        if space is not None and str(space).lower() not in ("w", "w+"):
+            raise GanstackError(f"The space is {space!r:.40}, but takes w or w+.")
+        if space is not None and not self._space.layered:
+            log.warning("This model has no styles, so its noise and condition are searched.")
+        return Search(
+            whole_number("The number of steps", steps, 0, MAX_STEPS),
+            str(space).lower() == "w",
+            number("The domain weight", DOMAIN_WEIGHT if weight is None else weight, 1000),
+        )
+
+    def _projector(self, options: Options) -> Projector:
+        """The last thing before the long work, so it also tries the folder."""
+        seed, perceptual = whole_number("The seed", options.seed, 0, MAX_SEED), None
+        if (features := options.features or backbone.DEFAULT_BACKBONE).lower() != "pixels":
+            perceptual = Perceptual(features, self._size, pretrained=True).to(self._device)
+        encoder = self._encoder.to(self._device) if self._encoder else None
+        with writing(self._folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self._folder).close()
+        with _searching():
+            return Projector(self._pipeline.sampler, perceptual, encoder, seed)
+
     def _find(
         self,
         names: Sequence[str],
@@ -177,7 +173,6 @@ class ProjectionJob:
         animate: bool,
         weights: Tensor | None = None,
     ) -> Iterator[Projection]:
-        self._require_writable()
         # Most changes early, so the frames are closest there.
         shown = {round(search.steps * (n / _FRAMES) ** 2) for n in range(_FRAMES + 1)}
         frames: list[list[Image]] = [[] for _ in names]
@@ -198,11 +193,6 @@ class ProjectionJob:
                 _save_gif([side_by_side([sought, frame]) for frame in film], paths[".gif"])
             score = float(psnr(from_picture(film[-1])[None], target[None]))
             yield Projection(paths[".safetensors"], paths[".png"], score)
-
-    def _require_writable(self) -> None:
-        with writing(self._folder):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=self._folder).close()
 
     def _square(self, file: Path) -> Tensor:
         return read_framed(file, self._view, self._cfg).to(self._device)
@@ -269,20 +259,9 @@ def project(
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
-    job = ProjectionJob(model, out, encoder, cfg, gpu, overrides)
-    search = job.search(steps, space, domain_weight)
-    files = picture_files(pictures)
-    return list(job.project(files, job.projector(features, seed), search, animate))
-
-
-def _read_encoder(path: StrPath) -> PictureEncoder:
-    encoder = load_trained(Path(path).expanduser())
-    if not isinstance(encoder, PictureEncoder):
-        raise GanstackError(
-            f"--encoder {path}: this is a {encoder.cfg.RECIPE} model, which cannot encode "
-            f"pictures. {recipes_that_can(PictureEncoder)}"
-        )
-    return encoder
+    job = ProjectionJob(ModelSource(model, cfg, gpu, overrides), out, encoder)
+    options = Options(steps, space, features, domain_weight, animate, seed)
+    return list(job.project(pictures, options))
 
 
 def _snapshot_of(run: StrPath, generator: str | None) -> Path | None:

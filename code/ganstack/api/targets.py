@@ -1,12 +1,11 @@
 """The pictures and masks that users bring, as tensors of a generator's size."""
 
-import io
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from ganstack.data.images.store import listed
 from ganstack.data.images.views import Renderer, View
 from ganstack.data.reading.storage import Folder
 from ganstack.data.reading.tree import Member, is_picture
-from ganstack.data.record import Blob, Problem, Record
+from ganstack.data.record import Problem, Record
 from ganstack.errors import GanstackError
 
 # Left, top, right and bottom, as shares of the square.
@@ -55,8 +54,7 @@ def picture_files(given: StrPath | Iterable[StrPath]) -> list[Path]:
 
 def read_framed(path: Path, view: View, cfg: Config) -> Tensor:
     """The picture as training would have framed it, with the crop in the middle."""
-    view = _view_of(path, view)
-    return from_picture(_framed(_member(path), view, cfg.DATA.PAD, cfg.DATA.BACKGROUND))
+    return from_picture(_framed(path, _view_of(path, view), cfg.DATA.PAD, cfg.DATA.BACKGROUND))
 
 
 def from_picture(picture: Image.Image | np.ndarray) -> Tensor:
@@ -86,7 +84,9 @@ def read_mask(mask: str, picture: Path, view: View, cfg: Config) -> Tensor:
                 f"{mask}: it is {drawn.width} x {drawn.height}, which is not the shape of "
                 f"{picture} ({width} x {height}). Paint the mask over that picture."
             )
-    square = _framed(_Painted(mask, drawn), _view_of(picture, view), cfg.DATA.PAD, "black")
+    with TemporaryDirectory() as folder:  # Only a file can be framed.
+        drawn.save(file := Path(folder, "mask.png"), compress_level=1)
+        square = _framed(file, _view_of(picture, view), cfg.DATA.PAD, "black")
     weights = torch.from_numpy(np.array(square[..., 0], np.float32))[None] / 255
     if weights.max() < 0.25 or weights.min() > 0.75:
         share = "none" if weights.max() < 0.25 else "all"
@@ -112,21 +112,6 @@ def _mask_picture(name: str) -> Image.Image:
     return Image.fromarray(255 - clear if clear.max() > 127 else on_black)
 
 
-@dataclass(frozen=True)
-class _Painted:
-    """A Blob that is a mask in memory."""
-
-    name: str
-    mask: Image.Image
-
-    def stamp(self) -> str:
-        return self.name
-
-    def read(self) -> bytes:
-        self.mask.save(file := io.BytesIO(), "PNG", compress_level=1)
-        return file.getvalue()
-
-
 def _view_of(path: Path, view: View) -> View:
     """A picture that `generate` wrote at this size has its frame already."""
     with suppress(OSError), Image.open(path, formats=["PNG"]) as picture:
@@ -135,8 +120,8 @@ def _view_of(path: Path, view: View) -> View:
     return view
 
 
-def _framed(picture: Blob, view: View, pad: bool, background: str) -> np.ndarray:
-    return Renderer([view], pad, background).centre(Record(picture.name, picture))
+def _framed(path: Path, view: View, pad: bool, background: str) -> np.ndarray:
+    return Renderer([view], pad, background).centre(Record(path.name, _member(path)))
 
 
 def _encoded(path: Path) -> Encoded:

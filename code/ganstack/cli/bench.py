@@ -1,31 +1,24 @@
 """`ganstack bench`: the speed and memory of a config on this device."""
 
-import argparse
 import json
+from argparse import SUPPRESS, Namespace, _SubParsersAction
 from datetime import timedelta
 from typing import Any
 
-from ganstack.cli.model_flags import add_recipe_flag
+from ganstack.cli.model_flags import add_command, add_config_flags
 
 
-def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "bench",
-        help="measure how fast a config trains here",
-        description="Time a config's training step on a small part of its data. It writes no run.",
-    )
+def register(commands: _SubParsersAction) -> None:
+    about = "measure how fast a config trains here, on a small part of its data; no run is written"
+    parser = add_command(commands, "bench", run, about)
+    add_config_flags(parser, "default: demo")
     flag = parser.add_argument
-    flag("--cfg", default="demo", metavar="FILE_OR_PRESET", help="default: demo")
-    flag("--gpu", metavar="ID", help="0, mps, or -1 for the CPU (default: any GPU)")
-    flag("--data_dir", "--data-dir", metavar="DATA", help="replaces DATA_DIR")
-    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key; repeatable")
-    add_recipe_flag(parser)
+    flag("--data_dir", "--data-dir", default=SUPPRESS, metavar="DATA", help="replaces DATA_DIR")
     flag("--seconds", type=float, default=10, help="how long to measure (default: 10)")
     flag("--json", action="store_true", help="print the figures as JSON")
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     from ganstack.api.bench import bench
     from ganstack.config import assignments
     from ganstack.runtime.allocator import keep_large_blocks
@@ -33,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     keep_large_blocks()
     changes = assignments(args.set) | ({"DATA_DIR": args.data_dir} if args.data_dir else {})
     changes |= {"RECIPE": args.recipe} if args.recipe else {}
-    figures = bench(args.cfg, changes, args.gpu, args.seconds)
+    figures = bench(args.cfg or "demo", changes, args.gpu, args.seconds)
     print(json.dumps(figures) if args.json else _table(figures))
 
 

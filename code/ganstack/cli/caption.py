@@ -3,19 +3,12 @@
 import json
 from argparse import Namespace, _SubParsersAction
 
-from ganstack.cli.model_flags import add_model_flags
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 
 
 def register(commands: _SubParsersAction) -> None:
     about = "say what pictures show, in a sentence or in ranked words"
-    parser = commands.add_parser(
-        "caption",
-        help=about,
-        description=about,
-        prog="ganstack caption",
-        epilog="example: ganstack caption output/my_run bird.jpg more_birds/",
-    )
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "caption", run, about, "output/my_run bird.jpg more_birds/")
     add_model_flags(parser)
     flag = parser.add_argument
     flag("pictures", nargs="+", metavar="PICTURE", help="files, or folders of them")
@@ -24,13 +17,8 @@ def register(commands: _SubParsersAction) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ganstack.api.captioning import captions, require_captioner
-    from ganstack.api.model import pipeline_for, read_model
-    from ganstack.config import assignments
+    from ganstack.inference.capabilities import Captioner
 
-    trained = read_model(args.model, args.cfg, assignments(args.set))
-    require_captioner(trained)
-    pipeline = pipeline_for(trained, args.model, args.gpu)
-    for file, text in captions(pipeline, args.pictures, args.words):
+    for file, text in model_of(args).pipeline(Captioner).captions(args.pictures, args.words):
         row = {"picture": str(file), "caption": text}
         print(json.dumps(row) if args.json else f"{file}\t{text}", flush=True)

@@ -3,19 +3,13 @@
 from argparse import SUPPRESS, Namespace, _SubParsersAction
 from pathlib import Path
 
-from ganstack.cli.model_flags import add_model_flags
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 
 
 def register(commands: _SubParsersAction) -> None:
     about = "group real pictures, without labels, by the codes that a model has learnt"
-    parser = commands.add_parser(
-        "cluster",
-        help=about,
-        description=about,
-        prog="ganstack cluster",
-        epilog="example: ganstack cluster output/my_run builtin:birds --split test",
-    )
-    parser.set_defaults(run=run)
+    example = "output/my_run builtin:birds --split test"
+    parser = add_command(commands, "cluster", run, about, example)
     add_model_flags(parser)
     flag = parser.add_argument
     flag("pictures", metavar="PICTURES", help="in any layout that --data_dir takes")
@@ -35,24 +29,6 @@ def register(commands: _SubParsersAction) -> None:
 
 def run(args: Namespace) -> None:
     from ganstack.api.clustering import cluster
-    from ganstack.config import assignments
 
-    out = args.out.expanduser()
-    result = cluster(
-        args.model,
-        args.pictures,
-        out,
-        steps=args.steps,
-        clusters=args.clusters,
-        split=args.split,
-        seed=args.manualSeed or 0,
-        cfg=args.cfg,
-        gpu=args.gpu,
-        overrides=assignments(args.set),
-    )
-    print(f"Put {len(result.records):,} pictures into {len(set(result.clusters))} clusters: {out}")
-    if found := result.agreement():
-        print(
-            f"Against the {found.classes:,} classes of {found.pictures:,} labelled pictures: "
-            f"NMI {found.nmi:.3f}, accuracy {found.accuracy:.1%}"
-        )
+    model, out, seed = model_of(args), args.out.expanduser(), args.manualSeed or 0
+    print(cluster(model, args.pictures, out, args.steps, args.clusters, args.split, seed))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ganstack.cli.model_flags import Run, add_command
 from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
@@ -22,9 +23,8 @@ def register(commands: _SubParsersAction) -> None:
     group = commands.add_parser("data", help=about, description=about)
     tools = group.add_subparsers(title="tools", metavar="TOOL", required=True)
 
-    def add(run: Callable[[Namespace], int | None], about: str, *sets: str) -> ArgumentParser:
-        parser = tools.add_parser(run.__name__.lstrip("_"), help=about, description=about)
-        parser.set_defaults(run=run)
+    def add(run: Run, about: str, *sets: str) -> ArgumentParser:
+        parser = add_command(tools, run.__name__.lstrip("_"), run, about)
         for name in sets:
             parser.add_argument(name.lower(), metavar=name, help=_DATA)
         if sets:

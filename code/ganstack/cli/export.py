@@ -3,13 +3,12 @@
 from argparse import Namespace, _SubParsersAction
 from pathlib import Path
 
-from ganstack.cli.model_flags import add_model_flags
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 
 
 def register(commands: _SubParsersAction) -> None:
     about = "write a trained model as one file to share"
-    parser = commands.add_parser("export", help=about, description=about)
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "export", run, about)
     add_model_flags(parser, gpu=False)
     flag = parser.add_argument
     flag(
@@ -22,11 +21,8 @@ def register(commands: _SubParsersAction) -> None:
 
 def run(args: Namespace) -> None:
     from ganstack.api.exporting import destinations, export
-    from ganstack.api.model import read_model
-    from ganstack.config import assignments
 
     paths = destinations(args.out.expanduser(), args.onnx)
-    trained = read_model(args.model, args.cfg, assignments(args.set))
-    export(trained, paths, overwrite=args.overwrite, float16=args.float16)
+    export(model_of(args).read(), paths, overwrite=args.overwrite, float16=args.float16)
     for path in paths:
         print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

@@ -5,8 +5,7 @@ from argparse import SUPPRESS, BooleanOptionalAction, Namespace, _SubParsersActi
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ganstack.cli.model_flags import add_model_flags, pipeline_of
-from ganstack.cli.project import job_of
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder
 
@@ -20,15 +19,9 @@ _CODES = ("class", "background", "parent", "child")
 
 def register(commands: _SubParsersAction) -> None:
     about = "draw pictures with a trained model"
-    parser = commands.add_parser(
-        "generate",
-        help=about,
-        description=about,
-        usage="ganstack generate MODEL [PROMPT ...] [options]",
-        prog="ganstack generate",
-        epilog='example: ganstack generate output/my_run "a red bird" -n 8 --sheet',
-    )
-    parser.set_defaults(run=run)
+    example = 'output/my_run "a red bird" -n 8 --sheet'
+    parser = add_command(commands, "generate", run, about, example)
+    parser.usage = "ganstack generate MODEL [PROMPT ...] [options]"
     add_model_flags(parser)
     flag = parser.add_argument
     # With nargs="*", argparse before Python 3.12 refuses prompts that follow a flag.
@@ -58,28 +51,29 @@ def register(commands: _SubParsersAction) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ganstack.api.gallery import Extras, Gallery, require_styles
-    from ganstack.api.pipeline import Series
+    from ganstack.api.gallery import Gallery
+    from ganstack.api.pipeline import Series, require
     from ganstack.api.prompts import remarks
+    from ganstack.inference.capabilities import StyleSampler
 
     if args.latent:
         _redraw(args)
         return
     series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
     require_folder(folder := args.out.expanduser())
-    pipeline = pipeline_of(args)
+    pipeline = model_of(args).pipeline()
     prompts = _prompts(args, pipeline.sampler)
     to_seed = _last_seed(args, series.seed, len(prompts))
     if args.mix_styles:
-        require_styles(pipeline)
+        require(pipeline.sampler, StyleSampler, args.model)
         if len(prompts) > 2:
             raise GanstackError(f"--mix_styles takes one prompt or two, not {len(prompts)}.")
-    gallery = Gallery(pipeline, prompts, series, folder)
     if warning := remarks(pipeline.sampler, prompts):
         log.warning(warning)
 
     wants_sheet = bool(pipeline.sampler.codes) if args.sheet is None else args.sheet
-    sheets = gallery.draw(Extras(wants_sheet, args.stages, args.details))
+    gallery = Gallery(pipeline, prompts, series, folder, wants_sheet, args.stages, args.details)
+    sheets = gallery.draw()
     count = len(prompts) * series.n
     print(f"Wrote {count:,} picture{'s' * (count > 1)} into {folder}")
     for sheet in sheets:
@@ -91,6 +85,8 @@ def run(args: Namespace) -> None:
 
 
 def _redraw(args: Namespace) -> None:
+    from ganstack.api.projecting import ProjectionJob
+
     choices = [args.manualSeed, args.to_seed, *(getattr(args, name) for name in _CODES)]
     extras = (args.texts, args.prompts, args.embeddings, args.sheet, args.stages, args.details)
     changed = (args.n, args.truncation) != (1, 1) or any(value is not None for value in choices)
@@ -100,7 +96,7 @@ def _redraw(args: Namespace) -> None:
             "GIF between two latents."
         )
     files = [Path(name).expanduser() for name in args.latent]
-    for path in job_of(args, latent=files[0]).redraw(files, args.animate):
+    for path in ProjectionJob(model_of(args), args.out, None, files[0]).redraw(files, args.animate):
         print(f"Wrote {path}")
 
 

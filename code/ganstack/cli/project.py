@@ -4,22 +4,15 @@ from argparse import SUPPRESS, ArgumentParser, Namespace, _SubParsersAction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ganstack.cli.model_flags import add_model_flags
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 
 if TYPE_CHECKING:
-    from ganstack.api.projecting import Projection, ProjectionJob
+    from ganstack.api.projecting import Options, Projection
 
 
 def register(commands: _SubParsersAction) -> None:
     about = "find the latents that make a generator draw your pictures"
-    parser = commands.add_parser(
-        "project",
-        help=about,
-        description=about,
-        prog="ganstack project",
-        epilog="example: ganstack project output/my_run robin.jpg --animate",
-    )
-    parser.set_defaults(run=project)
+    parser = add_command(commands, "project", project, about, "output/my_run robin.jpg --animate")
     add_model_flags(parser)
     parser.add_argument("pictures", nargs="+", metavar="PICTURE", help="a file, or a folder")
     parser.add_argument(
@@ -32,14 +25,8 @@ def register(commands: _SubParsersAction) -> None:
     _add_search_flags(parser, "output/projections")
 
     about = "paste a part of one picture into another, and let a generator make it whole"
-    parser = commands.add_parser(
-        "blend",
-        help=about,
-        description=about,
-        prog="ganstack blend",
-        epilog="example: ganstack blend output/my_run robin.jpg wren.jpg --mask right",
-    )
-    parser.set_defaults(run=blend)
+    example = "output/my_run robin.jpg wren.jpg --mask right"
+    parser = add_command(commands, "blend", blend, about, example)
     add_model_flags(parser)
     flag = parser.add_argument
     flag("part", metavar="PART", help="the picture that gives the masked part")
@@ -75,35 +62,28 @@ def _add_search_flags(parser: ArgumentParser, out: str) -> None:
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
 
 
-def job_of(
-    args: Namespace, encoder: str | None = None, latent: Path | None = None
-) -> "ProjectionJob":
-    from ganstack.api.projecting import ProjectionJob
-    from ganstack.config import assignments
-
-    return ProjectionJob(
-        args.model, args.out, encoder, args.cfg, args.gpu, assignments(args.set), latent
-    )
-
-
 def project(args: Namespace) -> None:
-    from ganstack.api.targets import picture_files
+    from ganstack.api.projecting import ProjectionJob
 
-    job = job_of(args, args.encoder)
-    search = job.search(args.steps, args.space, args.domain_weight)
-    files = picture_files(args.pictures)
-    projector = job.projector(args.features, args.manualSeed or 0)
-    for found in job.project(files, projector, search, args.animate):
+    job = ProjectionJob(model_of(args), args.out, args.encoder)
+    for found in job.project(args.pictures, _options(args, args.domain_weight)):
         _show(found)
 
 
 def blend(args: Namespace) -> None:
-    job = job_of(args, args.encoder)
+    from ganstack.api.projecting import ProjectionJob
+
+    job = ProjectionJob(model_of(args), args.out, args.encoder)
+    part, rest = Path(args.part).expanduser(), Path(args.rest).expanduser()
     # As in the paper, the encoder gives only the start.
-    search = job.search(args.steps, args.space, 0)
-    collage = job.paste(Path(args.part), Path(args.rest), args.mask, args.keep)
-    projector = job.projector(args.features, args.manualSeed or 0)
-    _show(job.blend(collage, projector, search, args.animate))
+    _show(job.blend(part, rest, args.mask, args.keep, _options(args, domain_weight=0)))
+
+
+def _options(args: Namespace, domain_weight: float | None) -> "Options":
+    from ganstack.api.projecting import Options
+
+    seed = args.manualSeed or 0
+    return Options(args.steps, args.space, args.features, domain_weight, args.animate, seed)
 
 
 def _show(found: "Projection") -> None:

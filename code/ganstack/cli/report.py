@@ -3,16 +3,16 @@
 import argparse
 from pathlib import Path
 
+from ganstack.cli.model_flags import add_command
 from ganstack.errors import GanstackError
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("report", help="compare runs on one self-contained page")
+    parser = add_command(commands, "report", run, "compare runs on one self-contained page")
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run folder")
     parser.add_argument(
         "--out", type=Path, default="report.html", help="a page or a folder (default: %(default)s)"
     )
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -3,13 +3,11 @@
 from argparse import Namespace, _SubParsersAction
 from pathlib import Path
 
-from ganstack.cli.model_flags import add_model_flags, pipeline_of
+from ganstack.cli.model_flags import add_command, add_model_flags, model_of
 
 
 def register(commands: _SubParsersAction) -> None:
-    about = "try a trained model in the browser"
-    parser = commands.add_parser("serve", help=about, description=about)
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "serve", run, "try a trained model in the browser")
     add_model_flags(parser)
     flag = parser.add_argument
     flag("--host", default="127.0.0.1", help="default: %(default)s, for this machine alone")
@@ -22,11 +20,9 @@ def run(args: Namespace) -> None:
     from ganstack.data.reading.embeddings import read_embeddings
     from ganstack.serve.server import Playground
 
-    pipeline, menu = pipeline_of(args), []
-    if args.embeddings or pipeline.sampler.takes == "embedding":
-        rows, captions = (
-            read_embeddings(args.embeddings.expanduser()) if args.embeddings else (None, [])
-        )
+    pipeline, menu = model_of(args).pipeline(), []
+    if args.embeddings:
+        rows, captions = read_embeddings(args.embeddings.expanduser())
         menu = make_prompts(pipeline.sampler, rows, captions=captions)
     name = Path(args.model).resolve().name
     playground = Playground(pipeline, name, menu, args.host, args.port)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from waitress.server import create_server
 
 from ganstack.api.pipeline import Pipeline, Shot
-from ganstack.api.prompts import whole_number
+from ganstack.api.prompts import make_prompts, whole_number
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
 from ganstack.serve.app import MAX_BODY_BYTES, make_app
@@ -23,7 +23,8 @@ class Playground:
         self, pipeline: Pipeline, name: str, menu: Sequence[Prompt], host: str, port: int
     ) -> None:
         # A missing text encoder or damaged weights should stop the command, not the first visitor.
-        pipeline.picture(pipeline.inputs(Shot(menu[0] if menu else Prompt("a"), 0, 0, 1)))
+        first, *_ = menu or make_prompts(pipeline.sampler, "a")
+        pipeline.picture(pipeline.inputs(Shot(first, 0, 0, 1)))
         listener = _listen(host, whole_number("--port", port, 0, 65535))
         bound, port = listener.getsockname()[:2]
         address, names = ipaddress.ip_address(bound), [host]
