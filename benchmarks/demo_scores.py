@@ -22,7 +22,6 @@ from ganstack.data.loader import stream
 from ganstack.data.pictures import centre_crops
 from ganstack.inference.capabilities import Captioner
 from ganstack.inference.sampler import Prompt, Sampler
-from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.model import DAMSM
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.loading import load_trained
@@ -70,7 +69,7 @@ def first_among_ten(damsm: DAMSM) -> float:
     true. They may share the body colour or the wing colour.
     """
     split, [store] = prepare(
-        drawn_birds(None).splits["test"], [View(largest_size(damsm.cfg))], PictureOptions()
+        drawn_birds(None).splits["test"], [View(damsm.cfg.largest_size)], PictureOptions()
     )
     pictures = damsm.embed_pictures(centre_crops(store, np.arange(len(split))) / 127.5 - 1)
     texts = damsm.embed_texts([record.captions[0] for record in split.records])

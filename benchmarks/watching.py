@@ -52,7 +52,7 @@ def main() -> None:
     keep_large_blocks()
     cfg = configure(read_entries(find_config("demo")) | entries_of({"SEED": 0}, "the benchmark"))
     ctx = Context(cfg, open_data(cfg), torch.device("cpu"))
-    trainer = recipe_named(cfg.RECIPE).trainer(cfg, ctx)
+    trainer = recipe_named(cfg.RECIPE).trainer(ctx)
     [phase] = trainer.phases()
     batches = ctx.loader(phase.fields, phase.name).batches(0, cfg.WORKERS)
     real, *fakes = trainer.previews(trainer.trained())

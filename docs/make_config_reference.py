@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ganstack.config import Key, presets
+from ganstack.config import Config, presets
+from ganstack.config.keys import Key
 from ganstack.config.reading import MAX_BYTES
 from ganstack.recipes import MODULES, recipe_named
-from ganstack.training.keys import COMMON
+
+COMMON = Config.declared()
 
 INTRODUCTION = f"""\
 <!-- Written by `make docs` from the key declarations. -->
@@ -38,8 +40,8 @@ def page() -> str:
         parts.append(f"| `{name}` | {first_line.removeprefix('# ')} |")
     parts += ["\n## Keys of every recipe\n", table(COMMON)]
     for name in MODULES:
-        keys = {key.name: key for key in recipe_named(name).keys}
-        parts += [f"\n## Keys of `{name}`\n", table(k for k in keys.values() if k not in COMMON)]
+        keys = recipe_named(name).settings.declared()
+        parts += [f"\n## Keys of `{name}`\n", table(k for k in keys if k not in COMMON)]
     return "\n".join(parts) + "\n"
 
 

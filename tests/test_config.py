@@ -15,7 +15,6 @@ from ganstack.config import (
     assignments,
     entries_of,
     find_config,
-    plain,
     presets,
     read_entries,
 )
@@ -115,16 +114,16 @@ def test_a_fault_is_named_with_its_place(load, clean, typed, message):
         load(CLEAN.replace(clean, typed))
 
 
-@given(st.text(max_size=40), st.sampled_from(recipe_named("stackgan2").keys))
+@given(st.text(max_size=40), st.sampled_from(recipe_named("stackgan2").settings.declared()))
 def test_any_value_is_refused_or_survives_being_stored(tmp_path_factory, text, key):
     try:
         cfg = configure(entries_of({"RECIPE": "stackgan2", key.name: text}, "--set"))
     except GanstackError:
         return
-    keys, path = recipe_named(cfg.RECIPE).keys, tmp_path_factory.mktemp("cfg") / "config.yml"
-    stored = plain(keys, cfg, keep_paths=True)
+    path = tmp_path_factory.mktemp("cfg") / "config.yml"
+    stored = cfg.stored(keep_paths=True)
     path.write_text(yaml.safe_dump(stored))
-    assert plain(keys, configure(read_entries(path)), keep_paths=True) == stored
+    assert configure(read_entries(path)).stored(keep_paths=True) == stored
 
 
 def test_set_needs_an_equals_sign():

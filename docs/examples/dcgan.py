@@ -7,21 +7,23 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor, nn
 
-from ganstack.toolkit import Batch, Config, Context, Losses, Prompt, Recipe, Sampler, Trainer
+from ganstack.toolkit import Batch, Context, Losses, Prompt, Recipe, Sampler, Trainer
 from ganstack.toolkit.data import Pictures, View, normal, stream
 from ganstack.toolkit.files import Original, load_original
-from ganstack.toolkit.keys import ADVERSARIAL, COMMON, Key
 from ganstack.toolkit.losses import as_fake, as_real
 from ganstack.toolkit.nn import RGB, Encoder, Logits, Stem
+from ganstack.toolkit.settings import Adversarial, key
 from ganstack.toolkit.sheets import grid, save_png
 
-KEYS = (
-    *COMMON,
-    *ADVERSARIAL,
-    Key("GAN.WIDTH", 16, "The width of both networks.", 1, 512),
-    Key("TRAIN.NET_G", "", "A generator to evaluate.", form="path"),
-)
 Z_DIM = 64
+
+
+class Settings(Adversarial):
+    class GAN:
+        WIDTH = key(16, "The width of both networks.", 1, 512)
+
+    class TRAIN(Adversarial.TRAIN):
+        NET_G = key("", "A generator to evaluate.", form="path")
 
 
 def make_generator(width: int) -> nn.Module:
@@ -29,13 +31,13 @@ def make_generator(width: int) -> nn.Module:
 
 
 class DCGANSampler(Sampler):
-    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+    def __init__(self, cfg: Settings, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
         self.takes, self.noise = "nothing", {"z": (Z_DIM,)}
         self.generator = make_generator(cfg.GAN.WIDTH)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         sampler = cls(cfg, {})
         load_original(sampler.generator, path)
         return sampler
@@ -47,10 +49,11 @@ class DCGANSampler(Sampler):
         return [self.generator(inputs["z"])]
 
 
-class DCGANTrainer(Trainer):
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
+class DCGANTrainer(Trainer[Settings]):
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         [store] = ctx.pictures(View(32))
+        cfg = self.cfg
         self.fields = {"real": Pictures(store, flip=cfg.DATA.FLIP), "z": normal(Z_DIM)}
 
         width = cfg.GAN.WIDTH
@@ -81,10 +84,10 @@ class DCGANTrainer(Trainer):
         return {f"netG_{self.ctx.step}.pth": Original(trained.generator.state_dict())}
 
 
-def evaluate(cfg: Config, sampler: DCGANSampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, sampler: DCGANSampler, weights: Path, out: Path | None) -> Path:
     folder = out or weights.with_suffix("")
     save_png(grid(sampler.draw([Prompt()] * 64, stream(cfg.SEED))), folder / "samples.png")
     return folder
 
 
-RECIPE = Recipe(KEYS, DCGANTrainer, DCGANSampler, evaluate, tiny={"GAN": {"WIDTH": 2}})
+RECIPE = Recipe(Settings, DCGANTrainer, DCGANSampler, evaluate, tiny={"GAN": {"WIDTH": 2}})

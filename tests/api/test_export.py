@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 
 import ganstack
 from ganstack.inference import onnx_graph
-from ganstack.recipes import recipe_named
 from ganstack.recipes.loading import load_trained
 from ganstack.storage.model_file import ModelFile
 from ganstack.training.snapshots import model_file
@@ -32,8 +31,8 @@ def test_a_model_outlives_its_run_and_its_data(command, tmp_path):
 
 def test_a_model_does_not_name_the_host_that_watched_it(run, tmp_path):
     trained = load_trained(run)
-    trained.cfg.VISDOM_HOST = "lab-server"
-    model_file(recipe_named(trained.cfg.RECIPE), trained).write(tmp_path / "m.safetensors")
+    trained.cfg = trained.cfg.replace({"VISDOM_HOST": "lab-server"})
+    model_file(trained).write(tmp_path / "m.safetensors")
     assert b"lab-server" not in (tmp_path / "m.safetensors").read_bytes()
 
 

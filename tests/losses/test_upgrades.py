@@ -9,13 +9,13 @@ from torch import nn
 import ganstack
 from ganstack import GanstackError
 from ganstack.config import find_config, flatten, read_entries
+from ganstack.config.shared import Adversarial, Upgrades
 from ganstack.losses import penalties
 from ganstack.losses.augment import Augmenter, colour, cutout, translation
 from ganstack.losses.draws import RandomDraws
 from ganstack.losses.objectives import OBJECTIVES
 from ganstack.nn.spectral import iterate_spectra, normalise_spectra
 from ganstack.recipes import MODULES, configure
-from ganstack.training.keys import UPGRADES
 from ganstack.training.losses.adversarial import AdversarialLoss, transform_names
 from tests.support.runs import (
     EVERY_UPGRADE,
@@ -189,7 +189,7 @@ def test_every_upgrade_acts_in_every_adversarial_recipe(name):
         first, second = take_steps(dry_run(name, settings | {"TRAIN.DISCRIMINATOR_LR": 0.05}), 2)
         return first | second
 
-    off = {key.name: key.default for key in UPGRADES}
+    off = {key.name: key.default for key in set(Upgrades.declared()) - set(Adversarial.declared())}
     plain = losses(off)
     for key in ("TRAIN.LOSS", "TRAIN.AUGMENT.POLICY", "TRAIN.SPECTRAL_NORM"):
         assert not losses(off | {key: EVERY_UPGRADE[key]})["D_loss"].isclose(plain["D_loss"]), key

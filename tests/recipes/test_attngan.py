@@ -14,7 +14,7 @@ from ganstack.config import entries_of, find_config, presets, read_entries
 from ganstack.data.loader import stream
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
-from ganstack.recipes import configure, recipe_named
+from ganstack.recipes import configure
 from ganstack.recipes.damsm.attention_pictures import attention_strip
 from ganstack.recipes.loading import load_trained
 from ganstack.training import loop
@@ -180,9 +180,7 @@ def test_an_originals_three_files_join_into_a_model_that_needs_none(tmp_path, mo
     cfg, generator = case.config({"DATA_DIR": data}), folder / "netG_epoch_50.pth"
     data.mkdir()
     (folder / "captions.pickle").rename(data / "captions.pickle")
-    model_file(recipe_named("attngan"), load_trained(generator, cfg)).write(
-        tmp_path / "m.safetensors"
-    )
+    model_file(load_trained(generator, cfg)).write(tmp_path / "m.safetensors")
 
     write_vocabulary(data, ["other", "words"])
     with pytest.raises(GanstackError, match="has 3 words, but"):

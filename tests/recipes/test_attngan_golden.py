@@ -28,9 +28,10 @@ def case(request, monkeypatch, tmp_path):
 
 def make_trainer(case, *, tiled, weight=None):
     trainer = case.trainer({"GAN.TILED_MASK": tiled, "TRAIN.SMOOTH.LAMBDA": 0})
-    trainer.cfg.TRAIN.SMOOTH.LAMBDA = (
-        case.config().TRAIN.SMOOTH.LAMBDA if weight is None else weight
-    )
+    weight = case.config().TRAIN.SMOOTH.LAMBDA if weight is None else weight
+    trainer.ctx._cfg = trainer.cfg.replace(
+        {"TRAIN.SMOOTH.LAMBDA": weight}
+    )  # Now, with no Inception.
     trainer.image_encoder = LinearEncoder(case)
     return trainer
 

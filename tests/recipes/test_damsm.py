@@ -85,7 +85,7 @@ def test_evaluation_reports_the_losses_that_validation_logged(tmp_path):
 def test_the_rate_falls_as_in_the_original():
     cfg = config()
     ctx = Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu"))
-    trainer, rate = DAMSMTrainer(cfg, ctx), cfg.TRAIN.ENCODER_LR
+    trainer, rate = DAMSMTrainer(ctx), cfg.TRAIN.ENCODER_LR
     for epoch in range(130):
         ctx.positions["train"] = Position(pictures=4 * (3 * epoch + 2))
         assert trainer.rate() == pytest.approx(rate)

@@ -68,7 +68,7 @@ def test_a_step_gives_the_originals_losses_and_gradients(folder, clip):
     as_original(IMAGE, small).write(folder / "image_encoder200.pth")
     changes = {"RECIPE": "damsm", "TREE.BASE_SIZE": 16, "TRAIN.RNN_GRAD_CLIP": clip}
     cfg = CASE.config(changes)
-    trainer = DAMSMTrainer(cfg, Context(cfg, open_dataset("builtin:birds:4"), torch.device("cpu")))
+    trainer = DAMSMTrainer(Context(cfg, open_dataset("builtin:birds:4"), torch.device("cpu")))
     trainer.text_encoder.eval()
     trainer.image_encoder = features = GivenFeatures()
     recorded = record_gradients(trainer.ctx)

@@ -101,7 +101,7 @@ def run(run_of):  # noqa: F811
 def tiny_trainer(overrides=None):
     cfg = configure(entries_of(tiny_config("finegan", overrides), "test"))
     torch.manual_seed(0)
-    return FineGAN_trainer(cfg, Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
+    return FineGAN_trainer(Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
 
 
 def first_batch(trainer):
@@ -122,9 +122,8 @@ def test_an_original_config_selects_the_recipe_and_equals_its_preset(tmp_path, n
     configs = [
         configure(read_entries(find_config(f))) for f in (tmp_path / "cfg.yml", f"finegan/{name}")
     ]
-    for cfg in configs:
-        cfg.DATA_DIR = cfg.SAVE_DIR = cfg.GPU_ID = cfg.TRAIN.NET_G = ""
-    assert configs[0] == configs[1]
+    local = dict.fromkeys(("DATA_DIR", "SAVE_DIR", "GPU_ID", "TRAIN.NET_G"), "")
+    assert configs[0].replace(local) == configs[1].replace(local)
     assert configs[0].RECIPE == "finegan"
 
 

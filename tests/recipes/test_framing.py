@@ -30,7 +30,7 @@ def columns_spanned(name, settings):
     """From the first to the last column of each training picture, in those of the file."""
     cfg = configure(entries_of(tiny_config(name, settings), "test"))
     ctx = Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu"))
-    [phase] = recipe_named(name).trainer(cfg, ctx).phases()
+    [phase] = recipe_named(name).trainer(ctx).phases()
     red = ctx.loader(phase.fields, "train").batch(0)["real"][:, 0, 0] * 127.5
     return ((red[:, -1] - red[:, 0]).abs() / 16).tolist()
 

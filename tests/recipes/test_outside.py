@@ -119,10 +119,28 @@ def test_the_extra_loss_changes_the_generator_and_nothing_else(tmp_path):
     assert len(SMOOTH.read_text().splitlines()) <= 30
     parent = tiny_run(tmp_path / "parent")
     for name, weight in (("off", 0), ("on", 10)):
-        flags = as_flags(tiny_config(overrides={"TRAIN.COEFF.SMOOTH": weight}))
+        flags = as_flags(tiny_config(overrides={"SMOOTH": weight}))
         Path("empty.yml").write_text("SEED: 7\n")
         assert afresh("--cfg", "empty.yml", "--recipe", SMOOTH, "--output_dir", name, *flags) == 0
     assert_same_state("off", parent)
     assert metrics("on")[0]["G_variation"] > 0
     with pytest.raises(AssertionError):
         torch.testing.assert_close(*(last_checkpoint(r)["networks"]["G"] for r in ("on", parent)))
+
+
+def test_a_picture_to_picture_recipe_learns_resumes_and_is_judged_by_its_targets():
+    config = {"RECIPE": EXAMPLES / "denoiser.py", "DATA_DIR": "builtin:birds:60", "IMSIZE": 16}
+    config |= {"SEED": 1, "CUDA": False, "TRAIN": {"SNAPSHOT_INTERVAL": 20, "MAX_STEPS": 60}}
+    ganstack.train(config, output_dir="whole")
+    run = RunFolder(ganstack.train(config, output_dir="run", overrides={"TRAIN.MAX_STEPS": 20}))
+    ganstack.train(resume="run", overrides={"TRAIN.MAX_STEPS": 60})
+    assert_same_state("run", "whole")
+
+    ganstack.train(resume="run", overrides={"TRAIN.MAX_STEPS": 62, "TRAIN.LR": 1})  # Ruins it.
+    assert run.chosen_model() == run.model(60) and run.sheet(62).exists()
+    assert main(["export", "run", "--out", "shared.safetensors"]) == 0
+    result = ganstack.score("shared.safetensors", "builtin:birds:60", samples=32)
+    noise = 0.3 * 127.5 * (2 / torch.pi) ** 0.5  # The mean error of doing nothing.
+    assert result["L1"] < 0.6 * noise
+    assert result["L1"] == ganstack.score("run", "builtin:birds:60", samples=32)["L1"]
+    assert main(["score", "run", "--real", "builtin:birds:60", "--samples", "4", "--all"]) == 0

@@ -104,7 +104,7 @@ def test_a_size_must_suit_its_stage(stage, size):
 @pytest.mark.parametrize(("stage", "size"), [(1, 32), (2, 128)])
 def test_the_sizes_in_between_train(stage, size):
     cfg = config({"STAGE": stage, "IMSIZE": size})
-    trainer = make_trainer(cfg, Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
+    trainer = make_trainer(Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
     batch = trainer.ctx.loader(trainer.fields, "test").batch(0)
     assert trainer.step(batch)["D_loss"].isfinite()
     assert run_generator(trainer.netG, batch)[0][-1].shape == (4, 3, size, size)
@@ -120,7 +120,7 @@ def test_stage_two_sketches_exactly_as_the_stage_one_that_it_stood_on(run):
 
 def test_the_model_takes_raw_embeddings_in_both_stages(run):
     cfg = config({"NET_G": run})
-    trainer = make_trainer(cfg, Context(cfg, open_dataset("builtin:birds:24"), torch.device("cpu")))
+    trainer = make_trainer(Context(cfg, open_dataset("builtin:birds:24"), torch.device("cpu")))
     trainer.load_originals()
     batch = trainer.ctx.loader(trainer.fields, "test").batch(0)
     raw = batch | {"embedding": trainer.sentences.raw(batch["embedding"])}

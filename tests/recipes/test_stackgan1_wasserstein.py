@@ -33,7 +33,7 @@ def start(data, overrides=None):
     settings |= {"TRAIN.BATCH_SIZE": 16, "TRAIN.LR_DECAY_EPOCH": 600} | (overrides or {})
     cfg = configure(entries_of(tiny_config("stackgan1", settings), "test"))
     torch.manual_seed(0)
-    trainer = make_trainer(cfg, Context(cfg, data, torch.device("cpu")))
+    trainer = make_trainer(Context(cfg, data, torch.device("cpu")))
     trainer.load_originals()
     return trainer
 

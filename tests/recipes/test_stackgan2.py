@@ -25,7 +25,7 @@ from tests.support.runs import last_checkpoint, tiny_config, tiny_run, write_sta
 
 def make_trainer(overrides=None, kind=condGANTrainer):
     cfg = configure(entries_of(tiny_config(overrides=overrides), "test"))
-    trainer = kind(cfg, Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
+    trainer = kind(Context(cfg, open_dataset(cfg.DATA_DIR), torch.device("cpu")))
     return trainer, trainer.ctx.loader(trainer.fields, "train").batch(0)
 
 

@@ -8,6 +8,8 @@ from PIL import Image
 import ganstack
 from benchmarks.plain import stylegan2 as plain
 from ganstack import GanstackError
+from ganstack.inference.sampler import Prompt
+from ganstack.recipes.loading import load_trained
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training.losses.adversarial import REAL_SIGN, AdversarialLoss
 from tests.support.runs import (
@@ -132,3 +134,23 @@ def test_pictures_without_classes_or_captions_are_refused_or_need_none(tmp_path)
     run = tiny_run(tmp_path / "run", "stylegan2", {"DATA_DIR": data, "GAN.CONDITION": "auto"})
     model = ganstack.load(run)
     assert (model.takes, model.codes) == ("nothing", {})
+
+
+def test_it_learns_which_half_of_the_picture_each_class_lights(tmp_path):
+    """No constant picture, and no generator that ignores its class, can do this."""
+    rng = np.random.default_rng(0)
+    for name, rows in (("top", slice(8)), ("bottom", slice(8, 16))):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        for number in range(8):
+            levels = rng.integers(40, size=(16, 16, 3), dtype=np.uint8)
+            levels[rows] += 200
+            Image.fromarray(levels).save(tmp_path / "data" / name / f"{number}.png")
+    settings = {"DATA_DIR": tmp_path / "data", "GAN.CONDITION": "class", "TRAIN.MAX_STEPS": 80}
+    settings |= {"TRAIN.BATCH_SIZE": 8, "TRAIN.AUGMENT.POLICY": "", "TRAIN.EMA.HALF_LIFE": 0.04}
+    settings |= {"TRAIN.COEFF.PATH_LENGTH": 0, "TRAIN.COEFF.R1": 0, "GAN.MAPPING_RATE": 1}
+    settings |= {"TRAIN.GENERATOR_LR": 0.02, "TRAIN.DISCRIMINATOR_LR": 0.02}
+    sampler = load_trained(tiny_run(tmp_path / "run", "stylegan2", settings))
+    for number, name in enumerate(sampler.code_names["class"]):
+        images = sampler.draw([Prompt(codes={"class": number})] * 16, rng)
+        contrast = images[:, :, :8].mean((1, 2, 3)) - images[:, :, 8:].mean((1, 2, 3))
+        assert (contrast * (1 if name == "top" else -1)).min() > 0.5  # The pictures have 1.57.

@@ -37,7 +37,7 @@ class Golden:
             {"TRAIN.GENERATOR_LR": 0, "TRAIN.DISCRIMINATOR_LR": 0} | (overrides or {})
         )
         ctx = Context(cfg, data or open_dataset("builtin:birds:4"), torch.device("cpu"))
-        trainer = recipe_named(cfg.RECIPE).trainer(cfg, ctx)
+        trainer = recipe_named(cfg.RECIPE).trainer(ctx)
         trainer.load_originals()
         return trainer
 

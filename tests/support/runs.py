@@ -46,7 +46,7 @@ def tiny_config(recipe="stackgan2", overrides=None):
 
 
 def upgrades_of(recipe):
-    known = {key.name for key in recipe_named(recipe).keys}
+    known = {key.name for key in recipe_named(recipe).settings.declared()}
     return EVERY_UPGRADE if known >= EVERY_UPGRADE.keys() else {}
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import torch
 
 from ganstack.api.configs import ConfigSource, read_to_train
-from ganstack.config import Config, entries_of, value_of
+from ganstack.config import Config, entries_of
 from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
 from ganstack.errors import GanstackError
-from ganstack.recipes import configure, recipe_named
+from ganstack.recipes import configure
 from ganstack.recipes.dry_run import DryRun, self_contained
 from ganstack.runtime.arithmetic import Operations, peak_speed, time_per_call
 from ganstack.runtime.devices import choose_device
@@ -96,8 +96,8 @@ def _data(cfg: Config, *, insist: bool) -> Dataset | None:
 
 def _files_at_hand(cfg: Config) -> set[str]:
     """The keys of those that exist. Earlier weights can decide the shape of the networks."""
-    keys = [key for key in recipe_named(cfg.RECIPE).keys if key.form in ("path", "name or path")]
-    paths = {key.name: value_of(cfg, key.name) for key in keys}
+    keys = [key for key in cfg.declared() if key.form in ("path", "name or path")]
+    paths = {key.name: cfg[key.name] for key in keys}
     found = {name for name, path in paths.items() if path and Path(path).expanduser().exists()}
     for name in (key.name for key in keys if key.form == "path" and key.name != "DATA_DIR"):
         if paths[name] and name not in found:

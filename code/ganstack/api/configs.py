@@ -5,15 +5,17 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from ganstack.config import Config, Entry, build, entries_of, find_config, read_entries
+from easydict import EasyDict
+
+from ganstack.config import Config, Entry, entries_of, find_config, read_entries
+from ganstack.config.keys import nest
 from ganstack.recipes import add_recipe, configure
 from ganstack.storage.run_folder import RunFolder
-from ganstack.training.keys import COMMON
 
 StrPath = str | PathLike[str]
 ConfigSource = StrPath | Mapping[str, Any]
 
-cfg: Config = configure({})
+cfg = EasyDict(nest(configure({})))
 """For scripts written as the originals are. ganstack never reads it: pass it to `train`."""
 
 
@@ -22,7 +24,7 @@ def cfg_from_file(filename: StrPath) -> None:
     loaded = configure(read_to_train(filename, {}))
     cfg.clear()
     vars(cfg).clear()  # An EasyDict holds each key twice.
-    cfg.update(loaded)
+    cfg.update(nest(loaded))
 
 
 def read_source(source: ConfigSource) -> dict[str, Entry]:
@@ -52,4 +54,4 @@ def _is_stored(config: Path) -> bool:
 
 def gpu_ids(gpu: int | str | None) -> str:
     """A caller's `gpu` as a GPU_ID."""
-    return build(COMMON, entries_of({"GPU_ID": gpu}, "--gpu")).GPU_ID
+    return Config.parse(entries_of({"GPU_ID": gpu}, "--gpu")).GPU_ID

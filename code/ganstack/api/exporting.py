@@ -8,7 +8,6 @@ from ganstack.errors import GanstackError
 from ganstack.files import atomic
 from ganstack.inference.onnx_graph import onnx_graph
 from ganstack.inference.sampler import Sampler, Trained
-from ganstack.recipes import recipe_named
 from ganstack.training.snapshots import model_file
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ def export(trained: Trained, paths: list[Path], *, overwrite: bool, float16: boo
 
 def _content(trained: Trained, suffix: str, float16: bool) -> bytes:
     if suffix == _MODEL:
-        model = model_file(recipe_named(trained.cfg.RECIPE), trained).for_sharing()
+        model = model_file(trained).for_sharing()
         if model.folders:
             log.info(
                 "It was trained with the folder %s, which is not copied in. On another machine, "

@@ -33,17 +33,17 @@ def training_view(entries: Mapping[str, Entry], data: Dataset) -> View:
     """Of several, the largest that shows the subject."""
     recipe, cpu = recipe_named(configure(entries).RECIPE), torch.device("cpu")
     # No weights change a crop, so none are downloaded, and a prerequisite stays untrained.
-    untrained = {key.name: False for key in recipe.keys if key.name.endswith(".PRETRAINED")}
+    untrained = {
+        key.name: False for key in recipe.settings.declared() if key.name.endswith(".PRETRAINED")
+    }
     cfg = configure({**entries, **entries_of(untrained | {"SEED": 0}, "the preview")})
     with TemporaryDirectory() as folder:
         prerequisite_model = None
         if first := recipe.prerequisite(cfg):
             prerequisite_model = Path(folder) / "prerequisite.safetensors"
-            model_file(first.recipe, DryRun(first.cfg, cpu).trainer.trained()).write(
-                prerequisite_model
-            )
+            model_file(DryRun(first.cfg, cpu).trainer.trained()).write(prerequisite_model)
         try:
-            recipe.trainer(cfg, _Listener(cfg, data, cpu, prerequisite_model=prerequisite_model))
+            recipe.trainer(_Listener(cfg, data, cpu, prerequisite_model=prerequisite_model))
         except _Asked as asked:
             return max(asked.views, key=lambda view: (view.around_box, view.size))
     raise GanstackError(f"{cfg.RECIPE} trains on no pictures with this config. Leave out --cfg.")

@@ -11,16 +11,17 @@ from typing import Any
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
+from ganstack.config.shared import MAX_SAMPLES
 from ganstack.data.images.store import PictureOptions
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import HELD_OUT, evaluation_split
 from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import StyleSampler
+from ganstack.inference.capabilities import StyleSampler, Translator
 from ganstack.inference.path_length import measure_paths
-from ganstack.inference.sampler import Sampler, prompts_from
+from ganstack.inference.sampler import Sampler, Trained, prompts_from
 from ganstack.losses.perceptual import Perceptual
-from ganstack.metrics.catalogue import MAX_SAMPLES, OF_TEXT, TAGS, parse_metrics
+from ganstack.metrics.catalogue import OF_TEXT, TAGS, parse_metrics
 from ganstack.metrics.networks.matching import choose_matcher
 from ganstack.metrics.networks.network import Network
 from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
@@ -37,6 +38,7 @@ from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.shipped import find_model
 from ganstack.training.context import picture_options
 from ganstack.training.scores.samples import rows_to_draw, samples_of
+from ganstack.training.scores.translations import score_translator
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +107,7 @@ def score(
     )
     with short_of_memory("Lower --samples, or pass --gpu -1 for the CPU.", "Lower --samples."):
         results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
-    for caveat in caveats(results[-1]):
+    for caveat in [] if "figures" in results[-1]["protocol"] else caveats(results[-1]):
         log.warning(caveat)
     if not all_snapshots:
         return results[0]
@@ -151,7 +153,7 @@ class _Job:
         reference, scorers = None, {}
         for path in paths:
             sampler = load_trained(path, config).to(self.device)
-            if not isinstance(sampler, Sampler):
+            if not isinstance(sampler, Sampler | Translator):
                 raise GanstackError(
                     f"{path} is a {sampler.cfg.RECIPE} model, which draws no pictures. "
                     "It can judge a generator, as --matcher."
@@ -160,6 +162,9 @@ class _Job:
             reference = reference or self._open(self.real, pick, sampler.cfg.DATASET_NAME)
             data, split = reference
             count, origin = self.samples or len(split), {"model": _name_of(path)}
+            if isinstance(sampler, Translator):
+                yield self._translations(sampler, data, split, origin)
+                continue
             samples, repeats = samples_of(sampler, split, count, self.seed, origin)
             if samples.size not in scorers:
                 options = picture_options(sampler.cfg)
@@ -182,6 +187,17 @@ class _Job:
         )
         return self._score(Scorer(pictures, *self._networks, self.seed), samples, None)
 
+    def _translations(
+        self, model: Translator, data: Dataset, split: Split, origin: dict[str, str]
+    ) -> Result:
+        if self.asked or self.features or self.matcher:
+            raise GanstackError(
+                f"A {model.cfg.RECIPE} model is scored against its targets, by figures of its own. "
+                "Leave out --metrics, --features and --matcher."
+            )
+        real = stored(data, split, model.size, self.seed, picture_options(model.cfg))
+        return score_translator(model, real, self.seed, origin)
+
     def _paths(self, sampler: StyleSampler, split: Split, count: int) -> float:
         network = Perceptual(self.perceptual, sampler.size, pretrained=True)
         rows = rows_to_draw(sampler, split, count, self.seed)
@@ -189,7 +205,7 @@ class _Job:
         return measure_paths(sampler, prompts, network.to(self.device), self.seed)
 
     def _real_split(
-        self, data: Dataset, sampler: Sampler | None = None, weights: Path = Path()
+        self, data: Dataset, sampler: Trained | None = None, weights: Path = Path()
     ) -> Split:
         if not self.split:
             return (

@@ -6,18 +6,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ganstack.config import Config
+from ganstack.config.shared import Embeddings
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt, Sampler, embeddings_of
 from ganstack.legacy.pth import Original
+from ganstack.storage.weights import load_state
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
 from ganstack.text.standardise import Standardiser
 from ganstack.text.tokens import words
@@ -26,26 +27,28 @@ from ganstack.training.fine_tuning import Start
 
 log = logging.getLogger(__name__)
 
+TEXT_WEIGHT = "ca_net.fc.weight"
+"""In the originals' generators, the weight that reads the embedding."""
 _LEAST_COVERAGE = 0.75
 _COMPARED_ROWS = 10_000
 
 
-def is_precomputed(cfg: Config, split: Split) -> bool:
+def is_precomputed(cfg: Embeddings, split: Split) -> bool:
     return cfg.TEXT.ENCODER.lower() == "auto" and split.embeddings(cfg.EMBEDDING_TYPE) is not None
 
 
-def resolve_condition(ctx: Context, start: Start | None) -> None:
+def resolve_condition(ctx: Context[Embeddings], start: Start | None) -> None:
     """Makes GAN.B_CONDITION true or false. A model that is fine-tuned stays what it was."""
-    cfg = ctx.cfg
-    if cfg.GAN.B_CONDITION == "auto" and start and start.config:
-        cfg.GAN.B_CONDITION = start.config["GAN"]["B_CONDITION"]
-    if cfg.GAN.B_CONDITION == "auto":
-        cfg.GAN.B_CONDITION = ctx.split.has_captions or is_precomputed(cfg, ctx.split)
-        if not cfg.GAN.B_CONDITION:
-            log.info("The pictures have no captions, so the model trains unconditionally.")
+    if ctx.cfg["GAN.B_CONDITION"] != "auto":
+        return
+    if start and start.config:
+        conditional = start.config["GAN"]["B_CONDITION"]
+    elif not (conditional := ctx.split.has_captions or is_precomputed(ctx.cfg, ctx.split)):
+        log.info("The pictures have no captions, so the model trains unconditionally.")
+    ctx.resolve({"GAN.B_CONDITION": conditional})
 
 
-def needs_captions(ctx: Context) -> bool:
+def needs_captions(ctx: Context[Embeddings]) -> bool:
     """Whether each picture needs a caption. Refuses data without any text before long work."""
     if is_precomputed(ctx.cfg, ctx.split):
         return False
@@ -67,14 +70,16 @@ def require_captions(ctx: Context, present: bool) -> None:
 
 
 class Sentences(Field):
-    """The embedding of one random caption of each picture. Sets TEXT.DIMENSION.
+    """The embedding of one random caption of each picture. Resolves TEXT.DIMENSION.
 
     What we encode is standardised, without which a generator ignores its text. Precomputed
     embeddings stay as they are. `inherited` is the encoder state of a generator that training
     continues from.
     """
 
-    def __init__(self, ctx: Context, inherited: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, ctx: Context[Embeddings], inherited: Mapping[str, Any] | None = None
+    ) -> None:
         cfg, split = ctx.cfg, ctx.split
         saved = ctx.memory.get("sentences", {})
         self.encoder_state = saved.get("encoder", inherited)
@@ -95,7 +100,7 @@ class Sentences(Field):
             self._standardiser = Standardiser(
                 *(saved[n].to(ctx.device) for n in ("mean", "matrix"))
             )
-        cfg.TEXT.DIMENSION = self._lookup(self._first[:1]).shape[1]
+        ctx.resolve({"TEXT.DIMENSION": self._lookup(self._first[:1]).shape[1]})
 
     def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
         numbers = self._first[indices] + rng.integers(self._counts[indices])
@@ -117,7 +122,7 @@ class Sentences(Field):
         if self._standardiser:
             self._standardiser.unfold_from(linear)
 
-    def _use_precomputed(self, cfg: Config, split: Split) -> None:
+    def _use_precomputed(self, cfg: Embeddings, split: Split) -> None:
         table = split.embeddings(cfg.EMBEDDING_TYPE)
         assert table is not None
         each = table.shape[1]
@@ -126,7 +131,7 @@ class Sentences(Field):
         self._counts = np.full(len(split), each)
         self._lookup = lambda numbers: table[numbers // each, numbers % each]
 
-    def _use_encoder(self, ctx: Context) -> None:
+    def _use_encoder(self, ctx: Context[Embeddings]) -> None:
         records = ctx.split.records
         require_captions(ctx, all(record.captions for record in records))
         captions = [caption for record in records for caption in record.captions]
@@ -139,7 +144,7 @@ class Sentences(Field):
                 check_coverage(ctx, set(self.encoder_state["features"]).__contains__)
             if Path(ctx.cfg.TEXT.ENCODER).name.lower() not in ("auto", Path(own).name.lower()):
                 log.warning("The generator has learned from the encoder %s, and keeps it.", own)
-                ctx.cfg.TEXT.ENCODER = own
+                ctx.resolve({"TEXT.ENCODER": own})
         if not encoder.dimension:
             raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
         self.encoder_state = encoder.state()
@@ -157,9 +162,21 @@ class Sentences(Field):
 class SentenceSampler(Sampler):
     """A sampler with the input `embedding`. Its asset `encoder` is None if that was precomputed."""
 
-    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+    def __init__(self, cfg: Embeddings, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
         self.takes = "text" if assets.get("encoder") else "embedding"
+
+    @classmethod
+    def holding(cls, cfg: Embeddings, original: Original, path: Path) -> Self:
+        """With a `.pth` file as its `generator`, and the encoder that the file or `cfg` names."""
+        encoder, name = original.notes.get("encoder"), cfg.TEXT.ENCODER
+        if encoder is None and name.lower() not in ("auto", "words"):
+            encoder = {"kind": "pretrained", "name": name, "revision": None, "reading": None}
+        if (encoder or original.notes) and TEXT_WEIGHT in original.state:
+            cfg = cfg.replace({"TEXT.DIMENSION": original.state[TEXT_WEIGHT].shape[1]})
+        sampler = cls(cfg, {"encoder": encoder})
+        load_state(sampler.get_submodule("generator"), original.state, path)
+        return sampler
 
     @cached_property
     def encoder(self) -> SentenceEncoder:
@@ -176,24 +193,6 @@ class SentenceSampler(Sampler):
         return self.encoder.review(texts) if texts and self.takes == "text" else []
 
 
-def sentence_assets(cfg: Config, original: Original, key: str) -> dict[str, Any]:
-    """The assets of a `.pth` generator, whose weight `key` reads the embedding.
-
-    Sets TEXT.DIMENSION if the file or the config names an encoder.
-    """
-    encoder = original.notes.get("encoder")
-    if encoder is None and cfg.TEXT.ENCODER.lower() not in ("auto", "words"):
-        encoder = {
-            "kind": "pretrained",
-            "name": cfg.TEXT.ENCODER,
-            "revision": None,
-            "reading": None,
-        }
-    if (encoder or original.notes) and key in original.state:
-        cfg.TEXT.DIMENSION = original.state[key].shape[1]
-    return {"encoder": encoder}
-
-
 def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
     """Every caption, or precomputed embedding, of every record: what evaluation draws."""
     if sampler.takes == "text":
@@ -203,10 +202,10 @@ def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
                 f"{lacking[0]}. Add their captions, or take them out of the split."
             )
         return [[Prompt(text) for text in record.captions] for record in split.records]
-    table = split.embeddings(sampler.cfg.EMBEDDING_TYPE)
+    table = split.embeddings(kind := sampler.cfg["EMBEDDING_TYPE"])
     if table is None:
         raise GanstackError(
-            f"The data's {split.name} split has no {sampler.cfg.EMBEDDING_TYPE} embeddings pickle, "
+            f"The data's {split.name} split has no {kind} embeddings pickle, "
             "and this generator was trained on those. Add the pickle, or name the generator's "
             "encoder with TEXT.ENCODER."
         )

@@ -1,4 +1,4 @@
-"""Declaring keys, and turning what a user wrote into a checked config."""
+"""Keys, and turning what a user wrote into checked values."""
 
 import difflib
 import math
@@ -8,14 +8,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
-
-from easydict import EasyDict
+from typing import Any, Literal
 
 from ganstack.errors import GanstackError
 
-Config: TypeAlias = EasyDict
 Value = bool | int | float | str | tuple[int, ...]
+Form = Literal["", "path", "name or path", "host", "devices"]
 
 _NEAR_SPELLING = 0.8
 _MOST_LISTED = 20
@@ -42,7 +40,7 @@ class Key:
     high: float | None = None
     choices: tuple[Value, ...] = ()
     """For a switch, the words that it takes beside true and false; else all that it takes."""
-    form: Literal["", "path", "name or path", "host", "devices"] = ""
+    form: Form = ""
     switch: bool = False
     """Takes true and false, though its default is a word."""
 
@@ -109,24 +107,18 @@ class Key:
         return int(text) if text.isdecimal() else int(number)
 
 
-def build(keys: Iterable[Key], entries: Mapping[str, Entry]) -> Config:
-    """The defaults with `entries` laid over them. Of two keys with one name, the later counts."""
+def parse_entries(keys: Iterable[Key], entries: Mapping[str, Entry]) -> dict[str, Value]:
     declared = {key.name.upper(): key for key in keys}
-    values = {name: key.default for name, key in declared.items()}
-    unknown = []
+    values, unknown = {}, []
     for name, entry in entries.items():
         if name in declared:
-            values[name] = _parse(declared[name], entry)
+            values[declared[name].name] = _parse(declared[name], entry)
         # A section with nothing under it is harmless. FineGAN's defaults have an empty TEST.
         elif entry.text or not (name == "TEST" or _members(name, declared)):
             unknown.append(f"{entry.place}: {_unknown(name, entry, declared)}")
     if unknown:  # A fork's config has several.
         raise GanstackError("\n".join(unknown[:_MOST_LISTED]))
-    return EasyDict(_nest({declared[name].name: value for name, value in values.items()}))
-
-
-def value_of(cfg: Config, name: str) -> Any:
-    return reduce(lambda section, part: section[part], name.split("."), cfg)
+    return values
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -139,10 +131,9 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def plain(keys: Iterable[Key], cfg: Config, *, keep_paths: bool) -> dict[str, Any]:
-    """Nested dicts to store. Paths become absolute; what will be shared has no path or host."""
-    values = flatten(cfg)
-    for name, form in {key.name: key.form for key in keys}.items():
+def storable(keys: Iterable[Key], given: Mapping[str, Any], keep_paths: bool) -> dict[str, Any]:
+    values = dict(given)
+    for name, form in ((key.name, key.form) for key in keys):
         if form == "host" and not keep_paths:
             del values[name]
         if form != "path" and not (form == "name or path" and os.access(values[name], os.F_OK)):
@@ -152,7 +143,7 @@ def plain(keys: Iterable[Key], cfg: Config, *, keep_paths: bool) -> dict[str, An
         elif values[name] and not values[name].startswith("builtin:"):
             ending = "/" if values[name].endswith("/") else ""  # It matters in a prefix.
             values[name] = f"{Path(values[name]).absolute()}{ending}"
-    return _nest(values)
+    return values
 
 
 def _parse(key: Key, entry: Entry) -> Value:
@@ -197,7 +188,7 @@ def _nearest(name: str, declared: Iterable[str]) -> str | None:
     return next(iter(difflib.get_close_matches(name, fitting, 1, 0)), None)
 
 
-def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for name, value in flat.items():
         *sections, leaf = name.split(".")

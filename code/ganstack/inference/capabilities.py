@@ -1,4 +1,4 @@
-"""What a model can do beside drawing. A command asks for one of these, and never for a recipe."""
+"""What a model can do. A command asks for one of these, and never for a recipe."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -22,6 +22,31 @@ class Captioner(Sampler):
     @abstractmethod
     def caption(self, images: Tensor, most_words: int | None = None) -> list[str]:
         """A line of text for each picture."""
+
+
+class Translator(Trained):
+    """It turns one picture into another: `ganstack translate`.
+
+    It is scored on real pictures, by how well it gets each back from its `source`. All pictures
+    are B x 3 x size x size, in [-1, 1].
+    """
+
+    size: int
+    best_by = "L1"
+    """The one of its `figures` whose lowest value picks the best snapshot."""
+
+    @abstractmethod
+    def source(self, targets: Tensor) -> Tensor:
+        """The inputs to which these real pictures are the right answer, such as grey copies."""
+
+    @abstractmethod
+    def translate(self, sources: Tensor) -> Tensor: ...
+
+    def figures(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """A value for each picture. L1 is the mean error in levels of 255, and PSNR is in dB."""
+        errors = 127.5 * (outputs.clamp(-1, 1) - targets).flatten(1)
+        squares = errors.square().mean(1).clamp(min=1e-4)  # A perfect copy must stay finite.
+        return {"L1": errors.abs().mean(1), "PSNR": 10 * (255**2 / squares).log10()}
 
 
 class PictureEncoder(Trained):

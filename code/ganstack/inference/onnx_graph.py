@@ -66,7 +66,7 @@ def onnx_graph(sampler: Sampler) -> bytes:
 def _example(sampler: Sampler, count: int) -> Batch:
     rng, embedding = stream(count, "onnx"), None
     if sampler.takes == "embedding":
-        embedding = rng.standard_normal(sampler.cfg.TEXT.DIMENSION, np.float32)
+        embedding = rng.standard_normal(sampler.cfg["TEXT.DIMENSION"], np.float32)
     return sampler.inputs([Prompt("a small red bird", embedding)] * count, rng)
 
 

@@ -63,7 +63,7 @@ class Trained(nn.Module, ABC):
         """JSON that it needs beside its weights, such as a vocabulary."""
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Any, path: Path) -> Self:
         """From a `.pth` file in the original's format, with whatever else `cfg` points to."""
         raise GanstackError(
             f"{path}: {cfg.RECIPE} weights from other programs cannot be read. Give a run folder "
@@ -100,7 +100,7 @@ class Sampler(Trained):
 
     def framing(self, size: int) -> View:
         """How training framed a real picture, given the `size` of those that the model draws."""
-        return View.zoomed(size, self.cfg.DATA.ZOOM) if "ZOOM" in self.cfg.DATA else View(size)
+        return View.zoomed(size, self.cfg["DATA.ZOOM"]) if "DATA.ZOOM" in self.cfg else View(size)
 
     def truncated(self, inputs: Batch, amount: float) -> Batch:
         """The inputs of a more typical picture, if `amount` is below 1."""
@@ -117,7 +117,8 @@ class Sampler(Trained):
 
     def latent_space(self, rng: np.random.Generator) -> LatentSpace:
         """By default its own inputs, from some draws of the noise under a blank prompt."""
-        blank = np.zeros(self.cfg.TEXT.DIMENSION, np.float32) if self.takes == "embedding" else None
+        embedded = self.takes == "embedding"
+        blank = np.zeros(self.cfg["TEXT.DIMENSION"], np.float32) if embedded else None
         starts = self.inputs([Prompt(embedding=blank)] * _STARTS, rng)
         return LatentSpace(starts, dict.fromkeys(self.noise, 1.0))
 
@@ -164,10 +165,10 @@ def embeddings_of(
     if not given and sampler.takes != "text":
         raise GanstackError(TAKES_NO_TEXT)
     rows = np.stack(given) if given else encode([prompt.text for prompt in prompts])
-    if rows.shape[1] != sampler.cfg.TEXT.DIMENSION:
+    if rows.shape[1] != (dimension := sampler.cfg["TEXT.DIMENSION"]):
         raise GanstackError(
             f"The embeddings have {rows.shape[1]} values each, but the model takes "
-            f"{sampler.cfg.TEXT.DIMENSION}. Use the encoder that it was trained with."
+            f"{dimension}. Use the encoder that it was trained with."
         )
     return rows
 
@@ -176,7 +177,7 @@ def prompts_from(sampler: Sampler, split: Split, indices: Sequence[int], seed: i
     """One of its own captions, or embeddings, for each of these records."""
     table = None
     if sampler.takes == "embedding":
-        table = split.embeddings(sampler.cfg.EMBEDDING_TYPE)
+        table = split.embeddings(sampler.cfg["EMBEDDING_TYPE"])
         if table is None:
             raise GanstackError(
                 "This model was trained on precomputed embeddings, and the data's "

@@ -24,7 +24,6 @@ TAGS = {
 
 OF_TEXT = ("r_precision", "similarity")
 OF_CLASSES = ("is", "nlpp")
-MAX_SAMPLES = 200_000
 
 _ALIASES = {"isc": "is", "inception_score": "is", "rprecision": "r_precision"}
 
@@ -52,6 +51,8 @@ def tag_of(metric: str, protocol: Mapping[str, Any], suffix: str = "") -> str:
 
 def tagged(result: Mapping[str, Any]) -> dict[str, float]:
     """The figures of a result by tag, with the real pictures' beside those that have one."""
+    if own := result["protocol"].get("figures"):
+        return {name: result[name] for name in own}
     return {
         tag_of(metric, result["protocol"], suffix): result[metric + suffix]
         for metric in TAGS

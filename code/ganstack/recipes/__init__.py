@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from ganstack.config import Config, Entry, build, presets
+from ganstack.config import Config, Entry, presets
 from ganstack.errors import GanstackError, suggestion
 from ganstack.recipes.outside import RecipeFile, installed, load_installed
 from ganstack.storage.shipped import find_model, is_shipped
@@ -77,10 +77,7 @@ def configure(entries: Mapping[str, Entry]) -> Config:
     # A run records its paths whole, which would turn a model's name into a folder's.
     if (key := entries.get(recipe.weights_key)) and is_shipped(model := find_model(Path(key.text))):
         entries = {**entries, recipe.weights_key: Entry(str(model), key.place)}
-    cfg = build(recipe.keys, entries)
-    cfg.RECIPE = name
-    recipe.check(cfg)
-    return cfg
+    return recipe.settings.parse(entries).replace({"RECIPE": name}).checked()
 
 
 def _recipe_of(entries: Mapping[str, Entry]) -> str:
@@ -95,8 +92,9 @@ def _recipe_of(entries: Mapping[str, Entry]) -> str:
             "(in Python, ganstack.add_recipe)."
         )
     # Of several claims, the one that knows most of the keys is right, and the rest are typos.
-    claimants = [name for name in MODULES if recipe_named(name).claims(entries)]
+    kinds = {name: recipe_named(name).settings for name in MODULES}
+    claimants = [name for name in MODULES if kinds[name].claims(entries)]
     return max(
         claimants or list(MODULES)[:1],
-        key=lambda name: len(entries.keys() & {k.name.upper() for k in recipe_named(name).keys}),
+        key=lambda name: len(entries.keys() & {k.name.upper() for k in kinds[name].declared()}),
     )

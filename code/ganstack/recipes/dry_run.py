@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ganstack.config import Config, Entry, entries_of
+from ganstack.config.shared import Embeddings
 from ganstack.data.loader import Batch
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
@@ -23,7 +24,6 @@ from ganstack.text import DEFAULT_DIMENSION
 from ganstack.text.tokens import words
 from ganstack.training.acceleration import accelerate
 from ganstack.training.context import Context
-from ganstack.training.keys import SENTENCES
 from ganstack.training.loop import own_batches
 from ganstack.training.recipe import Losses, Recipe, Trainer
 from ganstack.training.run import check_before_training
@@ -37,11 +37,12 @@ _WORDS_IN_A_CAPTION = 8
 def self_contained(entries: Mapping[str, Entry], keep: Collection[str] = ()) -> Config:
     """The config without pretrained weights, and without its files but for the keys to `keep`."""
     cfg = configure(entries)
-    keys = [key for key in recipe_named(cfg.RECIPE).keys if key.name not in keep]
+    keys = [key for key in cfg.declared() if key.name not in keep]
     changes: dict[str, object] = {key.name: "" for key in keys if key.form == "path"}
     changes |= {key.name: key.default for key in keys if key.form == "name or path"}
     changes |= {key.name: False for key in keys if key.name.endswith(".PRETRAINED")}
-    if set(SENTENCES) <= set(keys) and not {"TEXT.DIMENSION", "SPEECH.DIMENSION"} & set(entries):
+    sentences = set(Embeddings.declared()) - set(Config.declared()) <= set(keys)
+    if sentences and not {"TEXT.DIMENSION", "SPEECH.DIMENSION"} & set(entries):
         changes["TEXT.DIMENSION"] = DEFAULT_DIMENSION
     return configure({**entries, **entries_of(changes | {"SEED": 0}, "the benchmark")})
 
@@ -78,11 +79,11 @@ def _trainer(
         if first := recipe.prerequisite(cfg):
             prerequisite_model = Path(folder) / "prerequisite.safetensors"
             trained = _trainer(first.recipe, first.cfg, data, size, device).trained()
-            model_file(first.recipe, trained).write(prerequisite_model)
+            model_file(trained).write(prerequisite_model)
         seed_torch(cfg.SEED, device)
         ctx = Context(cfg, data, device, prerequisite_model=prerequisite_model)
         ctx.full_size = size
-        return recipe.trainer(cfg, ctx)
+        return recipe.trainer(ctx)
 
 
 def _miniature(data: Dataset, least: int) -> Dataset:
@@ -110,7 +111,7 @@ def _drawn_birds(cfg: Config) -> Dataset:
     which also pass for counts of words."""
     data = open_dataset(f"builtin:birds:{4 * cfg.TRAIN.BATCH_SIZE}")
     train = data.splits["train"]
-    rows, size = 1 + max(r.row for r in train.records), cfg.get("TEXT", {}).get("DIMENSION", 1)
+    rows, size = 1 + max(r.row for r in train.records), cfg.get("TEXT.DIMENSION", 1)
     table = np.random.default_rng(0).poisson(0.2, (rows, 1, size)).astype(np.float32)
     return replace(
         data, splits={**data.splits, "train": replace(train, embeddings=lambda _: table)}

@@ -1,7 +1,6 @@
 """From a path to a trained model, whichever recipe made it."""
 
 import logging
-from copy import deepcopy
 from pathlib import Path
 
 from ganstack.config import Config, entries_of
@@ -44,9 +43,9 @@ def _config_of_original(path: Path, given: Config | None) -> Config:
     if given is None:
         return configure(own)
     if not own or own["RECIPE"].text != given.RECIPE:
-        return deepcopy(given)
+        return given
     log.info("%s is loaded with the settings of the run that wrote it.", path)
-    free = {key.name.upper() for key in recipe_named(given.RECIPE).keys if "path" in key.form}
+    free = {key.name.upper() for key in given.declared() if "path" in key.form}
     if "TEXT.ENCODER" in own and own["TEXT.ENCODER"].text == "auto":
         free.add("TEXT.ENCODER")
     fixed = {name: entry for name, entry in own.items() if name not in free}

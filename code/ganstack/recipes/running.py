@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ganstack.config import Config, Entry, entries_of, plain, read_entries, value_of
+from ganstack.config import Config, Entry, entries_of, read_entries
 from ganstack.errors import GanstackError
 from ganstack.recipes import FILES, add_recipe, configure, recipe_named
 from ganstack.recipes.loading import load_trained
@@ -31,7 +31,7 @@ def start(cfg: Config, output_dir: Path | None, *, insist_on_gpu: bool) -> Path:
     if not cfg.TRAIN.FLAG:
         return _evaluate(cfg, output_dir, choose_device(_ids(cfg), insist=insist_on_gpu))
     if cfg.SEED < 0:
-        cfg.SEED = 1 + secrets.randbelow(10_000)
+        cfg = cfg.replace({"SEED": 1 + secrets.randbelow(10_000)})
     with RunFolder.fresh(output_dir, cfg.DATASET_NAME, cfg.CONFIG_NAME) as run:
         _lead(cfg, run, insist_on_gpu, resuming=False)
     return run.path
@@ -66,7 +66,7 @@ def follow() -> Path:
 def _lead(cfg: Config, run: RunFolder, insist_on_gpu: bool, *, resuming: bool) -> None:
     check_before_training(cfg)
     with launch.lead(choose_devices(_ids(cfg), insist=insist_on_gpu)) as (group, device):
-        config = plain(recipe_named(cfg.RECIPE).keys, cfg, keep_paths=True)
+        config = cfg.stored(keep_paths=True)
         group.announce((config, run.path, FILES[cfg.RECIPE].path if cfg.RECIPE in FILES else None))
         _train(cfg, run, device, group, resuming)
 
@@ -91,7 +91,11 @@ def _only_errors() -> Iterator[None]:
 
 def _evaluate(cfg: Config, output_dir: Path | None, device: torch.device) -> Path:
     recipe = recipe_named(cfg.RECIPE)
-    if not (named := value_of(cfg, recipe.weights_key)):
+    if recipe.evaluate is None:
+        raise GanstackError(
+            f"TRAIN.FLAG is false, but {cfg.RECIPE} only trains. Use `ganstack score` on its run."
+        )
+    if not (named := cfg[recipe.weights_key]):
         raise GanstackError(
             f"TRAIN.FLAG is false, but {recipe.weights_key} names nothing to evaluate. "
             f"Pass --set {recipe.weights_key}=FILE."
@@ -104,7 +108,7 @@ def _evaluate(cfg: Config, output_dir: Path | None, device: torch.device) -> Pat
             "Use the config.yml of its run, with --set TRAIN.FLAG=false."
         )
     if cfg.SEED < 0:
-        cfg.SEED = _EVALUATION_SEED
+        cfg = cfg.replace({"SEED": _EVALUATION_SEED})
     with torch.no_grad():
         return recipe.evaluate(cfg, trained, weights, output_dir)
 

@@ -10,7 +10,7 @@ from ganstack.errors import GanstackError
 
 # Only CUDA's own allocator has a type of error for it.
 _SIGNS_ON_GPU = ("MPS backend out of memory", "CUDA error: out of memory", "_ALLOC_FAILED")
-_WIDTHS = ("GF_DIM", "DF_DIM", "MAX_DIM")
+_WIDTHS = ("GAN.GF_DIM", "GAN.DF_DIM", "GAN.MAX_DIM")
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def short_of_memory_in_steps(batch_key: str = "TRAIN.BATCH_SIZE") -> AbstractCon
 
 def short_of_memory_for_networks(cfg: Config) -> AbstractContextManager[None]:
     """For all that comes before the first step, when no batch exists yet."""
-    keys = [f"GAN.{name} (now {cfg.GAN[name]})" for name in _WIDTHS if name in cfg.get("GAN", ())]
+    keys = [f"{name} (now {cfg[name]})" for name in _WIDTHS if name in cfg]
     smaller = f"Lower {' or '.join(keys)}" if keys else "Choose smaller encoders"
     remedy = f"The networks and their optimisers alone do not fit. {smaller}, or use"
     return short_of_memory(f"{remedy} a larger GPU.", f"{remedy} a larger machine.")

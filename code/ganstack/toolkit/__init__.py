@@ -1,7 +1,7 @@
 """All that a recipe may import from ganstack, beside its parent. See docs/adding-a-recipe.md.
 
 This module has the contract: `Recipe`, `Trainer`, `Context`, `Sampler` and the capabilities. The
-parts to build with are in `keys`, `data`, `text`, `nn`, `losses`, `files`, `sheets` and
+parts to build with are in `settings`, `data`, `text`, `nn`, `losses`, `files`, `sheets` and
 `evaluation`.
 """
 
@@ -14,6 +14,7 @@ from ganstack.inference.capabilities import (
     PictureEncoder,
     Reading,
     StyleSampler,
+    Translator,
 )
 from ganstack.inference.sampler import (
     LatentSpace,
@@ -69,6 +70,7 @@ __all__ = [
     "StyleSampler",
     "Trained",
     "Trainer",
+    "Translator",
     "Update",
     "Writable",
     "adam",

@@ -19,7 +19,7 @@ def numbered_pictures(cfg: Config, sampler: Sampler, weights: Path, out: Path | 
     folder, prompts = out or home / f"samples_{weights.stem}", [Prompt()]
     if sampler.takes != "nothing":
         prompts = [own[0] for own in all_prompts(sampler, evaluation_split(open_data(cfg)))]
-    for index in counted(range(cfg.TEST.SAMPLE_NUM), "Drawing"):
+    for index in counted(range(cfg["TEST.SAMPLE_NUM"]), "Drawing"):
         prompt = prompts[index % len(prompts)]
         [image] = sampler.draw([prompt], stream(cfg.SEED, "evaluate", index))
         save_png(to_picture(image), folder / f"{index:06d}.png", prompt=prompt.text)

@@ -2,7 +2,8 @@
 
 from ganstack.conditioning.image_encoders import ImageEncoder, Seen
 from ganstack.conditioning.inception_encoder import INCEPTION_SIZE
-from ganstack.conditioning.vision import INCEPTION, SMALL, build_image_encoder, pretrain
+from ganstack.conditioning.vision import build_image_encoder, pretrain
+from ganstack.config.shared import INCEPTION, SMALL
 from ganstack.nn.backbone import DEFAULT_BACKBONE, Backbone, resized
 from ganstack.nn.blocks import (
     RGB,

@@ -1,6 +1,7 @@
 """Sentences as a condition, and the words of captions."""
 
 from ganstack.conditioning.sentences import (
+    TEXT_WEIGHT,
     Sentences,
     SentenceSampler,
     all_prompts,
@@ -10,7 +11,6 @@ from ganstack.conditioning.sentences import (
     needs_captions,
     require_captions,
     resolve_condition,
-    sentence_assets,
 )
 from ganstack.text.encoder import describe_lost_text
 from ganstack.text.pretrained import TextModel, loading_encoder
@@ -20,6 +20,7 @@ from ganstack.text.towers import token_limit
 from ganstack.text.vectors import read_vectors
 
 __all__ = [
+    "TEXT_WEIGHT",
     "SentenceSampler",
     "Sentences",
     "TextModel",
@@ -36,7 +37,6 @@ __all__ = [
     "require_captions",
     "resolve_condition",
     "reword",
-    "sentence_assets",
     "token_limit",
     "words",
 ]

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic
 
 import torch
 from torch import Tensor, nn
 from torch.nn import Parameter
+from typing_extensions import TypeVar
 
-from ganstack.config import Config
+from ganstack.config.shared import Adversarial, Config
 from ganstack.data.images.store import PictureOptions, PictureStore, prepare, problems_in
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, Field, Loader
@@ -34,6 +35,8 @@ from ganstack.training.updates import Method, Rate, Update, adam
 
 log = logging.getLogger(__name__)
 
+S = TypeVar("S", bound=Config, default=Config, covariant=True)
+"""A recipe's class of settings."""
 Json = TypeVar("Json")
 Built = TypeVar("Built", bound=Specified)
 
@@ -63,19 +66,19 @@ class Cadence:
         return frozenset((interval, self.steps % interval == 0) for interval in self.intervals)
 
 
-class Context:
+class Context(Generic[S]):
     """A trainer registers its networks and updates here, and the engine saves and restores them."""
 
     def __init__(
         self,
-        cfg: Config,
+        cfg: S,
         data: Dataset,
         device: torch.device,
         memory: Mapping[str, Any] | None = None,
         prerequisite_model: Path | None = None,
         group: ProcessGroup | None = None,
     ) -> None:
-        self.cfg, self.data, self.device, self.group = cfg, data, device, group or ProcessGroup()
+        self._cfg, self.data, self.device, self.group = cfg, data, device, group or ProcessGroup()
         self.prerequisite_model = prerequisite_model
         """The model file that the recipe's prerequisite left, if it has one."""
         self.memory, self.resumed = dict(memory or {}), bool(memory)
@@ -100,6 +103,19 @@ class Context:
         self.lockstep, self.cadence = Lockstep(generator_of(device)), Cadence()
         self.compiler = Compiler()
         self.graphs: Graphs | None = None
+
+    @property
+    def cfg(self) -> S:
+        return self._cfg
+
+    def resolve(self, values: Mapping[str, Any]) -> None:
+        """Settle keys that follow the data or a file. `cfg` is then a new set, which is recorded.
+
+        So read `cfg` afresh after this, `pictures` or `Sentences`.
+        """
+        if self.updates:
+            raise RuntimeError("Settings must be resolved before the first call of `optimise`.")
+        self._cfg = self._cfg.replace(values)
 
     @property
     def step(self) -> int:
@@ -223,7 +239,7 @@ class Context:
         self.networks[name] = network.to(self.device)
         return network
 
-    def average(self, name: str) -> Average:
+    def average(self: "Context[Adversarial]", name: str) -> Average:
         """Follow a registered network with a moving average, which moves after every step."""
         settings = self.cfg.TRAIN.EMA
 
@@ -298,7 +314,7 @@ class Context:
         return {name: tensor[:most] for name, tensor in batch.items()}
 
     def calibrated(
-        self,
+        self: "Context[Adversarial]",
         average: Average[Network],
         fields: Mapping[str, Field],
         forward: Callable[[Network, Batch], object],
@@ -313,7 +329,7 @@ class Context:
             raise GanstackError(f"{self.data.location}: training needs at least 2 usable pictures.")
         if size < train.BATCH_SIZE:
             log.info("The batch is reduced from %d to the %d pictures.", train.BATCH_SIZE, size)
-            train.BATCH_SIZE = size
+            self.resolve({"TRAIN.BATCH_SIZE": size})
 
 
 def _digest(values: Iterable[object]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ganstack.config import Config, value_of
+from ganstack.config import Config
 from ganstack.errors import GanstackError
 from ganstack.legacy.pth import Original, is_original
 from ganstack.storage.model_file import ModelFile
@@ -41,9 +41,9 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
 
     The recipe's sampler must hold its network as `generator`.
     """
-    if not ctx.cfg.TRAIN.NET_G or ctx.resumed:
+    if not (named := ctx.cfg["TRAIN.NET_G"]) or ctx.resumed:
         return None
-    path = Path(ctx.cfg.TRAIN.NET_G)
+    path = Path(named)
     if originals and is_original(path):
         stored = Original.read(path)
         return Start(path, stored.state, stored.notes, {}, number_in_name(path) or 0)
@@ -53,7 +53,7 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
 
 def read_own_model(cfg: Config, key: str) -> ModelFile:
     """The run or model that `key` names, which must be of this recipe."""
-    return _read_own(cfg, key, weights_file(Path(value_of(cfg, key))))
+    return _read_own(cfg, key, weights_file(Path(cfg[key])))
 
 
 def _read_own(cfg: Config, key: str, path: Path) -> ModelFile:

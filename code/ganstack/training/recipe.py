@@ -1,20 +1,20 @@
 """The contract between the engine and a recipe."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import torch
 from torch import Tensor
 
-from ganstack.config import Config, Entry, Key
+from ganstack.config import Config
 from ganstack.data.loader import Batch, Field
 from ganstack.inference.sampler import Trained
 from ganstack.monitor.events import Preview
-from ganstack.training.context import Context, Position
+from ganstack.training.context import Context, Position, S
 
 Losses = dict[str, Tensor]
 """Scalars by tag. The terminal shows those whose tag ends in `_loss`."""
@@ -75,11 +75,8 @@ class Phase:
     """The length, if that is counted in epochs."""
 
 
-class Trainer(ABC):
-    """Builds its networks in `ctx`, and says what a batch holds and what a step does with it.
-
-    The constructor may settle keys that depend on the data. They are recorded after it returns.
-    """
+class Trainer(ABC, Generic[S]):
+    """Builds its networks in `ctx`, and says what a batch holds and what a step does with it."""
 
     fields: dict[str, Field]
     """What a batch holds, noise included, so that a step is a function of its batch."""
@@ -88,8 +85,12 @@ class Trainer(ABC):
     """Whether a step may be recorded as a CUDA graph. It must then read no value back, copy none
     from the host, and depend on the run's position only through rates and `ctx.every`."""
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        self.cfg, self.ctx = cfg, ctx
+    def __init__(self, ctx: Context[S]) -> None:
+        self.ctx = ctx
+
+    @property
+    def cfg(self) -> S:
+        return self.ctx.cfg
 
     @abstractmethod
     def step(self, batch: Batch) -> Losses: ...
@@ -114,7 +115,7 @@ class Trainer(ABC):
         """Start a new run from the `.pth` files that the config names. Returns their step."""
         return 0
 
-    def skip_ahead(self) -> None:  # noqa: B027
+    def skip_ahead(self) -> None:
         """For measuring: if steps grow dearer within a phase, make them as they are at its end."""
 
     def snapshot_due(self, steps: int) -> bool:
@@ -134,26 +135,22 @@ class Prerequisite:
     """A run that comes first, in the subfolder `name`. It leaves `ctx.prerequisite_model`."""
 
     name: str
-    recipe: "Recipe"
+    recipe: "Recipe[Any]"
     cfg: Config
     batch_key: str = "TRAIN.BATCH_SIZE"
     """The outer run's key that sets this one's batch."""
 
 
 @dataclass(frozen=True)
-class Recipe:
-    keys: Sequence[Key]
-    trainer: Callable[[Config, Context], Trainer]
+class Recipe(Generic[S]):
+    settings: type[S]
+    trainer: Callable[[Context[S]], Trainer]
     trained: type[Trained]
-    evaluate: Callable[[Config, Any, Path, Path | None], Path]
+    evaluate: Callable[[S, Any, Path, Path | None], Path] | None = None
     """TRAIN.FLAG false: takes the trained model, its file, and a folder to use in place of the
     original's, if the user gave one. Returns the folder that it wrote."""
-    tiny: Mapping[str, Any]
+    tiny: Mapping[str, Any] = field(default_factory=dict)
     """Settings under which a step takes milliseconds. The tests of every recipe use them."""
     weights_key: str = "TRAIN.NET_G"
     """The key that names the model to evaluate."""
-    claims: Callable[[Mapping[str, Entry]], bool] = lambda entries: False
-    """Whether a config without RECIPE is one of its original's."""
-    check: Callable[[Config], None] = lambda cfg: None
-    """Raises GanstackError for keys that disagree."""
-    prerequisite: Callable[[Config], Prerequisite | None] = lambda cfg: None
+    prerequisite: Callable[[S], Prerequisite | None] = lambda cfg: None

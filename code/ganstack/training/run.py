@@ -5,11 +5,12 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import torch
 
-from ganstack.config import Config, plain, value_of
+from ganstack.config import Config
 from ganstack.data.record import Dataset
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
 from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import Translator
 from ganstack.inference.sampler import Sampler
 from ganstack.monitor.events import Sink
 from ganstack.runtime.devices import seed_torch
@@ -20,12 +21,13 @@ from ganstack.storage.run_folder import RunFolder
 from ganstack.training import acceleration
 from ganstack.training.checkpoint import Checkpoint
 from ganstack.training.context import Context, Position
-from ganstack.training.keys import COMPUTE
 from ganstack.training.loop import Loop, limits_reached
 from ganstack.training.losses.adversarial import transform_names
 from ganstack.training.recipe import Recipe, Trainer
+from ganstack.training.scores.evaluator import Evaluator
 from ganstack.training.scores.networks import ScoringNetworks
-from ganstack.training.scores.scoring import RunScores
+from ganstack.training.scores.scoring import SampleScores
+from ganstack.training.scores.translations import TranslationScores
 from ganstack.training.sinks import open_sinks, visdom_address
 from ganstack.training.snapshots import Snapshots
 from ganstack.training.step import enter
@@ -58,8 +60,8 @@ def train(
     with group.leader_first():
         data = open_data(cfg)
 
-    def claim(*, resuming: bool) -> AbstractContextManager[None]:
-        config = plain(recipe.keys, cfg, keep_paths=True)
+    def claim(cfg: Config, *, resuming: bool) -> AbstractContextManager[None]:
+        config = cfg.stored(keep_paths=True)
         return run.claim(config, resuming=resuming) if group.leads else nullcontext()
 
     first_run = None
@@ -67,9 +69,7 @@ def train(
         inner = RunFolder(run.path / first.name, outer=run.path)
         # Once the main run has begun, what it stands on must not move.
         if not group.announce(run.checkpoints()):
-            for name in (key.name.removeprefix("TRAIN.") for key in COMPUTE):
-                first.cfg.TRAIN[name] = cfg.TRAIN[name]
-            with claim(resuming=resuming), short_of_memory_in_steps(first.batch_key):
+            with claim(cfg, resuming=resuming), short_of_memory_in_steps(first.batch_key):
                 log.info("First comes %s, in %s.", first.name, inner.path)
                 begun = inner.config.exists()
                 try:
@@ -99,8 +99,8 @@ def train(
             with short_of_memory_for_networks(cfg):
                 trainer = _start(recipe, cfg, data, run, device, first_run, group)
             ctx, phases = trainer.ctx, trainer.phases()
-            scores = RunScores(ctx, run, networks) if issubclass(recipe.trained, Sampler) else None
-            stack.enter_context(claim(resuming=resuming))
+            scores = _evaluator(recipe, ctx, run, networks)
+            stack.enter_context(claim(ctx.cfg, resuming=resuming))
         _agree_on_state(ctx)
         # A kill may have come between the checkpoint and the rest of its snapshot.
         unfinished = group.announce(bool(run.checkpoints()) and not run.model(ctx.step).exists())
@@ -109,7 +109,7 @@ def train(
         if scores and group.leads:
             scores.begin(ctx.step - 1 if unfinished else ctx.step)
 
-        snapshots = Snapshots(recipe, trainer, run, sink, scores)
+        snapshots = Snapshots(trainer, run, sink, scores)
         if unfinished:
             snapshots.publish()
         if all(limits_reached(ctx, phase) for phase in phases):
@@ -124,7 +124,7 @@ def check_before_training(cfg: Config) -> None:
     if cfg.TRAIN.BATCH_SIZE < 2:
         raise GanstackError("TRAIN.BATCH_SIZE is 1, but batch norm needs 2 or more to train.")
     acceleration.check(cfg)
-    transform_names(cfg.TRAIN.get("AUGMENT", {}).get("POLICY", ""))
+    transform_names(cfg.get("TRAIN.AUGMENT.POLICY", ""))
 
 
 def _start(
@@ -141,7 +141,7 @@ def _start(
     memory = checkpoint.memory if checkpoint else None
     ctx = Context(cfg, data, device, memory, first_run.chosen_model() if first_run else None, group)
     seed_torch(cfg.SEED, device)
-    trainer = recipe.trainer(cfg, ctx)
+    trainer = recipe.trainer(ctx)
     acceleration.accelerate(trainer)
     if checkpoint:
         checkpoint.restore(ctx)
@@ -160,6 +160,17 @@ def _start(
     return trainer
 
 
+def _evaluator(
+    recipe: Recipe, ctx: Context, run: RunFolder, networks: ScoringNetworks
+) -> Evaluator | None:
+    """What the model can do decides how it is scored."""
+    if issubclass(recipe.trained, Sampler):
+        return SampleScores(ctx, run, networks)
+    if issubclass(recipe.trained, Translator):
+        return TranslationScores(ctx, run, recipe.trained.best_by)
+    return None
+
+
 def _agree_on_state(ctx: Context) -> None:
     """Unlike hardware may have made unlike first weights."""
     if len(set(ctx.group.gather((ctx.step, ctx.memory.get("pictures"))))) > 1:
@@ -173,5 +184,5 @@ def _agree_on_state(ctx: Context) -> None:
 
 def _how_to_extend(trainer: Trainer) -> str:
     keys = limits_reached(trainer.ctx, trainer.phases()[0])
-    limits = " and ".join(f"{key} (now {value_of(trainer.cfg, key)})" for key in keys)
+    limits = " and ".join(f"{key} (now {trainer.cfg[key]})" for key in keys)
     return f"To go on, raise {limits} with --set."

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ganstack.config import Config, Entry, build
+from ganstack.config import Config, Entry
 from ganstack.monitor.curves import curves_of
 from ganstack.monitor.events import Broadcast, Sink
 from ganstack.monitor.records import MetricsFile, PictureFiles, read_metrics
@@ -14,13 +14,12 @@ from ganstack.monitor.tensorboard import TensorBoard
 from ganstack.monitor.terminal import terminal
 from ganstack.monitor.visdom import Visdom, server_address
 from ganstack.storage.run_folder import RunFolder
-from ganstack.training.keys import COMMON
 
 
 def visdom_address(cfg: Config) -> str | None:
     """From the keys, or else from the environment variables of the same names."""
     names = os.environ.keys() & {"VISDOM_HOST", "VISDOM_PORT"}
-    ambient = build(COMMON, {name: Entry(os.environ[name], "the environment") for name in names})
+    ambient = Config.parse({name: Entry(os.environ[name], "the environment") for name in names})
     host, port = cfg.VISDOM_HOST or ambient.VISDOM_HOST, cfg.VISDOM_PORT or ambient.VISDOM_PORT
     return server_address(host, port) if cfg.VISDOM or host or port else None
 

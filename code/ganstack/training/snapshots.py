@@ -2,33 +2,28 @@
 
 from dataclasses import replace
 
-from ganstack.config import plain
-from ganstack.data.loader import stream
-from ganstack.inference.sampler import Prompt, Sampler, Trained, prompts_from
+from ganstack.inference.sampler import Trained
 from ganstack.legacy.pth import Original
 from ganstack.monitor.events import Preview, Sink
-from ganstack.sheets import sheet, to_picture
+from ganstack.sheets import sheet
 from ganstack.storage import held_out
 from ganstack.storage.model_file import ModelFile
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training.checkpoint import write_checkpoint
-from ganstack.training.recipe import Recipe, Trainer
-from ganstack.training.scores.samples import can_prompt
-from ganstack.training.scores.scoring import RunScores
-
-_SHEET_SIDE = 8
+from ganstack.training.recipe import Trainer
+from ganstack.training.scores.evaluator import Evaluator
 
 
-def model_file(recipe: Recipe, trained: Trained) -> ModelFile:
-    config = plain(recipe.keys, trained.cfg, keep_paths=False)
+def model_file(trained: Trained) -> ModelFile:
+    config = trained.cfg.stored(keep_paths=False)
     return ModelFile(config, dict(trained.assets), trained.state_dict())
 
 
 class Snapshots:
     def __init__(
-        self, recipe: Recipe, trainer: Trainer, run: RunFolder, sink: Sink, scores: RunScores | None
+        self, trainer: Trainer, run: RunFolder, sink: Sink, scores: Evaluator | None
     ) -> None:
-        self._recipe, self._trainer, self._run, self._sink = recipe, trainer, run, sink
+        self._trainer, self._run, self._sink = trainer, run, sink
         self._ctx, self._scores = trainer.ctx, scores
         self._held_out = held_out.marks(self._ctx.validation)
 
@@ -48,14 +43,14 @@ class Snapshots:
         score = group.announce(score)
         if group.leads:
             self._write(score)
-        elif score and self._scores and isinstance(trained := self._trainer.trained(), Sampler):
-            self._scores.help(trained)
+        elif score and self._scores:
+            self._scores.help(self._trainer.trained())
         group.announce(None)
 
     def _write(self, score: bool) -> None:
         """The model file comes last, so a snapshot that has one is complete."""
         step, trained = self._ctx.step, self._trainer.trained()
-        model = model_file(self._recipe, trained)
+        model = model_file(trained)
         model.assets[held_out.ENTRY] = self._held_out
         for name, file in self._trainer.originals(trained).items():
             if isinstance(file, Original):
@@ -63,30 +58,14 @@ class Snapshots:
             file.write(self._run.weights / name)
         if figures := self._trainer.validate(trained):
             self._sink.scalars(step, figures)
-        if score and self._scores and isinstance(trained, Sampler):
+        if score and self._scores:
             self._scores.take(trained, self._sink)
         previews = self._trainer.previews(trained)
-        if isinstance(trained, Sampler):
-            previews.append(self._sheet(trained))
+        if self._scores:
+            rows = self._scores.sheet(trained)
+            captions = [caption for caption, _ in rows if caption]
+            previews.append(Preview("samples", self._run.sheet(step).name, sheet(rows), captions))
         self._sink.previews(step, previews)
         model.write(self._run.model(step))
         if self._scores:
             self._scores.keep_best()
-
-    def _sheet(self, sampler: Sampler) -> Preview:
-        """The same captions and noise at every snapshot, from outside training if possible."""
-        seed, prompts = self._ctx.cfg.SEED, self._sheet_prompts(sampler)
-        rows = sampler.overview(Prompt(), seed)
-        for number, prompt in enumerate([] if rows else prompts):
-            images = sampler.draw([prompt] * _SHEET_SIDE, stream(seed, "sheet", number))
-            rows.append((prompt.text, [to_picture(image) for image in images]))
-        captions = [caption for caption, _ in rows if caption]
-        return Preview("samples", self._run.sheet(self._ctx.step).name, sheet(rows), captions)
-
-    def _sheet_prompts(self, sampler: Sampler) -> list[Prompt]:
-        split, seed = self._ctx.validation, self._ctx.cfg.SEED
-        if split is None or not can_prompt(sampler, split):
-            split = self._ctx.split
-        order = stream(seed, "sheet").permutation(len(split)).tolist()
-        order.sort(key=lambda index: not split.records[index].captions)
-        return prompts_from(sampler, split, order[:_SHEET_SIDE], seed)

@@ -9,14 +9,18 @@ import torch
 
 import ganstack
 from ganstack.cli import main
+from ganstack.config import entries_of
 from ganstack.data.drawn import DrawnPicture, drawn_birds
+from ganstack.data.sources import open_dataset
 from ganstack.errors import GanstackError
 from ganstack.metrics.networks.network import pixels
 from ganstack.monitor.events import Broadcast
+from ganstack.recipes import configure
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.storage.run_folder import RunFolder
+from ganstack.training.context import Context
 from ganstack.training.scores import networks
-from tests.support.runs import dry_run, last_checkpoint, tiny_run, write_pictures
+from tests.support.runs import last_checkpoint, tiny_run, write_pictures
 
 EACH_STEP = {"TRAIN.SNAPSHOT_INTERVAL": 1, "TRAIN.MAX_STEPS": 3}
 
@@ -103,8 +107,16 @@ def test_the_default_judge_is_a_stranger_to_the_run(
 
     monkeypatch.undo()
     (tmp_path / "config.json").write_text('{"architecture": "vit_base_patch14_dinov2"}')
-    ctx = dry_run(overrides={"SCORE.FEATURES": "auto"}).ctx
-    ctx.cfg.update(DATA_DIR="photos", BACKBONE={"NETWORK": backbone.format(tmp_path)})
+    settings = {
+        "RECIPE": "turbo",
+        "DATA_DIR": "photos",
+        "BACKBONE.NETWORK": backbone.format(tmp_path),
+    }
+    ctx = Context(
+        configure(entries_of(settings, "test")),
+        open_dataset("builtin:birds:4"),
+        torch.device("cpu"),
+    )
     ctx.picture_size = size
     assert networks.ScoringNetworks(open_network).features(ctx).name == expected
 

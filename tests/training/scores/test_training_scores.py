@@ -52,7 +52,7 @@ def test_scoring_changes_no_weight_and_its_tags_name_the_network(classifier, tmp
     settings = {**EACH_STEP, "TRAIN.MAX_STEPS": 3}
     networks = {"SCORE.FEATURES": classifier, "SCORE.MATCHER": matcher}
     scored = tiny_run(tmp_path / "scored", overrides=settings | networks)
-    monkeypatch.setattr(scoring.RunScores, "take", lambda *_: None)
+    monkeypatch.setattr(scoring.SampleScores, "take", lambda *_: None)
     unscored = tiny_run(tmp_path / "unscored", overrides=settings)
 
     assert_same_state(scored, unscored)

@@ -10,9 +10,10 @@ import torch
 
 from ganstack.recipes.attngan.networks import Drawing
 from ganstack.recipes.attngan.sampler import AttnGANSampler
+from ganstack.recipes.attngan.settings import Settings
 from ganstack.recipes.damsm.attention_pictures import attention_strip
 from ganstack.recipes.damsm.captions import pick, shorten
-from ganstack.toolkit import Config, GanstackError, Prompt, counted, require_finite
+from ganstack.toolkit import GanstackError, Prompt, counted, require_finite
 from ganstack.toolkit.data import evaluation_split, open_data, stream
 from ganstack.toolkit.files import inside, read_text
 from ganstack.toolkit.sheets import save_png, to_picture
@@ -32,9 +33,10 @@ class Job(NamedTuple):
     tokens: list[int]
 
 
-def evaluate(cfg: Config, sampler: AttnGANSampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, sampler: AttnGANSampler, weights: Path, out: Path | None) -> Path:
     root, listing = out or weights.with_suffix(""), Path(cfg.DATA_DIR) / EXAMPLES
-    sampler.cfg.GAN.TILED_MASK = cfg.GAN.TILED_MASK
+    own = sampler.cfg.replace({"GAN.TILED_MASK": cfg.GAN.TILED_MASK})
+    sampler = AttnGANSampler(own, sampler.assets, sampler.text_encoder, sampler.generator).eval()
     if not cfg.B_VALIDATION:
         if listing.is_file():
             return _examples(cfg, sampler, read_examples(listing), root)
@@ -42,7 +44,7 @@ def evaluate(cfg: Config, sampler: AttnGANSampler, weights: Path, out: Path | No
     return _validation(cfg, sampler, root)
 
 
-def _validation(cfg: Config, sampler: AttnGANSampler, root: Path) -> Path:
+def _validation(cfg: Settings, sampler: AttnGANSampler, root: Path) -> Path:
     split, jobs = evaluation_split(open_data(cfg)), []
     for record, prompts in zip(split.records, all_prompts(sampler, split), strict=True):
         rng = stream(cfg.SEED, "caption", record.key)
@@ -57,7 +59,7 @@ def _validation(cfg: Config, sampler: AttnGANSampler, root: Path) -> Path:
 
 
 def _examples(
-    cfg: Config, sampler: AttnGANSampler, files: dict[str, list[str]], root: Path
+    cfg: Settings, sampler: AttnGANSampler, files: dict[str, list[str]], root: Path
 ) -> Path:
     encoder = sampler.text_encoder
     for remark in sampler.review([Prompt(text) for texts in files.values() for text in texts]):
@@ -78,7 +80,7 @@ def _examples(
 
 
 def _draw(
-    cfg: Config, sampler: AttnGANSampler, jobs: Sequence[Job], original_batch: int
+    cfg: Settings, sampler: AttnGANSampler, jobs: Sequence[Job], original_batch: int
 ) -> Iterator[tuple[Job, Drawing, int]]:
     """Each job with its batch and row. Only under the tiled mask do those change its picture."""
     size = original_batch if cfg.GAN.TILED_MASK else _BATCH

@@ -1,12 +1,12 @@
-from ganstack.recipes.attngan import keys
 from ganstack.recipes.attngan.evaluate import evaluate
 from ganstack.recipes.attngan.sampler import AttnGANSampler
+from ganstack.recipes.attngan.settings import Settings
 from ganstack.recipes.attngan.trainer import condGANTrainer
 from ganstack.recipes.damsm.recipe import RECIPE as DAMSM
-from ganstack.toolkit import Config, GanstackError, Prerequisite, Recipe
+from ganstack.toolkit import GanstackError, Prerequisite, Recipe
 
 
-def pretraining(cfg: Config) -> Prerequisite | None:
+def pretraining(cfg: Settings) -> Prerequisite | None:
     if cfg.TRAIN.NET_E:
         return None
     if cfg.TRAIN.NET_G:
@@ -14,13 +14,11 @@ def pretraining(cfg: Config) -> Prerequisite | None:
             "TRAIN.NET_G names a generator, which new encoders would not suit. "
             "Name those that it was trained with in TRAIN.NET_E."
         )
-    return Prerequisite("damsm", DAMSM, keys.pretraining_config(cfg), "PRETRAIN.BATCH_SIZE")
+    return Prerequisite("damsm", DAMSM, cfg.of_pretraining(), "PRETRAIN.BATCH_SIZE")
 
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=DAMSM.check,
+    settings=Settings,
     prerequisite=pretraining,
     trainer=condGANTrainer,
     trained=AttnGANSampler,

@@ -10,18 +10,19 @@ from PIL.Image import Image
 from torch import Tensor
 
 from ganstack.recipes.attngan.networks import G_NET, Drawing
+from ganstack.recipes.attngan.settings import Settings
 from ganstack.recipes.damsm.attention_pictures import overlays
 from ganstack.recipes.damsm.encoders import TEXT, build_text_encoder, read_text_encoder
 from ganstack.recipes.damsm.model import prompt_length
 from ganstack.recipes.damsm.text import Text, TextEncoder
-from ganstack.toolkit import Batch, Config, GanstackError, Prompt, Sampler
+from ganstack.toolkit import Batch, GanstackError, Prompt, Sampler
 from ganstack.toolkit.files import Original, load_state
 
 ENCODER_FILE = f"{TEXT}.pth"
 """Written beside our own generator files, whose notes then name it."""
 
 
-def make_generator(cfg: Config) -> G_NET:
+def make_generator(cfg: Settings) -> G_NET:
     return G_NET(
         width=cfg.GAN.GF_DIM,
         z_dim=cfg.GAN.Z_DIM,
@@ -34,16 +35,18 @@ def make_generator(cfg: Config) -> G_NET:
     )
 
 
-def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+def noise_shapes(cfg: Settings) -> dict[str, tuple[int, ...]]:
     return {"z": (cfg.GAN.Z_DIM,), "eps": (cfg.GAN.CONDITION_DIM,)}
 
 
 class AttnGANSampler(Sampler):
     """Beside the noise, its inputs are `words`, `sentence` and `mask`, padded to a fixed length."""
 
+    cfg: Settings
+
     def __init__(
         self,
-        cfg: Config,
+        cfg: Settings,
         assets: Mapping[str, Any],
         text_encoder: TextEncoder | None = None,
         generator: G_NET | None = None,
@@ -54,7 +57,7 @@ class AttnGANSampler(Sampler):
         self.takes, self.noise, self.length = "text", noise_shapes(cfg), prompt_length(cfg)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         original, beside = Original.read(path), path.with_name(ENCODER_FILE)
         ours = ENCODER_FILE in original.notes.values() and beside.is_file()
         if not ours and not cfg.TRAIN.NET_E:
@@ -63,7 +66,9 @@ class AttnGANSampler(Sampler):
                 "Name it with --set TRAIN.NET_E=FILE."
             )
         encoder = read_text_encoder(cfg, beside if ours else Path(cfg.TRAIN.NET_E))
-        sampler = cls(cfg, {TEXT: encoder.spec}, encoder)
+        sampler = cls(
+            cfg.replace({"TEXT.EMBEDDING_DIM": encoder.dimension}), {TEXT: encoder.spec}, encoder
+        )
         load_state(sampler.generator, original.state, path)
         return sampler
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ganstack.recipes.attngan.keys import sizes
 from ganstack.recipes.attngan.networks import D_NET, G_NET, Drawing
 from ganstack.recipes.attngan.sampler import (
     ENCODER_FILE,
@@ -14,6 +13,7 @@ from ganstack.recipes.attngan.sampler import (
     make_generator,
     noise_shapes,
 )
+from ganstack.recipes.attngan.settings import Settings
 from ganstack.recipes.damsm import encoders
 from ganstack.recipes.damsm.attention_pictures import attention_sheet, captions_of
 from ganstack.recipes.damsm.captions import Captions
@@ -24,7 +24,6 @@ from ganstack.recipes.damsm.model import DAMSM, SHEET_SAMPLES, encode_captions, 
 from ganstack.recipes.damsm.text import Text
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     GanstackError,
     Losses,
@@ -40,31 +39,30 @@ from ganstack.toolkit.sheets import Preview
 from ganstack.toolkit.text import check_coverage, require_captions
 
 
-class condGANTrainer(EpochTrainer):
+class condGANTrainer(EpochTrainer[Settings]):
     """The discriminators judge each size by the sentence, and DAMSM the largest by the words."""
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         require_captions(ctx, ctx.split.has_captions)
-        self._add_encoders(ctx.prerequisite_model or Path(cfg.TRAIN.NET_E))
-
-        if cfg.TRAIN.NET_E:
+        self._add_encoders(ctx.prerequisite_model or Path(self.cfg.TRAIN.NET_E))
+        if self.cfg.TRAIN.NET_E:
             check_coverage(ctx, self.text_encoder.knows)
-        [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=True)
+        [store] = ctx.pictures(View(self.cfg.sizes[-1]), needs_captions=True)
+
+        cfg = self.cfg
         self.inputs: dict[str, Field] = {
             "tokens": Captions(ctx.split, self.text_encoder.tokenise, cfg.TEXT.WORDS_NUM),
             **normals(noise_shapes(cfg)),
         }
         self.fields = self.inputs | {
-            "real": Pictures(store, sizes(cfg), flip=cfg.DATA.FLIP),
+            "real": Pictures(store, cfg.sizes, flip=cfg.DATA.FLIP),
             "classes": classes(ctx.split, cfg.TRAIN.CLASS_MASK),
         }
 
         self.netG = ctx.network("G", make_generator(cfg))
         shape = cfg.GAN.DF_DIM, cfg.TEXT.EMBEDDING_DIM, not cfg.GAN.B_DCGAN
-        self.netsD = [
-            ctx.network(f"D{i}", D_NET(size, *shape)) for i, size in enumerate(sizes(cfg))
-        ]
+        self.netsD = [ctx.network(f"D{i}", D_NET(size, *shape)) for i, size in enumerate(cfg.sizes)]
         for name in ("G", *(f"D{i}" for i in range(len(self.netsD)))):
             init_orthogonal(ctx.networks[name])
             rate = cfg.TRAIN.GENERATOR_LR if name == "G" else cfg.TRAIN.DISCRIMINATOR_LR
@@ -194,10 +192,12 @@ class condGANTrainer(EpochTrainer):
 
     def _add_encoders(self, source: Path) -> None:
         """Both stay frozen. With LAMBDA 0 from the start, no image encoder is needed."""
-        cfg, ctx = self.cfg, self.ctx
+        ctx = self.ctx
         self.text_encoder = ctx.lasting_network(
-            TEXT, encoders.build_text_encoder, lambda: encoders.read_text_encoder(cfg, source)
+            TEXT, encoders.build_text_encoder, lambda: encoders.read_text_encoder(ctx.cfg, source)
         )
+        ctx.resolve({"TEXT.EMBEDDING_DIM": self.text_encoder.dimension})
+        cfg = ctx.cfg
         if cfg.TRAIN.SMOOTH.LAMBDA or IMAGE in ctx.memory:
             self.image_encoder = ctx.lasting_network(
                 IMAGE,

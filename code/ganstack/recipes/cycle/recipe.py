@@ -1,12 +1,11 @@
-from ganstack.recipes.cycle import keys
 from ganstack.recipes.cycle.sampler import CycleSampler
+from ganstack.recipes.cycle.settings import Settings
 from ganstack.recipes.cycle.trainer import CycleTrainer
 from ganstack.recipes.stackgan1.evaluate import evaluate
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
+    settings=Settings,
     trainer=CycleTrainer,
     trained=CycleSampler,
     evaluate=evaluate,

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from ganstack.recipes.cycle.networks import ImageEncoder, TextDecoder, TextEncoder
+from ganstack.recipes.cycle.settings import Settings
 from ganstack.recipes.stackgan1.networks import Sketcher
-from ganstack.toolkit import Batch, Captioner, Config, GanstackError, Prompt, require_finite
+from ganstack.toolkit import Batch, Captioner, GanstackError, Prompt, require_finite
 from ganstack.toolkit.data import View
 from ganstack.toolkit.files import Original, is_original, load_state, partner_file, read_own_model
 
@@ -30,7 +31,7 @@ class CycleSampler(Captioner):
 
     takes = "text"
 
-    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+    def __init__(self, cfg: Settings, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
         size, code = cfg.IMSIZE, cfg.GAN.CONDITION_DIM
         self.img_gen = Sketcher(size, cfg.GAN.GF_DIM, cfg.Z_DIM + code)
@@ -41,13 +42,12 @@ class CycleSampler(Captioner):
         self.view = View(size, stretch=True)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         """The other three files lie beside the generator's, or else their keys name them."""
         if any(name in path.name for name in FILE_KEYS if name != "img_gen"):
             raise GanstackError(f"{path}: this is no generator. Give the img_gen file beside it.")
-        for name, key in FILE_KEYS.items():
-            cfg[key] = str(partner_file(path, "img_gen", name, cfg[key]))
-        cfg.NET_G = str(path)
+        files = {key: partner_file(path, "img_gen", n, cfg[key]) for n, key in FILE_KEYS.items()}
+        cfg = cfg.replace({key: str(file) for key, file in (files | {"NET_G": path}).items()})
         stored = read_stored(cfg)
         sampler = cls(cfg, {"words": words_of(stored)})
         sampler.load(stored)
@@ -78,7 +78,7 @@ class CycleSampler(Captioner):
         return self.txt_gen.write(seen, most_words)
 
 
-def read_stored(cfg: Config) -> Stored:
+def read_stored(cfg: Settings) -> Stored:
     """What the keys name. A run or a model in NET_G has all four networks."""
     stored: Stored = {}
     if cfg.NET_G and not is_original(path := Path(cfg.NET_G)):

@@ -12,12 +12,12 @@ from torch.nn.functional import normalize, smooth_l1_loss
 
 from ganstack.recipes.cycle.networks import Encoded, LatentD
 from ganstack.recipes.cycle.sampler import FILE_KEYS, CycleSampler, read_stored, words_of
+from ganstack.recipes.cycle.settings import Settings
 from ganstack.recipes.cycle.words import choose_words
 from ganstack.recipes.stackgan1.networks import STAGE2_D, Sketcher
 from ganstack.recipes.stackgan1.trainer import decaying
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     Losses,
     Method,
@@ -27,7 +27,7 @@ from ganstack.toolkit import (
     total,
     under,
 )
-from ganstack.toolkit.data import Column, Pictures, View, normal, other_rows
+from ganstack.toolkit.data import Column, Pictures, normal, other_rows
 from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import (
     AdversarialLoss,
@@ -47,14 +47,15 @@ _DECAY = 0.75
 _SHARPNESS = 10
 
 
-class CycleTrainer(Trainer):
+class CycleTrainer(Trainer[Settings]):
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         require_captions(ctx, ctx.split.has_captions)
         self.model = model = self._first_model()
-        [store] = ctx.pictures(View(cfg.IMSIZE, stretch=True), needs_captions=True)
+        [store] = ctx.pictures(model.view, needs_captions=True)
+        cfg = model.cfg = self.cfg  # The batch may have shrunk to fit the pictures.
         code, train = cfg.GAN.CONDITION_DIM, cfg.TRAIN
         self.inputs = {
             "tokens": Column(self._tokens),

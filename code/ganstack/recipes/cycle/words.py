@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganstack.recipes.cycle.settings import Settings
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.nn import Spec
 from ganstack.toolkit.text import commonest, count_terms, describe_lost_text, read_vectors, words
@@ -47,7 +48,7 @@ class Vocabulary:
         )
 
 
-def choose_words(ctx: Context) -> tuple[Spec, Tensor | None]:
+def choose_words(ctx: Context[Settings]) -> tuple[Spec, Tensor | None]:
     """The spec of a new vocabulary, and its vectors if they come from a file."""
     known = commonest(count_terms(ctx), MAX_VOCABULARY)
     spec = {"words": known, "length": ctx.cfg.TEXT.WORDS_NUM, "size": _LEARNT_SIZE, "frozen": False}
@@ -68,7 +69,7 @@ def choose_words(ctx: Context) -> tuple[Spec, Tensor | None]:
     return spec, torch.cat([table, torch.eye(MARKS, size)])
 
 
-def _vector_file(ctx: Context) -> Path | None:
+def _vector_file(ctx: Context[Settings]) -> Path | None:
     named = ctx.cfg.TEXT.VECTORS
     if named.lower() == "auto":
         beside = ctx.data.location / f"{ctx.cfg.DATASET_NAME}.en.vec"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import Vocabulary, pad
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.data import Arrays, Field, Split
@@ -43,7 +44,7 @@ def shorten(tokens: list[int], length: int, rng: np.random.Generator) -> list[in
     return [tokens[place] for place in np.sort(rng.permutation(len(tokens))[:length])]
 
 
-def vocabulary_for(ctx: Context) -> list[str]:
+def vocabulary_for(ctx: Context[Settings]) -> list[str]:
     """That of the data's captions.pickle, so that the original can load our files; else its own."""
     counts = count_terms(ctx)
     if (path := ctx.data.location / PICKLE).is_file():

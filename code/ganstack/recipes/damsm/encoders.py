@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ganstack.recipes.damsm.captions import PICKLE, read_vocabulary, vocabulary_for
-from ganstack.recipes.damsm.keys import largest_size, trains_rnn
 from ganstack.recipes.damsm.pretrained_text import PretrainedTokens
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import RNN_ENCODER, TextEncoder
-from ganstack.toolkit import Config, Context, GanstackError
+from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.files import ModelFile, Original, is_original, load_state, weights_file
 from ganstack.toolkit.nn import INCEPTION, ImageEncoder, Spec, build_image_encoder, pretrain
 
@@ -18,30 +18,29 @@ def build_text_encoder(spec: Spec) -> TextEncoder:
     return RNN_ENCODER(spec) if spec["kind"] == "rnn" else PretrainedTokens(spec)
 
 
-def new_text_encoder(ctx: Context) -> TextEncoder:
+def new_text_encoder(ctx: Context[Settings]) -> TextEncoder:
     cfg = ctx.cfg
-    if trains_rnn(cfg):
+    if cfg.trains_rnn:
         return RNN_ENCODER(_rnn_spec(cfg, vocabulary_for(ctx)))
     named = {"kind": "pretrained", "name": cfg.TEXT.ENCODER, "revision": None}
     return PretrainedTokens({**named, "dimension": cfg.TEXT.EMBEDDING_DIM})
 
 
-def new_image_encoder(cfg: Config) -> ImageEncoder:
+def new_image_encoder(cfg: Settings) -> ImageEncoder:
     return pretrain(build_image_encoder(_image_spec(cfg, cfg.IMAGE.ENCODER)), cfg)
 
 
-def read_text_encoder(cfg: Config, path: Path) -> TextEncoder:
-    """From a run folder, a model file or a text_encoder*.pth. Sets TEXT.EMBEDDING_DIM."""
+def read_text_encoder(cfg: Settings, path: Path) -> TextEncoder:
+    """From a run folder, a model file or a text_encoder*.pth."""
     path = _existing(path)
     stored = Original.read(path) if is_original(path) else _part_of_model(path, TEXT)
     spec = stored.notes.get(TEXT) or _rnn_spec(cfg, _vocabulary_of(cfg, stored, path))
     encoder = build_text_encoder(spec)
     load_state(encoder, stored.state, path)
-    cfg.TEXT.EMBEDDING_DIM = encoder.dimension
     return encoder
 
 
-def read_image_encoder(cfg: Config, path: Path) -> ImageEncoder:
+def read_image_encoder(cfg: Settings, path: Path) -> ImageEncoder:
     """The partner of the text encoder at `path`."""
     path = _existing(path)
     if is_original(path):
@@ -56,13 +55,13 @@ def as_original(name: str, encoder: TextEncoder | ImageEncoder) -> Original:
     return Original(encoder.state_dict(), {name: encoder.spec})
 
 
-def _rnn_spec(cfg: Config, known: list[str]) -> Spec:
+def _rnn_spec(cfg: Settings, known: list[str]) -> Spec:
     dimension = cfg.TEXT.EMBEDDING_DIM
     return {"kind": "rnn", "cell": cfg.RNN_TYPE, "dimension": dimension, "words": known}
 
 
-def _image_spec(cfg: Config, backbone: str) -> Spec:
-    return {"backbone": backbone, "size": largest_size(cfg), "dimension": cfg.TEXT.EMBEDDING_DIM}
+def _image_spec(cfg: Settings, backbone: str) -> Spec:
+    return {"backbone": backbone, "size": cfg.largest_size, "dimension": cfg.TEXT.EMBEDDING_DIM}
 
 
 def _existing(path: Path) -> Path:
@@ -96,11 +95,11 @@ def _partner(path: Path) -> Path:
     )
 
 
-def _vocabulary_of(cfg: Config, stored: Original, path: Path) -> list[str]:
+def _vocabulary_of(cfg: Settings, stored: Original, path: Path) -> list[str]:
     """One built anew would number the words otherwise, and the pictures would be silently wrong."""
     if "encoder.weight" not in stored.state:
         raise GanstackError(f"{path}: expected a text encoder, such as {TEXT}200.pth.")
-    folders = [path.parent, *([Path(cfg.DATA_DIR)] if cfg.get("DATA_DIR") else [])]
+    folders = [path.parent, *([Path(cfg.DATA_DIR)] if cfg.DATA_DIR else [])]
     found = next((folder / PICKLE for folder in folders if (folder / PICKLE).is_file()), None)
     if found is None:
         raise GanstackError(

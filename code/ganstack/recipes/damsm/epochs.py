@@ -2,11 +2,15 @@
 
 import re
 from pathlib import Path
+from typing import TypeVar
 
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.toolkit import Trainer
 
+S = TypeVar("S", bound=Settings)
 
-class EpochTrainer(Trainer):
+
+class EpochTrainer(Trainer[S]):
     def snapshot_due(self, steps: int) -> bool:
         interval = self.cfg.TRAIN.SNAPSHOT_INTERVAL
         return any((done - 1) % interval == 0 for done in self.ctx.epochs_just_ended())

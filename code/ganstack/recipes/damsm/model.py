@@ -17,19 +17,20 @@ from ganstack.recipes.damsm.encoders import (
     read_text_encoder,
 )
 from ganstack.recipes.damsm.losses import Gammas, word_scores
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import PROMPT_LENGTH, Text, TextEncoder
-from ganstack.toolkit import Batch, Config, Trained
+from ganstack.toolkit import Batch, Trained
 from ganstack.toolkit.nn import ImageEncoder, build_image_encoder
 
 SHEET_SAMPLES = 8
 
 
-def gammas(cfg: Config) -> Gammas:
+def gammas(cfg: Settings) -> Gammas:
     smooth = cfg.TRAIN.SMOOTH
     return Gammas(smooth.GAMMA1, smooth.GAMMA2, smooth.GAMMA3)
 
 
-def prompt_length(cfg: Config) -> int:
+def prompt_length(cfg: Settings) -> int:
     return max(PROMPT_LENGTH, cfg.TEXT.WORDS_NUM)
 
 
@@ -40,9 +41,11 @@ def encode_captions(encoder: TextEncoder, batch: Batch) -> Text:
 class DAMSM(Trained):
     """The cosine of a picture's vector and a text's says how well the two match."""
 
+    cfg: Settings
+
     def __init__(
         self,
-        cfg: Config,
+        cfg: Settings,
         assets: Mapping[str, Any],
         text_encoder: TextEncoder | None = None,
         image_encoder: ImageEncoder | None = None,
@@ -52,12 +55,14 @@ class DAMSM(Trained):
         self.image_encoder = image_encoder or build_image_encoder(assets[IMAGE])
 
     @classmethod
-    def of(cls, cfg: Config, text: TextEncoder, image: ImageEncoder) -> Self:
+    def of(cls, cfg: Settings, text: TextEncoder, image: ImageEncoder) -> Self:
         return cls(cfg, {TEXT: text.spec, IMAGE: image.spec}, text, image)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
-        return cls.of(cfg, read_text_encoder(cfg, path), read_image_encoder(cfg, path))
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
+        text = read_text_encoder(cfg, path)
+        cfg = cfg.replace({"TEXT.EMBEDDING_DIM": text.dimension})
+        return cls.of(cfg, text, read_image_encoder(cfg, path))
 
     @torch.no_grad()
     def embed_pictures(self, images: Tensor) -> Tensor:

@@ -1,13 +1,11 @@
-from ganstack.recipes.damsm import keys
 from ganstack.recipes.damsm.model import DAMSM
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.trainer import DAMSMTrainer
 from ganstack.recipes.damsm.validation import evaluate
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+    settings=Settings,
     trainer=DAMSMTrainer,
     trained=DAMSM,
     evaluate=evaluate,

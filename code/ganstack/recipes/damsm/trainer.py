@@ -7,12 +7,12 @@ from pathlib import Path
 from ganstack.recipes.damsm import encoders
 from ganstack.recipes.damsm.encoders import IMAGE, TEXT, as_original
 from ganstack.recipes.damsm.epochs import EpochTrainer
-from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import Text, TextEncoder
 from ganstack.recipes.damsm.validation import mean_losses, pair_fields, unseen_pairs
-from ganstack.toolkit import Batch, Config, Context, Losses, network_pass
+from ganstack.toolkit import Batch, Context, Losses, network_pass
 from ganstack.toolkit.data import View
 from ganstack.toolkit.files import Original
 from ganstack.toolkit.nn import ImageEncoder, build_image_encoder
@@ -24,21 +24,20 @@ _DECAYING_EPOCHS = math.ceil(math.log(0.1, _DECAY))  # Until a tenth of the rate
 _VALIDATION_BATCHES = 50
 
 
-class DAMSMTrainer(EpochTrainer):
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
+class DAMSMTrainer(EpochTrainer[Settings]):
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         require_captions(ctx, ctx.split.has_captions)
         self.text_encoder = ctx.lasting_network(TEXT, encoders.build_text_encoder, self._first_text)
+        ctx.resolve({"TEXT.EMBEDDING_DIM": self.text_encoder.dimension})
         self.image_encoder = ctx.lasting_network(IMAGE, build_image_encoder, self._first_image)
-        if cfg.TRAIN.NET_E:
-            check_coverage(ctx, self.text_encoder.knows)
-        parameters = [*self.text_encoder.parameters(), *self.image_encoder.parameters()]
-        ctx.optimise("encoders", parameters, self.rate)
-
-        self.replayable = self.text_encoder.replayable
-
-        size, text = largest_size(cfg), self.text_encoder
+        size, text = self.cfg.largest_size, self.text_encoder
+        if self.cfg.TRAIN.NET_E:
+            check_coverage(ctx, text.knows)
         [store] = ctx.pictures(View(size), needs_captions=True)
+
+        cfg, self.replayable = self.cfg, text.replayable
+        ctx.optimise("encoders", [*text.parameters(), *self.image_encoder.parameters()], self.rate)
         self.fields = pair_fields(cfg, ctx.split, store, text, cfg.DATA.FLIP)
         held = ctx.validation
         self.unseen = unseen_pairs(cfg, held, text, size, ctx.device) if held else None

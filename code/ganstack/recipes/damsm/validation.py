@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 
 from ganstack.recipes.damsm.captions import Captions
-from ganstack.recipes.damsm.keys import largest_size
 from ganstack.recipes.damsm.losses import matching_losses, summed
 from ganstack.recipes.damsm.model import DAMSM, encode_captions, gammas
+from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import TextEncoder
-from ganstack.toolkit import Config, GanstackError, counted
+from ganstack.toolkit import GanstackError, counted
 from ganstack.toolkit.data import (
     Field,
     Loader,
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def pair_fields(
-    cfg: Config, split: Split, store: PictureStore, encoder: TextEncoder, flip: bool
+    cfg: Settings, split: Split, store: PictureStore, encoder: TextEncoder, flip: bool
 ) -> dict[str, Field]:
     return {
         "real": Pictures(store, flip=flip),
@@ -43,7 +43,7 @@ def pair_fields(
 
 
 def unseen_pairs(
-    cfg: Config, split: Split, encoder: TextEncoder, size: int, device: torch.device
+    cfg: Settings, split: Split, encoder: TextEncoder, size: int, device: torch.device
 ) -> Loader | None:
     """The same batches each time, of the pictures that have captions. None if none has."""
     split = replace(split, records=[record for record in split.records if record.captions])
@@ -66,8 +66,8 @@ def mean_losses(model: DAMSM, loader: Loader, batches: int) -> dict[str, float]:
     return means
 
 
-def evaluate(cfg: Config, model: DAMSM, weights: Path, out: Path | None) -> Path:
-    split, size = unseen_split(open_data(cfg), model.assets, weights), largest_size(model.cfg)
+def evaluate(cfg: Settings, model: DAMSM, weights: Path, out: Path | None) -> Path:
+    split, size = unseen_split(open_data(cfg), model.assets, weights), model.cfg.largest_size
     loader = unseen_pairs(cfg, split, model.text_encoder, size, model.device)
     if loader is None:
         raise GanstackError(f"The {split.name} pictures have no captions. Add them.")

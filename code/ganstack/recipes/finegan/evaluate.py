@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from ganstack.recipes.finegan.sampler import FineGANSampler
-from ganstack.toolkit import Config, GanstackError, Prompt, require_finite
+from ganstack.recipes.finegan.settings import Settings
+from ganstack.toolkit import GanstackError, Prompt, require_finite
 from ganstack.toolkit.data import stream
 from ganstack.toolkit.sheets import save_png, to_picture
 
 
-def evaluate(cfg: Config, sampler: FineGANSampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, sampler: FineGANSampler, weights: Path, out: Path | None) -> Path:
     codes = {}
     for name in ["child"] if cfg.TIED_CODES else sampler.codes:
         key, count = f"TEST_{name.upper()}_CLASS", sampler.codes[name]

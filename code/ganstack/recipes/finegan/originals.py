@@ -7,9 +7,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ganstack.toolkit import Config, GanstackError
+from ganstack.recipes.finegan.settings import Settings
+from ganstack.toolkit import GanstackError
 from ganstack.toolkit.files import Original
-from ganstack.toolkit.keys import flatten
+from ganstack.toolkit.settings import flatten
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def generator_state(original: Original, generator: nn.Module, path: Path) -> Map
     return used
 
 
-def require_contrast(cfg: Config, trained_with: Mapping[str, Any] | None, path: Path) -> None:
+def require_contrast(cfg: Settings, trained_with: Mapping[str, Any] | None, path: Path) -> None:
     """No weight gives the key away, and with another value the generator draws other pictures."""
     if trained_with is None:  # The original has no such key.
         return
@@ -48,7 +49,7 @@ def require_contrast(cfg: Config, trained_with: Mapping[str, Any] | None, path: 
         )
 
 
-def adopt_code_counts(cfg: Config, original: Original, path: Path) -> None:
+def with_code_counts(cfg: Settings, original: Original, path: Path) -> Settings:
     """The published generators come without a config, so their shapes say how many codes."""
     names = ("h_net2.jointConv.0.weight", "h_net3.jointConv.0.weight")
     for key, name in zip(("SUPER_CATEGORIES", "FINE_GRAINED_CATEGORIES"), names, strict=True):
@@ -58,4 +59,5 @@ def adopt_code_counts(cfg: Config, original: Original, path: Path) -> None:
         count = weight.shape[1] - weight.shape[0] // 2  # It reads the code and the gated map.
         if count > 0 and count != cfg[key]:
             log.info("%s was trained with %s %d, not %d.", path, key, count, cfg[key])
-            cfg[key] = count
+            cfg = cfg.replace({key: count})
+    return cfg

@@ -1,13 +1,11 @@
-from ganstack.recipes.finegan import keys
 from ganstack.recipes.finegan.evaluate import evaluate
 from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.recipes.finegan.settings import Settings
 from ganstack.recipes.finegan.trainer import FineGAN_trainer
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+    settings=Settings,
     trainer=FineGAN_trainer,
     trained=FineGANSampler,
     evaluate=evaluate,

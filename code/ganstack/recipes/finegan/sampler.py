@@ -12,18 +12,17 @@ from torch import Tensor, nn
 
 from ganstack.recipes.finegan.clustering import read, teach
 from ganstack.recipes.finegan.codes import as_one_hot, tied_to
-from ganstack.recipes.finegan.keys import code_counts, generator_shape, picture_size
 from ganstack.recipes.finegan.networks import G_NET, CodeD, CodeHeads, Painting, as_scene
 from ganstack.recipes.finegan.originals import (
-    adopt_code_counts,
     discriminator_file,
     generator_state,
     require_contrast,
+    with_code_counts,
 )
+from ganstack.recipes.finegan.settings import Settings
 from ganstack.toolkit import (
     Batch,
     Classifier,
-    Config,
     GanstackError,
     Prompt,
     Reading,
@@ -42,30 +41,31 @@ _COLUMNS = 8
 class FineGANSampler(Classifier):
     """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
 
+    cfg: Settings
     takes = "nothing"
 
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: nn.Module | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: nn.Module | None = None
     ) -> None:
         super().__init__(cfg, assets)
-        self.noise, self.codes = {"z": (cfg.GAN.Z_DIM,)}, code_counts(cfg)
+        self.noise, self.codes = {"z": (cfg.GAN.Z_DIM,)}, cfg.code_counts
         self.generator = self.make_generator(cfg) if generator is None else generator
         self.classifiers = nn.ModuleDict(
             self.make_classifiers(cfg) if assets["classifiers"] else {}
         )
 
     @staticmethod
-    def make_generator(cfg: Config) -> nn.Module:
-        return G_NET(size=picture_size(cfg), **generator_shape(cfg))
+    def make_generator(cfg: Settings) -> nn.Module:
+        return G_NET(size=cfg.picture_size, **cfg.generator_shape)
 
     @staticmethod
-    def make_classifiers(cfg: Config) -> dict[str, CodeHeads]:
-        size, counts = picture_size(cfg), code_counts(cfg)
+    def make_classifiers(cfg: Settings) -> dict[str, CodeHeads]:
+        size, counts = cfg.picture_size, cfg.code_counts
         return {name: CodeD(size, cfg.GAN.DF_DIM, counts[name]) for name in ("parent", "child")}
 
     @property
     def size(self) -> int:
-        return picture_size(self.cfg)
+        return self.cfg.picture_size
 
     @property
     def class_count(self) -> int:
@@ -90,10 +90,10 @@ class FineGANSampler(Classifier):
         self.classifiers = nn.ModuleDict(classifiers)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         original = Original.read(path)
         require_contrast(cfg, original.config, path)
-        adopt_code_counts(cfg, original, path)
+        cfg = with_code_counts(cfg, original, path)
         sampler = cls(cfg, {"classifiers": False})
         load_state(sampler.generator, generator_state(original, sampler.generator, path), path)
         sampler.adopt(_original_classifiers(cfg, path))
@@ -168,7 +168,7 @@ def _spread(values: Sequence[int]) -> list[int]:
     return [values[column * len(values) // count] for column in range(count)]
 
 
-def _original_classifiers(cfg: Config, generator: Path) -> dict[str, CodeHeads]:
+def _original_classifiers(cfg: Settings, generator: Path) -> dict[str, CodeHeads]:
     """D1 and D2 from TRAIN.NET_D, else from beside the generator if they are there and fit."""
     prefix = cfg.TRAIN.NET_D or str(generator.with_name("netD"))
     paths = [discriminator_file(prefix, number) for number in (1, 2)]

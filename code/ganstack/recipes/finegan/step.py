@@ -11,13 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ganstack.recipes.finegan.codes import Latents, part_of
-from ganstack.recipes.finegan.keys import code_counts
 from ganstack.recipes.finegan.losses import looseness
 from ganstack.recipes.finegan.networks import Painting
 from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.recipes.finegan.settings import Settings
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     GanstackError,
     Losses,
@@ -37,15 +36,15 @@ Lay the data out as CUB is, with boxes in pixels from the top left corner:
   bounding_boxes.txt    a line `id x y width height` for each, such as: 1 60 27 325 304"""
 
 
-class LayerTrainer(Trainer):
+class LayerTrainer(Trainer[Settings]):
     """D2 judges whole pictures. D1 and D2 read the codes from the layers."""
 
     replayable = True
     sampler: type[FineGANSampler]
 
-    def __init__(self, cfg: Config, ctx: Context, critics: Mapping[str, nn.Module]) -> None:
-        """`critics` judge the background, and learn together in the update D0."""
-        super().__init__(cfg, ctx)
+    def set_up(self, critics: Mapping[str, nn.Module]) -> None:
+        """For a subclass's constructor. `critics` judge the background, in the one update D0."""
+        ctx, cfg = self.ctx, self.cfg
         self.inputs: dict[str, Field] = {"latent": self.latents()}
         self.netG = ctx.network("G", self.sampler.make_generator(cfg))
         background = nn.ModuleList(ctx.network(*named) for named in critics.items())
@@ -70,7 +69,7 @@ class LayerTrainer(Trainer):
                 self.adversarial.constrain(layer)
 
     def latents(self, per_record: int = 1) -> Latents:
-        return Latents(self.cfg.GAN.Z_DIM, code_counts(self.cfg), self.cfg.TIED_CODES, per_record)
+        return Latents(self.cfg.GAN.Z_DIM, self.cfg.code_counts, self.cfg.TIED_CODES, per_record)
 
     def fields_of(self, subjects: PictureStore, scenes: PictureStore) -> dict[str, Field]:
         flip, size = self.cfg.DATA.FLIP, subjects.view.size
@@ -187,7 +186,7 @@ def paint(generator: nn.Module, batch: Batch) -> Painting:
     return generator(**part_of(batch, "latent"))
 
 
-def require_boxes(ctx: Context) -> None:
+def require_boxes(ctx: Context[Settings]) -> None:
     if missing := [record for record in ctx.split.records if record.box is None]:
         which = "these pictures have none"
         if len(missing) < len(ctx.split):

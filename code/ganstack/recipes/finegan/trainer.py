@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from ganstack.recipes.finegan.codes import part_of
-from ganstack.recipes.finegan.keys import picture_size
 from ganstack.recipes.finegan.losses import background_cells
 from ganstack.recipes.finegan.networks import G_NET, PatchD, as_scene, scene_size
 from ganstack.recipes.finegan.originals import discriminator_file, generator_state, require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
+from ganstack.recipes.finegan.settings import Settings
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
-from ganstack.toolkit import Batch, Config, Context, Losses, Phase, network_pass
+from ganstack.toolkit import Batch, Context, Losses, Phase, network_pass
 from ganstack.toolkit.data import View
 from ganstack.toolkit.files import Original, load_original, load_state, number_in_name
 from ganstack.toolkit.losses import as_real
@@ -31,13 +31,14 @@ class FineGAN_trainer(LayerTrainer):
     sampler = FineGANSampler
     netG: G_NET
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         require_boxes(ctx)
-        size = picture_size(cfg)
+        size = self.cfg.picture_size
         whole = View(scene_size(size), stored=size * 149 // 128, around_box=False)
         stores = ctx.pictures(View(size), whole)
-        critic = PatchD(size, cfg.GAN.DF_DIM)
-        super().__init__(cfg, ctx, {"D0": critic})
+        critic = PatchD(size, self.cfg.GAN.DF_DIM)
+        self.set_up({"D0": critic})
         self.netsD = critic, self.classifiers["parent"], self.classifiers["child"]
         self.fields = self.fields_of(*stores)
 

@@ -1,13 +1,11 @@
 from ganstack.recipes.finegan.evaluate import evaluate
-from ganstack.recipes.finegan_progressive import keys
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
+from ganstack.recipes.finegan_progressive.settings import Settings
 from ganstack.recipes.finegan_progressive.trainer import ProgressiveTrainer
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+    settings=Settings,
     trainer=ProgressiveTrainer,
     trained=ProgressiveSampler,
     evaluate=evaluate,

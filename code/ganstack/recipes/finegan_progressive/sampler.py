@@ -6,36 +6,37 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from ganstack.recipes.finegan.keys import code_counts, generator_shape
 from ganstack.recipes.finegan.networks import CodeHeads
 from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
-from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import CodeD, Generator, grow
-from ganstack.toolkit import Batch, Config, GanstackError
+from ganstack.recipes.finegan_progressive.settings import Settings
+from ganstack.toolkit import Batch, GanstackError
 from ganstack.toolkit.files import Original, load_state
 
 
 class ProgressiveSampler(FineGANSampler):
     """Its assets hold the `depth`, and `alpha` if it was taken during a fade."""
 
+    cfg: Settings
+
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: nn.Module | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: nn.Module | None = None
     ) -> None:
         super().__init__(cfg, assets, generator)
         grow(self, assets["depth"], assets["alpha"])
 
     @staticmethod
-    def make_generator(cfg: Config) -> nn.Module:
-        return Generator(first_size=cfg.GAN.FIRST_SIZE, depths=depths(cfg), **generator_shape(cfg))
+    def make_generator(cfg: Settings) -> nn.Module:  # type: ignore[override]
+        return Generator(first_size=cfg.GAN.FIRST_SIZE, depths=cfg.depths, **cfg.generator_shape)
 
     @staticmethod
-    def make_classifiers(cfg: Config) -> dict[str, CodeHeads]:
-        shape, counts = (cfg.GAN.FIRST_SIZE, depths(cfg), cfg.GAN.DF_DIM), code_counts(cfg)
+    def make_classifiers(cfg: Settings) -> dict[str, CodeHeads]:  # type: ignore[override]
+        shape, counts = (cfg.GAN.FIRST_SIZE, cfg.depths, cfg.GAN.DF_DIM), cfg.code_counts
         return {name: CodeD(*shape, counts[name]) for name in ("parent", "child")}
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:  # type: ignore[override]
         original = Original.read(path)
         if "depth" not in original.notes:
             raise GanstackError(
@@ -49,7 +50,7 @@ class ProgressiveSampler(FineGANSampler):
 
     @property
     def size(self) -> int:
-        return size_at(self.cfg, self.assets["depth"])
+        return self.cfg.size_at(self.assets["depth"])
 
     def new_classifiers(self) -> dict[str, CodeHeads]:
         classifiers = super().new_classifiers()

@@ -11,10 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ganstack.recipes.finegan.originals import require_contrast
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
-from ganstack.recipes.finegan_progressive.keys import depths, size_at
 from ganstack.recipes.finegan_progressive.networks import GlobalD, LocalD, grow, outside
 from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
-from ganstack.toolkit import Config, Context, GanstackError, Losses, Phase, Position, network_pass
+from ganstack.recipes.finegan_progressive.settings import Settings
+from ganstack.toolkit import Context, GanstackError, Losses, Phase, Position, network_pass
 from ganstack.toolkit.data import View, stream
 from ganstack.toolkit.files import Original, load_original, load_state, read_start
 from ganstack.toolkit.losses import as_real
@@ -28,19 +28,22 @@ _DISCRIMINATORS = ("D0", "D1", "D2", "D3")
 class ProgressiveTrainer(LayerTrainer):
     """D0 judges a background as a whole, and D3 cell by cell. No box counts as background."""
 
+    cfg: Settings
     sampler = ProgressiveSampler
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        self.start, train = read_start(ctx, originals=True), cfg.TRAIN
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
+        self.start, train = read_start(ctx, originals=True), self.cfg.TRAIN
         if train.DATASET_SIZE > 0:
             chosen = stream(0, "subset").permutation(len(ctx.split))[: train.DATASET_SIZE]
             ctx.split = replace(ctx.split, records=[ctx.split.records[i] for i in sorted(chosen)])
         require_boxes(ctx)
         self.depths = range(train.START_DEPTH, train.END_DEPTH + 1)
-        stores = ctx.pictures(*(view for depth in self.depths for view in _views(cfg, depth)))
-        self.whole = GlobalD(cfg.GAN.FIRST_SIZE, depths(cfg), cfg.GAN.DF_DIM)
-        self.local = LocalD(depths(cfg), cfg.GAN.DF_DIM)
-        super().__init__(cfg, ctx, {"D0": self.whole, "D3": self.local})
+        stores = ctx.pictures(*(view for depth in self.depths for view in _views(ctx.cfg, depth)))
+        cfg, train = self.cfg, self.cfg.TRAIN
+        self.whole = GlobalD(cfg.GAN.FIRST_SIZE, cfg.depths, cfg.GAN.DF_DIM)
+        self.local = LocalD(cfg.depths, cfg.GAN.DF_DIM)
+        self.set_up({"D0": self.whole, "D3": self.local})
         self.fields_at = dict(
             zip(self.depths, map(self.fields_of, stores[::2], stores[1::2]), strict=True)
         )
@@ -94,7 +97,7 @@ class ProgressiveTrainer(LayerTrainer):
     def phases(self) -> list[Phase]:
         """A fade and a stable stretch for each depth. There is no way back to an earlier one."""
         reached = max((int(name.split()[0]) for name in self.ctx.positions), default=0)
-        if reached > size_at(self.cfg, self.depths[-1]):
+        if reached > self.cfg.size_at(self.depths[-1]):
             raise GanstackError(
                 f"This run has grown to {reached} px, beyond TRAIN.END_DEPTH {self.depths[-1]}. "
                 "Raise that again, or start a new run from an earlier model with TRAIN.NET_G."
@@ -109,9 +112,10 @@ class ProgressiveTrainer(LayerTrainer):
 
     def _phase(self, depth: int, fades: bool) -> Phase:
         train, ctx = self.cfg.TRAIN, self.ctx
-        name = f"{size_at(self.cfg, depth)} px" + ", fading in" * fades
-        key = "BLEND_EPOCHS_PER_DEPTH" if fades else "STABLE_EPOCHS_PER_DEPTH"
-        epochs, batch = train[key][depth], min(train.BATCHSIZE_PER_DEPTH[depth], train.BATCH_SIZE)
+        name = f"{self.cfg.size_at(depth)} px" + ", fading in" * fades
+        key = "TRAIN.BLEND_EPOCHS_PER_DEPTH" if fades else "TRAIN.STABLE_EPOCHS_PER_DEPTH"
+        epochs = self.cfg[key][depth]
+        batch = min(train.BATCHSIZE_PER_DEPTH[depth], train.BATCH_SIZE)
         if not depth:  # There is nothing to fade from.
             epochs += train.BLEND_EPOCHS_PER_DEPTH[0]
 
@@ -123,7 +127,7 @@ class ProgressiveTrainer(LayerTrainer):
             name,
             self.step,
             ctx.steps_for_epochs(epochs, name, batch),
-            f"TRAIN.{key}",
+            key,
             self.snapshot_due,
             self.fields_at[depth],
             prepare=prepare,
@@ -177,7 +181,7 @@ class ProgressiveTrainer(LayerTrainer):
         return f"_depth{self.growth['depth']}"
 
 
-def _views(cfg: Config, depth: int) -> tuple[View, View]:
+def _views(cfg: Settings, depth: int) -> tuple[View, View]:
     """The subject, and the whole scene."""
-    size = size_at(cfg, depth)
+    size = cfg.size_at(depth)
     return View(size), View(size, around_box=False, margin=cfg.TRAIN.PAD[depth])

@@ -8,7 +8,7 @@ from pathlib import Path
 from torch import Tensor
 
 from ganstack.recipes.inverter.model import Inverter
-from ganstack.toolkit import Config
+from ganstack.recipes.inverter.settings import Settings
 from ganstack.toolkit.data import (
     Split,
     centre_crops,
@@ -26,20 +26,21 @@ log = logging.getLogger(__name__)
 
 
 def reconstructions(
-    cfg: Config, inverter: Inverter, split: Split, most: int
+    cfg: Settings, inverter: Inverter, split: Split, most: int
 ) -> Iterator[tuple[str, Tensor, Tensor]]:
     """The key, picture and reconstruction of the same few usable records in every run."""
     chosen = sorted(stream(0, "reconstructions").permutation(len(split))[:most])
     few = replace(split, records=[split.records[index] for index in chosen])
-    framing = {"pad": inverter.cfg.DATA.PAD, "background": inverter.cfg.DATA.BACKGROUND}
-    options = replace(picture_options(cfg), cache=False, skip_bad=True, **framing)
+    options = replace(
+        picture_options(inverter.cfg), cache=False, skip_bad=True, workers=cfg.WORKERS
+    )
     few, [store] = prepare(few, [inverter.view], options)
     for index, record in enumerate(few.records):
         real = centre_crops(store, [index]).to(inverter.device) / 127.5 - 1
         yield record.key, real, inverter.reconstruct(real)
 
 
-def evaluate(cfg: Config, inverter: Inverter, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, inverter: Inverter, weights: Path, out: Path | None) -> Path:
     folder = out or weights.with_name(f"reconstructions_{weights.stem}")
     split, scores = unseen_split(open_data(cfg), inverter.assets, weights), []
     for key, real, fake in reconstructions(cfg, inverter, split, cfg.TEST.SAMPLE_NUM):

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from ganstack.recipes.inverter.networks import Encoder
-from ganstack.recipes.stylegan2 import keys as stylegan2
+from ganstack.recipes.inverter.settings import Settings
+from ganstack.recipes.stylegan2 import settings as stylegan2
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
-from ganstack.toolkit import Batch, Config, PictureEncoder, require_finite
+from ganstack.toolkit import Batch, PictureEncoder, require_finite
 from ganstack.toolkit.data import View, stream
-from ganstack.toolkit.keys import build, entries_of
+from ganstack.toolkit.settings import entries_of
 
 
 class Inverter(PictureEncoder):
@@ -19,10 +20,10 @@ class Inverter(PictureEncoder):
 
     sampler: StyleGAN2Sampler
 
-    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+    def __init__(self, cfg: Settings, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
         stored = assets["generator"]
-        own = build(stylegan2.KEYS, entries_of(stored["config"], "the generator's config"))
+        own = stylegan2.Settings.parse(entries_of(stored["config"], "the generator's config"))
         self.sampler = StyleGAN2Sampler(own, stored["assets"]).eval().requires_grad_(False)
         G = self.sampler.generator
         self.view = View.zoomed(G.size, own.DATA.ZOOM)

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from ganstack.recipes.inverter.evaluate import reconstructions
 from ganstack.recipes.inverter.model import Inverter
+from ganstack.recipes.inverter.settings import Settings
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.sampler import condition_in
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     GanstackError,
     Losses,
@@ -37,23 +37,23 @@ _CONDITIONS = 2048
 _CHECKED, _SHOWN, _COLUMNS = 64, 32, 8
 
 
-class InverterTrainer(Trainer):
+class InverterTrainer(Trainer[Settings]):
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
-        train, weights = cfg.TRAIN, cfg.TRAIN.COEFF
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         # A resumed run has the generator in its checkpoint, wherever that file has gone since.
         self.assets = {"generator": ctx.remember("generator", self._describe_generator)}
-        model = Inverter(cfg, self.assets)
+        model = Inverter(self.cfg, self.assets)
         self.sampler, self.E = ctx.network("G", model.sampler), ctx.network("E", model.encoder)
         self.G = self.sampler.generator
-        cfg.IMSIZE = size = self.G.size
-        if not ctx.resumed:  # The generator can only redraw pictures in the frame that it knows.
-            for key in ("PAD", "BACKGROUND", "ZOOM"):
-                cfg.DATA[key] = self.sampler.cfg.DATA[key]
-
+        # The generator can only redraw pictures in the frame that it knows.
+        frame = () if ctx.resumed else ("DATA.PAD", "DATA.BACKGROUND", "DATA.ZOOM")
+        ctx.resolve({"IMSIZE": self.G.size} | {key: self.sampler.cfg[key] for key in frame})
         [store] = ctx.pictures(model.view)
+
+        cfg, size = self.cfg, self.G.size
+        train, weights = cfg.TRAIN, cfg.TRAIN.COEFF
         self.fields = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         if weights.STYLES:
             self.fields |= self._generator_fields()

@@ -4,10 +4,9 @@ from copy import deepcopy
 from pathlib import Path
 
 from ganstack.recipes.s2igan.networks import Matcher
-from ganstack.recipes.stackgan2.keys import sizes
+from ganstack.recipes.s2igan.settings import Settings
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     GanstackError,
     Losses,
@@ -32,28 +31,28 @@ MATCHER = "matcher"
 
 
 class MatchingLayer(Trained):
-    def __init__(self, cfg: Config, matcher: Matcher) -> None:
+    def __init__(self, cfg: Settings, matcher: Matcher) -> None:
         super().__init__(cfg, {MATCHER: matcher.spec})
         self.matcher = matcher
 
 
-class MatchingTrainer(Trainer):
+class MatchingTrainer(Trainer[Settings]):
     """Each real picture must pick its own embedding from the batch, and the other way round."""
 
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         require_classes(ctx)
         start = read_start(ctx, originals=True)
-        [store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=needs_captions(ctx))
+        [store] = ctx.pictures(View(self.cfg.sizes[-1]), needs_captions=needs_captions(ctx))
         self.fields = {
-            "real": Pictures(store, flip=cfg.DATA.FLIP),
+            "real": Pictures(store, flip=self.cfg.DATA.FLIP),
             "embedding": Sentences(ctx, start.encoder if start else None),
             "classes": classes(ctx.split),
         }
-        self.matcher = ctx.lasting_network(MATCHER, Matcher, lambda: _new_matcher(cfg))
-        ctx.optimise(MATCHER, self.matcher.parameters(), cfg.TRAIN.ENCODER_LR)
+        self.matcher = ctx.lasting_network(MATCHER, Matcher, lambda: _new_matcher(self.cfg))
+        ctx.optimise(MATCHER, self.matcher.parameters(), self.cfg.TRAIN.ENCODER_LR)
 
     def step(self, batch: Batch) -> Losses:
         with self.ctx.update(MATCHER) as update:
@@ -73,13 +72,13 @@ class MatchingTrainer(Trainer):
         return MatchingLayer(self.cfg, deepcopy(self.matcher)).eval()
 
 
-def snapshot_due(ctx: Context, steps: int) -> bool:
+def snapshot_due(ctx: Context[Settings], steps: int) -> bool:
     train = ctx.cfg.TRAIN
     by_steps = bool(train.SNAPSHOT_INTERVAL) and steps % train.SNAPSHOT_INTERVAL == 0
     return by_steps or ctx.epoch_ended(train.SNAPSHOT_EPOCH) or ctx.epoch_ended(train.SAVE_EPOCH)
 
 
-def require_classes(ctx: Context) -> None:
+def require_classes(ctx: Context[Settings]) -> None:
     labels = [record.label for record in ctx.split.records if record.label is not None]
     if ctx.cfg.TRAIN.COEFF.MD_LOSS and not 1 < len(set(labels)) < len(labels):
         raise GanstackError(
@@ -90,7 +89,7 @@ def require_classes(ctx: Context) -> None:
         )
 
 
-def read_matcher(cfg: Config, path: Path) -> Matcher:
+def read_matcher(cfg: Settings, path: Path) -> Matcher:
     """One that a run has trained, or the original's lone linear layer on the IMAGE encoder."""
     if is_original(path := weights_file(path)):
         matcher, stored = _new_matcher(cfg), Original.read(path).state
@@ -117,7 +116,7 @@ def read_matcher(cfg: Config, path: Path) -> Matcher:
     return matcher
 
 
-def _new_matcher(cfg: Config) -> Matcher:
-    spec = {"backbone": cfg.IMAGE.ENCODER, "size": sizes(cfg)[-1], "dimension": cfg.TEXT.DIMENSION}
+def _new_matcher(cfg: Settings) -> Matcher:
+    spec = {"backbone": cfg.IMAGE.ENCODER, "size": cfg.sizes[-1], "dimension": cfg.TEXT.DIMENSION}
     pretrain((matcher := Matcher(spec)).backbone, cfg)
     return matcher

@@ -1,29 +1,25 @@
-from copy import deepcopy
 from dataclasses import replace
 
-from ganstack.recipes.s2igan import keys
 from ganstack.recipes.s2igan.matching import MatchingLayer, MatchingTrainer
 from ganstack.recipes.s2igan.sampler import S2IGANSampler, evaluate
+from ganstack.recipes.s2igan.settings import Settings
 from ganstack.recipes.s2igan.trainer import S2IGANTrainer
 from ganstack.recipes.stackgan2.recipe import RECIPE as STACKGAN2
-from ganstack.toolkit import Config, Prerequisite, Recipe
+from ganstack.toolkit import Prerequisite, Recipe
 
 
-def matching(cfg: Config) -> Prerequisite | None:
-    if cfg.TRAIN.NET_E or not keys.is_supervised(cfg):
+def matching(cfg: Settings) -> Prerequisite | None:
+    if cfg.TRAIN.NET_E or not cfg.is_supervised:
         return None
-    first = deepcopy(cfg)
-    first.TRAIN.update(cfg.PRETRAIN)
+    own = {"TRAIN.BATCH_SIZE": cfg.PRETRAIN.BATCH_SIZE, "TRAIN.MAX_EPOCH": cfg.PRETRAIN.MAX_EPOCH}
     recipe = replace(
         RECIPE, trainer=MatchingTrainer, trained=MatchingLayer, prerequisite=lambda _: None
     )
-    return Prerequisite("matching", recipe, first, "PRETRAIN.BATCH_SIZE")
+    return Prerequisite("matching", recipe, cfg.replace(own), "PRETRAIN.BATCH_SIZE")
 
 
-RECIPE: Recipe = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+RECIPE: Recipe[Settings] = Recipe(
+    settings=Settings,
     prerequisite=matching,
     trainer=S2IGANTrainer,
     trained=S2IGANSampler,

@@ -1,25 +1,26 @@
 """A trained S2IGAN generator, and evaluate mode over one snapshot or all of them."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ganstack.recipes.s2igan.matching import MATCHER
+from ganstack.recipes.s2igan.settings import Settings
 from ganstack.recipes.stackgan2.evaluate import draw_captions
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler, make_generator
-from ganstack.toolkit import Config, GanstackError
+from ganstack.toolkit import GanstackError
 from ganstack.toolkit.data import evaluation_split, open_data
 from ganstack.toolkit.files import is_original, number_in_name
 
 
 class S2IGANSampler(StackGAN2Sampler):
+    cfg: Settings
     make_generator = staticmethod(partial(make_generator, dense=True))
 
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: G_NET | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: G_NET | None = None
     ) -> None:
         if MATCHER in assets:
             raise GanstackError(
@@ -29,13 +30,13 @@ class S2IGANSampler(StackGAN2Sampler):
         super().__init__(cfg, assets, generator)
 
 
-def evaluate(cfg: Config, sampler: S2IGANSampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, sampler: S2IGANSampler, weights: Path, out: Path | None) -> Path:
     home = weights.parent.parent if weights.parent.name == "Model" else weights.parent
     root, split = out or home / "TestImage", evaluation_split(open_data(cfg))
     for file in _snapshots(cfg, weights):
         own = sampler
         if file != weights:
-            own = S2IGANSampler.from_original(deepcopy(sampler.cfg), file).eval().to(sampler.device)
+            own = S2IGANSampler.from_original(sampler.cfg, file).eval().to(sampler.device)
         epoch = number_in_name(file) if is_original(file) else None
         folder = root / (file.stem if epoch is None else f"epoch{epoch}")
         if cfg.TEST.B_EXAMPLE:
@@ -44,7 +45,7 @@ def evaluate(cfg: Config, sampler: S2IGANSampler, weights: Path, out: Path | Non
     return root
 
 
-def _snapshots(cfg: Config, weights: Path) -> list[Path]:
+def _snapshots(cfg: Settings, weights: Path) -> list[Path]:
     every = cfg.TEST.EVERY_SNAPSHOT
     if not (Path(cfg.TRAIN.NET_G).is_dir() if every == "auto" else every):
         return [weights]

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from ganstack.recipes.s2igan import matching
-from ganstack.recipes.s2igan.keys import is_supervised
 from ganstack.recipes.s2igan.matching import MATCHER, read_matcher, require_classes
 from ganstack.recipes.s2igan.networks import (
     IDENTICAL,
@@ -17,9 +16,10 @@ from ganstack.recipes.s2igan.networks import (
     RelationClassifier,
 )
 from ganstack.recipes.s2igan.sampler import S2IGANSampler
+from ganstack.recipes.s2igan.settings import Settings
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
 from ganstack.recipes.stackgan2.trainer import condGANTrainer
-from ganstack.toolkit import Batch, Config, Context, Losses, network_pass, total, under
+from ganstack.toolkit import Batch, Context, Losses, network_pass, total, under
 from ganstack.toolkit.data import Pictures, classes, other_rows, sibling_records
 from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import consistency
@@ -28,13 +28,16 @@ from ganstack.toolkit.losses import consistency
 class S2IGANTrainer(condGANTrainer):
     """The classifier is no adversary: it, too, learns that a fake has its picture's class."""
 
+    cfg: Settings
+    ctx: Context[Settings]
     sampler = S2IGANSampler
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
+    def __init__(self, ctx: Context[Settings]) -> None:
         require_classes(ctx)
-        super().__init__(cfg, ctx)
+        super().__init__(ctx)
+        cfg = self.cfg
         self.weights = cfg.TRAIN.COEFF
-        if is_supervised(cfg):
+        if cfg.is_supervised:
             source = ctx.prerequisite_model or Path(cfg.TRAIN.NET_E)
             self.matcher = ctx.lasting_network(MATCHER, Matcher, lambda: read_matcher(cfg, source))
             self.matcher.eval().requires_grad_(False)
@@ -48,7 +51,7 @@ class S2IGANTrainer(condGANTrainer):
             self.fields["stranger"] = other_rows(ctx.split)
 
     def step(self, batch: Batch) -> Losses:
-        if not is_supervised(self.cfg):
+        if not self.cfg.is_supervised:
             return super().step(batch)
         drawn = self.draw(batch)
         losses = self.update_discriminators(batch, drawn)

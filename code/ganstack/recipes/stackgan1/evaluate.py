@@ -3,7 +3,8 @@
 import logging
 from pathlib import Path
 
-from ganstack.toolkit import Config, GanstackError, Prompt, Sampler, counted
+from ganstack.recipes.stackgan1.settings import Settings
+from ganstack.toolkit import GanstackError, Prompt, Sampler, counted
 from ganstack.toolkit.data import evaluation_split, open_data, stream
 from ganstack.toolkit.files import atomic, read_embeddings
 from ganstack.toolkit.sheets import save_png, to_picture
@@ -12,7 +13,7 @@ from ganstack.toolkit.text import all_prompts
 log = logging.getLogger(__name__)
 
 
-def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> Path:
+def evaluate(cfg: Settings, sampler: Sampler, weights: Path, out: Path | None) -> Path:
     folder, batch_size = out or weights.with_suffix(""), cfg.TRAIN.BATCH_SIZE
     prompts = _prompts(cfg, sampler)
     for first in counted(range(0, len(prompts), batch_size), "Drawing"):
@@ -26,7 +27,7 @@ def evaluate(cfg: Config, sampler: Sampler, weights: Path, out: Path | None) -> 
     return folder
 
 
-def _prompts(cfg: Config, sampler: Sampler) -> list[Prompt]:
+def _prompts(cfg: Settings, sampler: Sampler) -> list[Prompt]:
     """The original's captions file, which needs no pictures beside it, or else the test split."""
     file = Path(cfg.DATA_DIR, "test", "val_captions.t7")
     if not cfg.DATA_DIR or not file.exists():

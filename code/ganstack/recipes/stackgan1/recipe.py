@@ -1,25 +1,20 @@
-from copy import deepcopy
-
-from ganstack.recipes.stackgan1 import keys
 from ganstack.recipes.stackgan1.evaluate import evaluate
 from ganstack.recipes.stackgan1.sampler import StackGAN1Sampler
+from ganstack.recipes.stackgan1.settings import Settings
 from ganstack.recipes.stackgan1.trainer import make_trainer
-from ganstack.toolkit import Config, Prerequisite, Recipe
+from ganstack.toolkit import Prerequisite, Recipe
 
 
-def stage_one(cfg: Config) -> Prerequisite | None:
+def stage_one(cfg: Settings) -> Prerequisite | None:
     """A Stage II with nothing to stand on trains Stage I first, under the same settings."""
     if cfg.STAGE == 1 or cfg.NET_G or cfg.STAGE1_G:
         return None
-    first = deepcopy(cfg)
-    first.STAGE, first.IMSIZE, first.NET_D = 1, cfg.IMSIZE // 4, ""
+    first = cfg.replace({"STAGE": 1, "IMSIZE": cfg.IMSIZE // 4, "NET_D": ""})
     return Prerequisite("stage1", RECIPE, first)
 
 
-RECIPE: Recipe = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+RECIPE: Recipe[Settings] = Recipe(
+    settings=Settings,
     trainer=make_trainer,
     trained=StackGAN1Sampler,
     evaluate=evaluate,

@@ -7,16 +7,16 @@ from typing import Any, Self
 from torch import Tensor
 
 from ganstack.recipes.stackgan1.networks import STAGE1_G, STAGE2_G, Drawn
+from ganstack.recipes.stackgan1.settings import Settings
 from ganstack.recipes.stackgan1.stored import read_generator
-from ganstack.toolkit import Batch, Config
+from ganstack.toolkit import Batch
 from ganstack.toolkit.data import View
-from ganstack.toolkit.files import load_state
-from ganstack.toolkit.text import SentenceSampler, sentence_assets
+from ganstack.toolkit.text import SentenceSampler
 
 Generator = STAGE1_G | STAGE2_G
 
 
-def make_generator(cfg: Config) -> Generator:
+def make_generator(cfg: Settings) -> Generator:
     first = STAGE1_G(
         size=cfg.IMSIZE if cfg.STAGE == 1 else cfg.IMSIZE // 4,
         width=cfg.GAN.GF_DIM,
@@ -29,7 +29,7 @@ def make_generator(cfg: Config) -> Generator:
     return STAGE2_G(first, width=cfg.GAN.GF_DIM, residuals=cfg.GAN.R_NUM)
 
 
-def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+def noise_shapes(cfg: Settings) -> dict[str, tuple[int, ...]]:
     """Each stage draws its own code."""
     code = (cfg.GAN.CONDITION_DIM,)
     return {"z": (cfg.Z_DIM,), "eps": code} | ({"eps_stage1": code} if cfg.STAGE == 2 else {})
@@ -42,18 +42,15 @@ def run_generator(generator: Generator, batch: Batch) -> Drawn:
 
 class StackGAN1Sampler(SentenceSampler):
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: Generator | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: Generator | None = None
     ) -> None:
         super().__init__(cfg, assets)
         self.generator = make_generator(cfg) if generator is None else generator
         self.noise = noise_shapes(cfg)
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
-        original = read_generator(path, cfg.STAGE, cfg.IMSIZE)
-        sampler = cls(cfg, sentence_assets(cfg, original, "ca_net.fc.weight"))
-        load_state(sampler.generator, original.state, path)
-        return sampler
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
+        return cls.holding(cfg, read_generator(path, cfg.STAGE, cfg.IMSIZE), path)
 
     def framing(self, size: int) -> View:
         return View(size, stretch=True)

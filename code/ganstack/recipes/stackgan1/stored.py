@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ganstack.toolkit import Config, GanstackError
+from ganstack.recipes.stackgan1.settings import Settings
+from ganstack.toolkit import GanstackError
 from ganstack.toolkit.files import ModelFile, Original, state_under, weights_file
 
 
@@ -17,7 +18,7 @@ class Start:
     """The submodule that they are for; empty for the whole generator."""
 
 
-def find_start(cfg: Config, prerequisite_model: Path | None) -> Start | None:
+def find_start(cfg: Settings, prerequisite_model: Path | None) -> Start | None:
     """NET_G, or else in Stage II the Stage I that was named or has just been trained."""
     if cfg.NET_G:
         return Start(Path(cfg.NET_G), read_generator(Path(cfg.NET_G), cfg.STAGE, cfg.IMSIZE), "")

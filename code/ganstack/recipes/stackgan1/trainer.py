@@ -17,11 +17,11 @@ from ganstack.recipes.stackgan1.sampler import (
     noise_shapes,
     run_generator,
 )
+from ganstack.recipes.stackgan1.settings import Settings
 from ganstack.recipes.stackgan1.stored import find_start
 from ganstack.toolkit import (
     Average,
     Batch,
-    Config,
     Context,
     GanstackError,
     Losses,
@@ -40,18 +40,19 @@ from ganstack.toolkit.sheets import Preview, grid
 from ganstack.toolkit.text import Sentences, is_precomputed, needs_captions
 
 
-class GANTrainer(Trainer):
+class GANTrainer(Trainer[Settings]):
     """D learns to tell true pairs from mismatched and fake ones, and G to pass for true."""
 
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
-        self.start = None if ctx.resumed else find_start(cfg, ctx.prerequisite_model)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
+        self.start = None if ctx.resumed else find_start(self.cfg, ctx.prerequisite_model)
         encoder = self._inherited_encoder()
-        view = View(cfg.IMSIZE, stretch=True)
+        view = View(self.cfg.IMSIZE, stretch=True)
         [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))
         self.sentences = Sentences(ctx, encoder)
+        cfg = self.cfg
         self.inputs: dict[str, Field] = {"embedding": self.sentences}
         self.inputs |= normals(noise_shapes(cfg))
         self.fields = self.inputs | {"real": Pictures(store, flip=cfg.DATA.FLIP)}
@@ -235,11 +236,11 @@ class WGANTrainer(GANTrainer):
             parameter.clamp_(-bound, bound)
 
 
-def make_trainer(cfg: Config, ctx: Context) -> Trainer:
-    return (WGANTrainer if cfg.TRAIN.WASSERSTEIN else GANTrainer)(cfg, ctx)
+def make_trainer(ctx: Context[Settings]) -> Trainer:
+    return (WGANTrainer if ctx.cfg.TRAIN.WASSERSTEIN else GANTrainer)(ctx)
 
 
-def decaying(ctx: Context, first: float, factor: float) -> Rate:
+def decaying(ctx: Context[Settings], first: float, factor: float) -> Rate:
     return lambda: first * factor ** (ctx.epoch // ctx.cfg.TRAIN.LR_DECAY_EPOCH)
 
 

@@ -1,13 +1,11 @@
-from ganstack.recipes.stackgan2 import keys
 from ganstack.recipes.stackgan2.evaluate import evaluate
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
+from ganstack.recipes.stackgan2.settings import Settings
 from ganstack.recipes.stackgan2.trainer import make_trainer
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+    settings=Settings,
     trainer=make_trainer,
     trained=StackGAN2Sampler,
     evaluate=evaluate,

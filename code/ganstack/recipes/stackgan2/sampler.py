@@ -7,14 +7,13 @@ from typing import Any, Self
 from torch import Tensor
 
 from ganstack.recipes.stackgan2.networks import G_NET
-from ganstack.toolkit import Batch, Config
-from ganstack.toolkit.files import Original, load_state
-from ganstack.toolkit.text import SentenceSampler, sentence_assets
+from ganstack.recipes.stackgan2.settings import Settings
+from ganstack.toolkit import Batch
+from ganstack.toolkit.files import Original
+from ganstack.toolkit.text import TEXT_WEIGHT, SentenceSampler
 
-_TEXT_WEIGHT = "ca_net.fc.weight"
 
-
-def make_generator(cfg: Config, *, dense: bool = False) -> G_NET:
+def make_generator(cfg: Settings, *, dense: bool = False) -> G_NET:
     return G_NET(
         width=cfg.GAN.GF_DIM,
         z_dim=cfg.GAN.Z_DIM,
@@ -27,7 +26,7 @@ def make_generator(cfg: Config, *, dense: bool = False) -> G_NET:
     )
 
 
-def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+def noise_shapes(cfg: Settings) -> dict[str, tuple[int, ...]]:
     eps = {"eps": (cfg.GAN.EMBEDDING_DIM,)} if cfg.GAN.B_CONDITION else {}
     return {"z": (cfg.GAN.Z_DIM,), **eps}
 
@@ -39,10 +38,11 @@ def run_generator(
 
 
 class StackGAN2Sampler(SentenceSampler):
-    make_generator: Callable[[Config], G_NET] = staticmethod(make_generator)
+    cfg: Settings
+    make_generator: Callable[[Settings], G_NET] = staticmethod(make_generator)
 
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: G_NET | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: G_NET | None = None
     ) -> None:
         super().__init__(cfg, assets)
         self.generator = self.make_generator(cfg) if generator is None else generator
@@ -51,13 +51,11 @@ class StackGAN2Sampler(SentenceSampler):
             self.takes = "nothing"
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         original = Original.read(path)
         if cfg.GAN.B_CONDITION == "auto":
-            cfg.GAN.B_CONDITION = _TEXT_WEIGHT in original.state
-        sampler = cls(cfg, sentence_assets(cfg, original, _TEXT_WEIGHT))
-        load_state(sampler.generator, original.state, path)
-        return sampler
+            cfg = cfg.replace({"GAN.B_CONDITION": TEXT_WEIGHT in original.state})
+        return cls.holding(cfg, original, path)
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return run_generator(self.generator, inputs)[0]

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.recipes.stackgan2.networks import discriminator
-from ganstack.toolkit import Batch, Config, Context, Losses, Trainer, network_pass, total, under
+from ganstack.recipes.stackgan2.settings import Settings
+from ganstack.toolkit import Batch, Losses, Trainer, network_pass, total, under
 from ganstack.toolkit.data import Field, Pictures, PictureStore, other_records, other_rows
 from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss
@@ -28,22 +29,14 @@ class Drawn(NamedTuple):
     """Terms that are added to the generator's loss."""
 
 
-class StackTrainer(Trainer):
+class StackTrainer(Trainer[Settings]):
     """A subclass says what draws, and from what."""
 
     replayable = True
 
-    def __init__(
-        self,
-        cfg: Config,
-        ctx: Context,
-        store: PictureStore,
-        generator: nn.Module,
-        sizes: Sequence[int],
-        code_dims: Sequence[int],
-    ) -> None:
-        """`sizes` and `code_dims` describe the fakes and the codes of `draw`."""
-        super().__init__(cfg, ctx)
+    def set_up(self, store: PictureStore, generator: nn.Module, code_dims: Sequence[int]) -> None:
+        """For a subclass's constructor. `code_dims` are the sizes of the codes of `draw`."""
+        ctx, cfg, sizes = self.ctx, self.cfg, self.cfg.sizes
         pictures = partial(Pictures, store, sizes, flip=cfg.DATA.FLIP)
         self.fields: dict[str, Field] = {"real": pictures()}
         if code_dims and cfg.TRAIN.WRONG_PAIRS == "captions":

@@ -4,12 +4,12 @@ import logging
 
 from torch import Tensor
 
-from ganstack.recipes.stackgan2.keys import sizes
 from ganstack.recipes.stackgan2.losses import colour_consistency
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler, noise_shapes, run_generator
+from ganstack.recipes.stackgan2.settings import Settings
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
-from ganstack.toolkit import Batch, Config, Context, Trainer, network_pass
+from ganstack.toolkit import Batch, Context, Trainer, network_pass
 from ganstack.toolkit.data import Field, View, normals
 from ganstack.toolkit.files import Original, load_state, read_start
 from ganstack.toolkit.losses import kl_to_normal
@@ -22,20 +22,20 @@ log = logging.getLogger(__name__)
 class GANTrainer(StackTrainer):
     """Unconditional. Each discriminator learns to tell real from fake at its own scale."""
 
-    sampler = StackGAN2Sampler
+    sampler: type[StackGAN2Sampler] = StackGAN2Sampler
     netG: G_NET
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        self.start, conditional = read_start(ctx, originals=True), cfg.GAN.B_CONDITION
-        needs_text = conditional and needs_captions(ctx)
-        [self.store] = ctx.pictures(View(sizes(cfg)[-1]), needs_captions=needs_text)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
+        self.start, conditional = read_start(ctx, originals=True), self.cfg.GAN.B_CONDITION
+        needs_text = bool(conditional) and needs_captions(ctx)
+        [self.store] = ctx.pictures(View(self.cfg.sizes[-1]), needs_captions=needs_text)
         self.inputs = self.generator_fields(ctx)
-        code_dims = [cfg.GAN.EMBEDDING_DIM] * cfg.TREE.BRANCH_NUM if conditional else []
-        generator = self.sampler.make_generator(cfg)
-        super().__init__(cfg, ctx, self.store, generator, sizes(cfg), code_dims)
+        code_dims = [self.cfg.GAN.EMBEDDING_DIM] * self.cfg.stages if conditional else []
+        self.set_up(self.store, self.sampler.make_generator(self.cfg), code_dims)
         self.fields |= self.inputs
 
-    def generator_fields(self, ctx: Context) -> dict[str, Field]:
+    def generator_fields(self, ctx: Context[Settings]) -> dict[str, Field]:
         return normals(noise_shapes(ctx.cfg))
 
     @network_pass
@@ -85,7 +85,7 @@ class GANTrainer(StackTrainer):
 class condGANTrainer(GANTrainer):
     """Conditioned on text. The discriminators also learn whether a picture matches its code."""
 
-    def generator_fields(self, ctx: Context) -> dict[str, Field]:
+    def generator_fields(self, ctx: Context[Settings]) -> dict[str, Field]:
         self.sentences = Sentences(ctx, self.start.encoder if self.start else None)
         return {**super().generator_fields(ctx), "embedding": self.sentences}
 
@@ -106,11 +106,10 @@ class condGANTrainer(GANTrainer):
 
 
 def make_trainer(
-    cfg: Config,
-    ctx: Context,
+    ctx: Context[Settings],
     without_text: type[GANTrainer] = GANTrainer,
     with_text: type[condGANTrainer] = condGANTrainer,
 ) -> Trainer:
     """The data may decide whether there is text. A variant passes its own two classes."""
     resolve_condition(ctx, read_start(ctx, originals=True))
-    return (with_text if cfg.GAN.B_CONDITION else without_text)(cfg, ctx)
+    return (with_text if ctx.cfg.GAN.B_CONDITION else without_text)(ctx)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ganstack.recipes.stylegan2.networks import Generator
+from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.data import Column, Field
 from ganstack.toolkit.files import load_state, read_start
@@ -18,9 +19,9 @@ log = logging.getLogger(__name__)
 
 
 class Conditions:
-    """Settles GAN.CONDITION and GAN.CLAMP. `prepare` follows once unusable pictures are out."""
+    """Resolves GAN.CONDITION and GAN.CLAMP. `prepare` follows once unusable pictures are out."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context[Settings]) -> None:
         self._ctx, cfg, split = ctx, ctx.cfg, ctx.split
         self.fields: dict[str, Field] = {}
         self.assets: dict[str, Any] = {}
@@ -29,22 +30,23 @@ class Conditions:
         self._start = read_start(ctx)
         # A generator that has learned under the clamp needs it wherever it trains or draws.
         inherited = bool(self._start and self._start.config["GAN"].get("CLAMP"))
-        cfg.GAN.CLAMP = cfg.GAN.CLAMP or inherited or ctx.precision == "float16"
+        clamp = cfg.GAN.CLAMP or inherited or ctx.precision == "float16"
 
-        labels = {record.label for record in split.records}
-        if cfg.GAN.CONDITION == "auto":
-            cfg.GAN.CONDITION = "class" if len(labels) > 1 and None not in labels else "none"
+        labels, kind = {record.label for record in split.records}, cfg.GAN.CONDITION
+        if kind == "auto":
+            kind = "class" if len(labels) > 1 and None not in labels else "none"
             if split.has_captions or is_precomputed(cfg, split):
-                cfg.GAN.CONDITION = "text"
-            log.info("GAN.CONDITION is %s, to suit the data.", cfg.GAN.CONDITION)
-        if cfg.GAN.CONDITION == "class" and None in labels:
+                kind = "text"
+            log.info("GAN.CONDITION is %s, to suit the data.", kind)
+        ctx.resolve({"GAN.CONDITION": kind, "GAN.CLAMP": clamp})
+        if kind == "class" and None in labels:
             lacking = [record.key for record in split.records if record.label is None]
             raise GanstackError(
                 f"{ctx.data.location}: GAN.CONDITION is class, but {len(lacking):,} pictures have "
                 f"none, such as {lacking[0]}. Put each class in a folder of its own, or set "
                 "GAN.CONDITION=none."
             )
-        self.needs_captions = cfg.GAN.CONDITION == "text" and needs_captions(ctx)
+        self.needs_captions = kind == "text" and needs_captions(ctx)
 
     def prepare(self) -> None:
         ctx = self._ctx

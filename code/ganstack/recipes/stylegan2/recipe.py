@@ -1,11 +1,11 @@
-from ganstack.recipes.stylegan2.keys import KEYS
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
+from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
 from ganstack.toolkit import Recipe
 from ganstack.toolkit.evaluation import numbered_pictures
 
 RECIPE = Recipe(
-    keys=KEYS,
+    settings=Settings,
     trainer=StyleGAN2Trainer,
     trained=StyleGAN2Sampler,
     evaluate=numbered_pictures,

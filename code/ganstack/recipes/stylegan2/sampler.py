@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from ganstack.recipes.stylegan2.networks import Generator
-from ganstack.toolkit import Batch, Config, LatentSpace, Prompt, Rows, StyleSampler
+from ganstack.recipes.stylegan2.settings import Settings
+from ganstack.toolkit import Batch, LatentSpace, Prompt, Rows, StyleSampler
 from ganstack.toolkit.data import stream
 from ganstack.toolkit.sheets import to_picture
 from ganstack.toolkit.text import SentenceSampler
@@ -19,7 +20,7 @@ _SHEET_CLASSES = 16
 _SHEET_COLUMNS = 8
 
 
-def make_generator(cfg: Config, condition_dim: int) -> Generator:
+def make_generator(cfg: Settings, condition_dim: int) -> Generator:
     return Generator(
         cfg.IMSIZE,
         cfg.GAN.GF_DIM,
@@ -33,7 +34,7 @@ def make_generator(cfg: Config, condition_dim: int) -> Generator:
     )
 
 
-def condition_dim(cfg: Config, assets: Mapping[str, Any]) -> int:
+def condition_dim(cfg: Settings, assets: Mapping[str, Any]) -> int:
     return cfg.TEXT.DIMENSION if cfg.GAN.CONDITION == "text" else len(assets.get("classes", ()))
 
 
@@ -48,11 +49,12 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
     The assets `classes` and `counts` are the names of the classes and their numbers of pictures.
     """
 
+    cfg: Settings
     probes: Tensor
     """Fixed draws of z, over which the mean style of a condition is taken."""
 
     def __init__(
-        self, cfg: Config, assets: Mapping[str, Any], generator: Generator | None = None
+        self, cfg: Settings, assets: Mapping[str, Any], generator: Generator | None = None
     ) -> None:
         super().__init__(cfg, assets)
         self.generator = generator or make_generator(cfg, condition_dim(cfg, assets))

@@ -12,9 +12,9 @@ from ganstack.recipes.stylegan2.conditions import Conditions
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
+from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     Losses,
     Phase,
@@ -34,17 +34,18 @@ _MEAN_STYLE_DRAWS = 4096
 _ENCODED_SIZE, _ENCODER_WIDTH = 32, 8
 
 
-class StyleGAN2Trainer(Trainer):
+class StyleGAN2Trainer(Trainer[Settings]):
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
-        train, size, weights = cfg.TRAIN, cfg.IMSIZE, cfg.TRAIN.COEFF
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
         self.conditions = Conditions(ctx)
-        view = View.zoomed(size, cfg.DATA.ZOOM)
+        view = View.zoomed(self.cfg.IMSIZE, self.cfg.DATA.ZOOM)
         [store] = ctx.pictures(view, needs_captions=self.conditions.needs_captions)
         self.conditions.prepare()
-        dim = self.conditions.dim
+
+        cfg, dim = self.cfg, self.conditions.dim
+        train, size, weights = cfg.TRAIN, cfg.IMSIZE, cfg.TRAIN.COEFF
         self.G = ctx.network("G", make_generator(cfg, dim))
         self.D = ctx.network(
             "D", Discriminator(size, cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM, condition_dim=dim)

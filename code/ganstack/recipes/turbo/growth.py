@@ -1,15 +1,12 @@
 """Starting from a turbo model, at its size or a larger one."""
 
-from typing import Any
-
 from torch import nn
 
 from ganstack.recipes.turbo.generator import Generator
-from ganstack.recipes.turbo.keys import KEYS
-from ganstack.recipes.turbo.sampler import SKETCH, sketch_size
-from ganstack.toolkit import Config, GanstackError
+from ganstack.recipes.turbo.settings import SKETCH, Settings
+from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.files import Start, load_state
-from ganstack.toolkit.keys import flatten
+from ganstack.toolkit.settings import flatten
 
 _OF_WEIGHTS = (
     *(f"GAN.{name}" for name in ("GF_DIM", "MAX_DIM", "Z_DIM", "EMBEDDING_DIM")),
@@ -19,15 +16,14 @@ _OF_WEIGHTS = (
 _OF_CODES = tuple(f"BACKBONE.{name}" for name in ("NETWORK", "STRIDE", "STAGES", "SIZE"))
 
 
-def inherit(cfg: Config, start: Start) -> None:
+def inherit(ctx: Context[Settings], start: Start) -> None:
     """Takes the keys that give the model's weights their shapes and their meaning."""
-    own: dict[str, Any] = {key.name: key.default for key in KEYS} | flatten(start.config)
-    size, refined = own["IMSIZE"], own["GAN.REFINER_DIM"] and own["IMSIZE"] > SKETCH
-    names = [*_OF_WEIGHTS, *(_OF_CODES if own["CODES.LEAST_PICTURES"] else ())]
-    for name in [*names, *(["GAN.REFINER_DIM"] if size > SKETCH else [])]:
-        section, key = name.split(".")
-        cfg[section][key] = own[name]
-    if size > cfg.IMSIZE or sketch_size(cfg) != (SKETCH if refined else size):
+    own = Settings(flatten(start.config))
+    size, names = own.IMSIZE, [*_OF_WEIGHTS, *(_OF_CODES if own.has_codes else ())]
+    if size > SKETCH:
+        names.append("GAN.REFINER_DIM")
+    ctx.resolve({name: own[name] for name in names})
+    if size > (cfg := ctx.cfg).IMSIZE or cfg.sketch_size != own.sketch_size:
         raise GanstackError(
             f"TRAIN.NET_G: {start.path} draws {size} px, and cannot go on at {cfg.IMSIZE} px. A "
             f"model can grow from {SKETCH} px, through refiners (GAN.REFINER_DIM), and never "
@@ -35,10 +31,10 @@ def inherit(cfg: Config, start: Start) -> None:
         )
 
 
-def refiners_at_work(cfg: Config, start: Start) -> int:
+def refiners_at_work(cfg: Settings, start: Start) -> int:
     """At the first step: the model's own, and the next."""
     size = min(cfg.IMSIZE, 2 * start.config["IMSIZE"])
-    return (size // sketch_size(cfg)).bit_length() - 1
+    return (size // cfg.sketch_size).bit_length() - 1
 
 
 def load(start: Start, generator: Generator, prior: nn.Module | None) -> None:

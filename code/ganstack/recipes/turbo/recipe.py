@@ -1,11 +1,11 @@
-from ganstack.recipes.turbo.keys import KEYS
 from ganstack.recipes.turbo.sampler import TurboSampler
+from ganstack.recipes.turbo.settings import Settings
 from ganstack.recipes.turbo.trainer import TurboTrainer
 from ganstack.toolkit import Recipe
 from ganstack.toolkit.evaluation import numbered_pictures
 
 RECIPE = Recipe(
-    keys=KEYS,
+    settings=Settings,
     trainer=TurboTrainer,
     trained=TurboSampler,
     evaluate=numbered_pictures,

@@ -10,58 +10,39 @@ from torch import Tensor
 from ganstack.recipes.turbo.codes import Coder
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
-from ganstack.toolkit import Batch, Config, Prompt
+from ganstack.recipes.turbo.settings import Settings
+from ganstack.toolkit import Batch, Prompt
 from ganstack.toolkit.text import SentenceSampler, reword, words
 
-SKETCH = 64
-"""Refiners take over above this size."""
 _NOISE_GAIN, _CODE_GAIN = 0.3, 0.6
 
 
-def has_codes(cfg: Config) -> bool:
-    return bool(cfg.CODES.LEAST_PICTURES)
-
-
-def text_dim(cfg: Config) -> int:
-    return cfg.TEXT.DIMENSION if cfg.GAN.B_CONDITION else 0
-
-
-def code_dim(cfg: Config) -> int:
-    if has_codes(cfg):
-        return cfg.CODES.CONTENT + cfg.CODES.LAYOUT
-    return cfg.GAN.EMBEDDING_DIM if cfg.GAN.B_CONDITION else 0
-
-
-def sketch_size(cfg: Config) -> int:
-    return min(cfg.IMSIZE, SKETCH) if cfg.GAN.REFINER_DIM else cfg.IMSIZE
-
-
-def make_generator(cfg: Config) -> Generator:
+def make_generator(cfg: Settings) -> Generator:
     return Generator(
-        sketch_size(cfg),
+        cfg.sketch_size,
         cfg.GAN.GF_DIM,
         cfg.GAN.MAX_DIM,
         z_dim=cfg.GAN.Z_DIM,
-        text_dim=0 if has_codes(cfg) else text_dim(cfg),
-        code_dim=code_dim(cfg),
+        text_dim=0 if cfg.has_codes else cfg.text_dim,
+        code_dim=cfg.code_dim,
         mapping_width=cfg.GAN.MAPPING_DIM,
         residuals=cfg.GAN.RESIDUAL_BLOCKS,
-        refiners=(cfg.IMSIZE // sketch_size(cfg)).bit_length() - 1,
+        refiners=(cfg.IMSIZE // cfg.sketch_size).bit_length() - 1,
         refiner_width=cfg.GAN.REFINER_DIM,
     )
 
 
-def make_prior(cfg: Config) -> Prior:
-    return Prior(code_dim(cfg), text_dim(cfg), cfg.CODES.PRIOR_DIM)
+def make_prior(cfg: Settings) -> Prior:
+    return Prior(cfg.code_dim, cfg.text_dim, cfg.CODES.PRIOR_DIM)
 
 
-def make_coder(cfg: Config, features: int) -> Coder:
+def make_coder(cfg: Settings, features: int) -> Coder:
     return Coder(features, cfg.CODES.CONTENT, cfg.CODES.LAYOUT)
 
 
-def noise_shapes(cfg: Config) -> dict[str, tuple[int, ...]]:
+def noise_shapes(cfg: Settings) -> dict[str, tuple[int, ...]]:
     """`eps` becomes the code, or is added to it."""
-    return {"z": (cfg.GAN.Z_DIM,), **({"eps": (code_dim(cfg),)} if code_dim(cfg) else {})}
+    return {"z": (cfg.GAN.Z_DIM,), **({"eps": (cfg.code_dim,)} if cfg.code_dim else {})}
 
 
 def style_of_code(generator: Generator, z: Tensor, code: Tensor) -> Tensor:
@@ -78,11 +59,13 @@ def style_of(inputs: Batch, generator: Generator, prior: Prior | None, guidance:
 
 
 class TurboSampler(SentenceSampler):
-    def __init__(self, cfg: Config, assets: Mapping[str, Any]) -> None:
+    cfg: Settings
+
+    def __init__(self, cfg: Settings, assets: Mapping[str, Any]) -> None:
         super().__init__(cfg, assets)
         self.generator = make_generator(cfg)
-        self.prior = make_prior(cfg) if has_codes(cfg) else None
-        self.coder = make_coder(cfg, assets["features"]) if has_codes(cfg) else None
+        self.prior = make_prior(cfg) if cfg.has_codes else None
+        self.coder = make_coder(cfg, assets["features"]) if cfg.has_codes else None
         self.noise = noise_shapes(cfg)
         if not cfg.GAN.B_CONDITION:
             self.takes = "nothing"

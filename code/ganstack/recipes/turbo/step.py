@@ -15,6 +15,7 @@ from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.sampler import style_of, style_of_code
+from ganstack.recipes.turbo.settings import Settings
 from ganstack.recipes.turbo.views import Backbones, Pair, views
 from ganstack.toolkit import Batch, Losses, Trainer, network_pass, total, under
 from ganstack.toolkit.losses import AdversarialLoss, RandomDraws, sameness
@@ -30,7 +31,7 @@ class Seen(NamedTuple):
     fake: Tensor
 
 
-class TurboStep(Trainer, ABC):
+class TurboStep(Trainer[Settings], ABC):
     """With a `coder`, each fake is drawn from the code of a real picture, which it should resemble.
 
     Without one it is drawn from a caption, and the fakes take the first half of a batch's captions
@@ -168,8 +169,14 @@ class TurboStep(Trainer, ABC):
 
     def _weighted(self, sums: Losses) -> Tensor | float:
         """The terms that have a weight in TRAIN.COEFF."""
-        weights = self.cfg.TRAIN.COEFF
-        return sum(weights[name.upper()] * sums[name] for name in sums if name.upper() in weights)
+        coeff = self.cfg.TRAIN.COEFF
+        weights = {
+            "contrastive": coeff.CONTRASTIVE,
+            "diversity": coeff.DIVERSITY,
+            "features": coeff.FEATURES,
+            "thumbnail": coeff.THUMBNAIL,
+        }
+        return sum(weights[name] * sums[name] for name in sums if name in weights)
 
 
 def feature_distance(fake: Tensor, real: Tensor) -> Tensor:

@@ -16,21 +16,17 @@ from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head
 from ganstack.recipes.turbo.sampler import (
     TurboSampler,
-    code_dim,
-    has_codes,
     make_coder,
     make_generator,
     make_prior,
     noise_shapes,
-    sketch_size,
     style_of,
-    text_dim,
 )
+from ganstack.recipes.turbo.settings import Settings
 from ganstack.recipes.turbo.step import TurboStep
 from ganstack.recipes.turbo.views import Backbones, crop_count
 from ganstack.toolkit import (
     Batch,
-    Config,
     Context,
     GanstackError,
     Phase,
@@ -55,35 +51,31 @@ _PRIOR_RATE = 2e-3
 class TurboTrainer(TurboStep):
     replayable = True
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        super().__init__(cfg, ctx)
-        if cfg.TRAIN.BATCH_SIZE % 2:
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
+        if (batch := self.cfg.TRAIN.BATCH_SIZE) % 2:
             raise GanstackError(
-                f"TRAIN.BATCH_SIZE is {cfg.TRAIN.BATCH_SIZE}, but turbo works on halves of a "
-                "batch. Choose an even number."
+                f"TRAIN.BATCH_SIZE is {batch}, but turbo works on halves of a batch. "
+                "Choose an even number."
             )
         self.start = read_start(ctx)
         if self.start:
-            growth.inherit(cfg, self.start)
+            growth.inherit(ctx, self.start)
         resolve_condition(ctx, self.start)
-        dtype = frozen_type(cfg.TRAIN.PRECISION, ctx.device)
-        self.backbones = Backbones(cfg, ctx.device, dtype)
+        dtype = frozen_type(self.cfg.TRAIN.PRECISION, ctx.device)
+        self.backbones = Backbones(self.cfg, ctx.device, dtype)
         if dtype == torch.bfloat16:  # On a CPU too, all of this recipe gains from it.
             ctx.precision = "bfloat16"
 
-        captioned = cfg.GAN.B_CONDITION and needs_captions(ctx)
-        [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
-        cfg.TRAIN.BATCH_SIZE -= cfg.TRAIN.BATCH_SIZE % 2  # It has shrunk to fit a few pictures.
-        few = (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES
-        if few and not (self.start or ctx.resumed):  # It would learn their codes by heart.
-            log.info("With so few pictures, the generator learns without picture codes.")
-            cfg.CODES.LEAST_PICTURES = 0
-        self.inputs = normals(noise_shapes(cfg))
+        store = self._pictures()
+        self.inputs = normals(noise_shapes(self.cfg))
         self.sentences = None
-        if cfg.GAN.B_CONDITION:
+        if self.cfg.GAN.B_CONDITION:
             self.sentences = Sentences(ctx, self.start.encoder if self.start else None)
             self.inputs["embedding"] = self.sentences
             ctx.remember("shades", self._shades)
+
+        cfg = self.cfg
         pictures: dict[str, Field] = {"real": Pictures(store, flip=cfg.DATA.FLIP)}
         self.fields = self.inputs | pictures
 
@@ -94,7 +86,7 @@ class TurboTrainer(TurboStep):
         self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
         self._optimise("D", self.D, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
         self.prior = self.coder = None
-        if has_codes(cfg):
+        if cfg.has_codes:
             self._add_codes(store)
         self.adversarial = AdversarialLoss(ctx)
         self.adversarial.constrain(self.D)
@@ -104,7 +96,7 @@ class TurboTrainer(TurboStep):
 
         batch = cfg.TRAIN.BATCH_SIZE
         rows = torch.arange(batch, device=ctx.device)
-        self.drawn_rows = rows if has_codes(cfg) else rows % (batch // 2)
+        self.drawn_rows = rows if cfg.has_codes else rows % (batch // 2)
         first = growth.refiners_at_work(cfg, self.start) if self.start else 0
         self.refiners = ctx.remember("refiners", lambda: first)
 
@@ -131,6 +123,17 @@ class TurboTrainer(TurboStep):
             log.info("The generator starts from %s, and the discriminator afresh.", start.path)
         return 0
 
+    def _pictures(self) -> PictureStore:
+        ctx, cfg = self.ctx, self.cfg
+        captioned = bool(cfg.GAN.B_CONDITION) and needs_captions(ctx)
+        [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
+        ctx.resolve({"TRAIN.BATCH_SIZE": ctx.batch_size // 2 * 2})  # It may have shrunk to fit.
+        few = (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES
+        if few and not (self.start or ctx.resumed):  # It would learn their codes by heart.
+            log.info("With so few pictures, the generator learns without picture codes.")
+            ctx.resolve({"CODES.LEAST_PICTURES": 0})
+        return store
+
     def _follow_schedule(self, phase: Phase, position: Position) -> None:
         """By the nearest limit. A refiner that has joined stays, also if that limit is raised."""
         ctx, interval = self.ctx, self.cfg.TRAIN.REFINE_AFTER
@@ -150,11 +153,11 @@ class TurboTrainer(TurboStep):
 
     def _add_heads(self, pictures: dict[str, Field]) -> None:
         cfg, shapes, side = self.cfg, self.backbones.shapes, self.backbones.side
-        given = code_dim(cfg) if has_codes(cfg) else text_dim(cfg)
+        given = cfg.code_dim if cfg.has_codes else cfg.text_dim
         loader = self.ctx.loader(pictures, "calibrate")
         real = [loader.batch(position)["real"] for position in range(_CALIBRATION_BATCHES)]
         self.heads = []
-        for view in range(1 + crop_count(sketch_size(cfg), len(self.G.refiners), side)):
+        for view in range(1 + crop_count(cfg.sketch_size, len(self.G.refiners), side)):
             shown = (resized(each, side << view)[..., :side, :side] for each in real)
             maps = [self.backbones.look(each, whole=view == 0) for each in shown]
             for shape, batches in zip(shapes, zip(*maps, strict=True), strict=True):

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from ganstack.recipes.turbo.generator import Generator
-from ganstack.toolkit import Config
+from ganstack.recipes.turbo.settings import Settings
 from ganstack.toolkit.nn import Backbone, resized
 
 
 class Backbones:
     """The first sees views at `side` px, and any second one at half of that."""
 
-    def __init__(self, cfg: Config, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, cfg: Settings, device: torch.device, dtype: torch.dtype) -> None:
         own = cfg.BACKBONE
         self.side = own.SIZE or cfg.IMSIZE
         create = partial(Backbone, pretrained=own.PRETRAINED)

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ganstack.recipes.vhe.settings import Settings
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.data import Arrays, Field, Record
 from ganstack.toolkit.nn import Spec
@@ -46,7 +47,7 @@ class Bags(Field):
     The spec holds the `terms`, their `usual` counts, and the length of the `longest` bag.
     """
 
-    def __init__(self, ctx: Context, inherited: Spec | None) -> None:
+    def __init__(self, ctx: Context[Settings], inherited: Spec | None) -> None:
         cfg, self._records, self._place = ctx.cfg, ctx.split.records, ctx.data.location
         pickled = inherited["pickled"] if inherited else is_precomputed(cfg, ctx.split)
         self._table = ctx.split.embeddings(cfg.EMBEDDING_TYPE) if pickled else None
@@ -60,7 +61,7 @@ class Bags(Field):
         if inherited and not pickled:
             check_coverage(ctx, self._lexicon.columns.__contains__)
         self.spec = {"pickled": pickled, "terms": terms, **self._survey()}
-        cfg.TEXT.DIMENSION = len(terms)
+        ctx.resolve({"TEXT.DIMENSION": len(terms)})
         log.info(
             "Text: bags of %d terms, from %s.",
             len(terms),
@@ -75,7 +76,7 @@ class Bags(Field):
             return self._lexicon.count([record.captions for record in records])
         return self._table[[record.row for record in records]].sum(1)
 
-    def _terms(self, ctx: Context) -> list[str]:
+    def _terms(self, ctx: Context[Settings]) -> list[str]:
         if self._table is not None:
             return _name_columns(self._count(self._records), self._records)
         counts = count_terms(ctx, terms_in if ctx.cfg.TEXT.WORD_PAIRS else words)

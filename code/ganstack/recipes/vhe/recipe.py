@@ -1,13 +1,11 @@
 from ganstack.recipes.stackgan2.evaluate import evaluate
-from ganstack.recipes.vhe import keys
 from ganstack.recipes.vhe.sampler import VHESampler
+from ganstack.recipes.vhe.settings import Settings
 from ganstack.recipes.vhe.trainer import VHETrainer
 from ganstack.toolkit import Recipe
 
 RECIPE = Recipe(
-    keys=keys.KEYS,
-    claims=keys.claims,
-    check=keys.check,
+    settings=Settings,
     trainer=VHETrainer,
     trained=VHESampler,
     evaluate=evaluate,

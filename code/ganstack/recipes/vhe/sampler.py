@@ -12,10 +12,10 @@ from torch import Tensor
 
 from ganstack.recipes.vhe.bags import UNNAMED, Lexicon
 from ganstack.recipes.vhe.inference import infer
-from ganstack.recipes.vhe.keys import sizes, stages
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator
+from ganstack.recipes.vhe.settings import Settings
 from ganstack.recipes.vhe.stored import read_originals
-from ganstack.toolkit import Batch, Captioner, Config, Prompt, embeddings_of, require_finite
+from ganstack.toolkit import Batch, Captioner, Prompt, embeddings_of, require_finite
 from ganstack.toolkit.data import View, stream
 from ganstack.toolkit.files import load_state
 from ganstack.toolkit.sheets import in_columns, to_picture
@@ -25,8 +25,8 @@ _LISTED_TERMS = 8
 _TOPIC_SIZE, _TOPICS_AT_ONCE = 64, 16
 
 
-def make_generator(cfg: Config, topics: Sequence[int]) -> TopicGenerator:
-    shape = {"stages": stages(cfg), "base_size": cfg.TREE.BASE_SIZE, "residuals": cfg.GAN.R_NUM}
+def make_generator(cfg: Settings, topics: Sequence[int]) -> TopicGenerator:
+    shape = {"stages": cfg.stages, "base_size": cfg.TREE.BASE_SIZE, "residuals": cfg.GAN.R_NUM}
     return TopicGenerator(topics, cfg.GAN.Z_DIM, width=cfg.GAN.GF_DIM, **shape)
 
 
@@ -46,7 +46,7 @@ class VHESampler(Captioner):
 
     def __init__(
         self,
-        cfg: Config,
+        cfg: Settings,
         assets: Mapping[str, Any],
         encoder: TopicEncoder | None = None,
         generator: TopicGenerator | None = None,
@@ -55,16 +55,16 @@ class VHESampler(Captioner):
         self.encoder = encoder or TopicEncoder(assets["encoder"])
         self.generator = generator or make_generator(cfg, assets["encoder"]["topics"])
         self.noise = {"z": (cfg.GAN.Z_DIM,)} if cfg.GAN.Z_DIM else {}
-        self.view = View(sizes(cfg)[-1])
+        self.view = View(cfg.sizes[-1])
         self.terms: list[str] = assets["encoder"]["bags"]["terms"]
         self.usual = np.array(assets["encoder"]["bags"]["usual"])
         unnamed = sum(term.startswith(UNNAMED) for term in self.terms)
         self.takes = "text" if 2 * unnamed < len(self.terms) else "embedding"
 
     @classmethod
-    def from_original(cls, cfg: Config, path: Path) -> Self:
+    def from_original(cls, cfg: Settings, path: Path) -> Self:
         start = read_originals(cfg, path)
-        cfg.TEXT.DIMENSION = len(start.notes["encoder"]["bags"]["terms"])
+        cfg = cfg.replace({"TEXT.DIMENSION": len(start.notes["encoder"]["bags"]["terms"])})
         load_state(sampler := cls(cfg, start.notes), start.state, path)
         return sampler
 

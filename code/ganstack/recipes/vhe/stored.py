@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.recipes.vhe.keys import topic_counts
-from ganstack.toolkit import Config, Context, GanstackError, Trained, Writable
+from ganstack.recipes.vhe.settings import Settings
+from ganstack.toolkit import Context, GanstackError, Trained, Writable
 from ganstack.toolkit.files import Original, atomic, is_original, partner_file, read_own_model
 
 
@@ -31,7 +31,7 @@ def originals(ctx: Context, trained: Trained) -> dict[str, Writable]:
     return {**files, "netEn.pth": encoder, "count.npy": _Count(ctx.step)}
 
 
-def read_start(cfg: Config) -> Original | None:
+def read_start(cfg: Settings) -> Original | None:
     """What TRAIN.NET_G names, as the state and the assets of a sampler."""
     if not cfg.TRAIN.NET_G:
         if cfg.TRAIN.NET_MLP_IMG or cfg.TRAIN.NET_MLP_EN:
@@ -43,12 +43,12 @@ def read_start(cfg: Config) -> Original | None:
     return Original(model.state, model.assets)
 
 
-def read_originals(cfg: Config, path: Path) -> Original:
+def read_originals(cfg: Settings, path: Path) -> Original:
     """`path` is a generator's file. The encoder's lies beside it, or else a key names it."""
     if path.name.startswith(("netIMG", "netEn")):
         raise GanstackError(f"{path}: this is no generator. Give the netG file beside it.")
     files, names = [path], ("netG", "netIMG")
-    if len(topic_counts(cfg)) > 1:
+    if len(cfg.topic_counts) > 1:
         files, names = [path.with_name(f"netG{j}.pth") for j in range(3)], (path.name, "netEn.pth")
     generators = {
         f"generator.{j}.{key}": value

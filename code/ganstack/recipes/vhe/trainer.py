@@ -12,11 +12,11 @@ from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.recipes.vhe import stored
 from ganstack.recipes.vhe.bags import Bags
 from ganstack.recipes.vhe.inference import fit_gammas
-from ganstack.recipes.vhe.keys import sizes, stages, topic_counts
 from ganstack.recipes.vhe.networks import TopicEncoder, TopicGenerator, Weibull
 from ganstack.recipes.vhe.sampler import VHESampler, as_inputs, make_generator, run_generator
+from ganstack.recipes.vhe.settings import Settings
 from ganstack.recipes.vhe.topics import log_likelihood
-from ganstack.toolkit import Batch, Config, Context, Losses, Writable, adam, network_pass, total
+from ganstack.toolkit import Batch, Context, Losses, Writable, adam, network_pass, total
 from ganstack.toolkit.data import Column, View, normal
 from ganstack.toolkit.files import load_state, state_under
 from ganstack.toolkit.nn import pretrain
@@ -29,16 +29,20 @@ _ENCODER = "topic_encoder"
 class VHETrainer(StackTrainer):
     """With one layer the generator reads the mean of theta, and with three a sample of each."""
 
+    cfg: Settings
     netG: TopicGenerator
 
-    def __init__(self, cfg: Config, ctx: Context) -> None:
-        self.start = None if ctx.resumed else stored.read_start(cfg)
+    def __init__(self, ctx: Context[Settings]) -> None:
+        super().__init__(ctx)
+        self.start = None if ctx.resumed else stored.read_start(self.cfg)
         earlier = ctx.memory.get(_ENCODER) or (self.start.notes["encoder"] if self.start else None)
-        counts, size = topic_counts(cfg), sizes(cfg)[-1]
+        counts, size = self.cfg.topic_counts, self.cfg.sizes[-1]
         [store] = ctx.pictures(View(size), needs_captions=needs_captions(ctx))
         bags = Bags(ctx, earlier["bags"] if earlier else None)
-        code_dims = [count for count in reversed(counts) for _ in range(stages(cfg))]
-        super().__init__(cfg, ctx, store, make_generator(cfg, counts), sizes(cfg), code_dims)
+
+        cfg = self.cfg
+        code_dims = [count for count in reversed(counts) for _ in range(cfg.stages)]
+        self.set_up(store, make_generator(cfg, counts), code_dims)
 
         def new_encoder() -> TopicEncoder:
             image = earlier["image"] if earlier else {"backbone": cfg.IMAGE.ENCODER, "size": size}
@@ -79,7 +83,7 @@ class VHETrainer(StackTrainer):
         rates, priors = self.encoder.topics.explain(thetas)
         likelihood = log_likelihood(batch["bag"], rates)
         kls = dict(enumerate(map(Weibull.kl_to_gamma, posteriors, priors), 1))
-        weighted = (self.cfg.TRAIN.COEFF[f"KL_theta{n}_LOSS"] * kl for n, kl in kls.items())
+        weighted = (self.cfg[f"TRAIN.COEFF.KL_theta{n}_LOSS"] * kl for n, kl in kls.items())
         terms = {
             "En_loss": total(weighted) - likelihood,
             "En_lowerbound": likelihood - total(kls.values()),
@@ -99,7 +103,7 @@ class VHETrainer(StackTrainer):
         z, nats = self.reconstruction.describe(batch["real.0"], batch["z"])
         fakes = run_generator(self.netG, batch | {"z": z})
         layers = range(len(self.netG), 0, -1)
-        codes = [batch[f"topics{layer}"] for layer in layers for _ in range(stages(self.cfg))]
+        codes = [batch[f"topics{layer}"] for layer in layers for _ in range(self.cfg.stages)]
         return Drawn(fakes, codes, self.reconstruction.losses(fakes, self.reals(batch), nats))
 
     def redraw(self, batch: Batch, z: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The upgrades that every adversarial recipe takes by key: see `keys.UPGRADES`."""
+"""The upgrades that every adversarial recipe takes by key: see `Upgrades`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from ganstack.config.shared import Upgrades
 from ganstack.errors import GanstackError, suggestion
 from ganstack.losses import penalties
 from ganstack.losses.augment import GROUPS, TRANSFORMS, Augmenter
@@ -28,7 +29,7 @@ _ADA_TARGET = 0.6
 class AdversarialLoss:
     """A trainer calls these wherever they apply. With its key off, each does nothing."""
 
-    def __init__(self, ctx: Context, loss: str | None = None) -> None:
+    def __init__(self, ctx: Context[Upgrades], loss: str | None = None) -> None:
         self._ctx, self._train = ctx, ctx.cfg.TRAIN
         self.objective = OBJECTIVES[loss or self._train.LOSS]
         settings = self._train.AUGMENT
@@ -44,8 +45,9 @@ class AdversarialLoss:
     @property
     def penalties(self) -> dict[str, float]:
         """The weights of the gradient penalties that are on."""
-        weights = self._train.COEFF
-        return {key: weights[key] for key in ("R1", "R2", "GP", "MATCHING") if weights[key]}
+        coeff = self._train.COEFF
+        weights = {"R1": coeff.R1, "R2": coeff.R2, "GP": coeff.GP, "MATCHING": coeff.MATCHING}
+        return {key: weight for key, weight in weights.items() if weight}
 
     def constrain(self, discriminator: nn.Module) -> None:
         """Call it once the network has its first weights."""

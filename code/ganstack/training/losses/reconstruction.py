@@ -1,10 +1,11 @@
-"""The reconstruction loss as a trainer uses it: see `keys.RECONSTRUCTION`."""
+"""The reconstruction loss as a trainer uses it: see `Reconstruction`."""
 
 from collections.abc import Sequence
 
 from torch import Tensor
 from torch.nn import Parameter
 
+from ganstack.config.shared import Reconstruction
 from ganstack.losses.reconstruction import NoiseEncoder
 from ganstack.training.context import Context
 from ganstack.training.recipe import Losses
@@ -13,7 +14,7 @@ from ganstack.training.recipe import Losses
 class ReconstructionLoss:
     """With its weight at 0 it has no network, changes no noise and gives no loss."""
 
-    def __init__(self, ctx: Context, size: int, width: int, z_dim: int) -> None:
+    def __init__(self, ctx: Context[Reconstruction], size: int, width: int, z_dim: int) -> None:
         train = ctx.cfg.TRAIN
         self._weight, self.encoder = train.COEFF.RECONSTRUCTION, None
         if self._weight and z_dim:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ganstack.config import flatten
 from ganstack.errors import GanstackError
 from ganstack.metrics.networks.inception import INCEPTION, InceptionUnavailable
 from ganstack.metrics.networks.loading import OpenNetwork
@@ -60,7 +59,7 @@ def objection(network: Network, ctx: Context) -> str:
         return f"{network.name} is a model of your own, not a generally pretrained network"
     # A generator learns to please the networks that it trains with, and so their relatives.
     family = re.split(r"v?\d|[_.-]", network.architecture.lower())[0]
-    for name in (*_picture_networks(ctx), ctx.cfg.get("TEXT", {}).get("ENCODER", "")):
+    for name in (*_picture_networks(ctx), ctx.cfg.get("TEXT.ENCODER", "")):
         if family in _description(name):
             return f"{network.name} is a relative of {name}, which takes part in training"
     return ""
@@ -83,7 +82,7 @@ def _is_drawn(ctx: Context) -> bool:
 
 def _picture_networks(ctx: Context) -> Iterator[str]:
     """The names of the backbones and encoders that look at pictures during training."""
-    yield from (name for key, name in flatten(ctx.cfg).items() if key.endswith(".NETWORK"))
+    yield from (name for key, name in ctx.cfg.items() if key.endswith(".NETWORK"))
     for network in ctx.networks.values():
         for part in network.modules():
             if isinstance(part, Specified) and "backbone" in part.spec:

@@ -27,7 +27,7 @@ _MOST_REPEATED = 250
 
 def can_prompt(sampler: Sampler, split: Split) -> bool:
     if sampler.takes == "embedding":
-        return split.embeddings(sampler.cfg.EMBEDDING_TYPE) is not None
+        return split.embeddings(sampler.cfg["EMBEDDING_TYPE"]) is not None
     return sampler.takes == "nothing" or split.has_captions
 
 

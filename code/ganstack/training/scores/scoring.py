@@ -1,29 +1,25 @@
-"""Scores during training: when to take them, on what, and which snapshot is the best."""
+"""Scores of a generator during training: its samples against real pictures."""
 
-import filecmp
-import hashlib
-import json
 import logging
-import shutil
 from functools import cached_property
 from itertools import pairwise
 
-from ganstack.data.record import Split
+from ganstack.data.loader import stream
 from ganstack.errors import GanstackError
-from ganstack.files import atomic
-from ganstack.inference.sampler import Sampler
+from ganstack.inference.sampler import Prompt, Rows, Sampler, prompts_from
 from ganstack.metrics.catalogue import OF_CLASSES, OF_TEXT, TAGS, parse_metrics, tag_of, tagged
 from ganstack.metrics.colours import colour_network
 from ganstack.metrics.networks.matching import choose_matcher
 from ganstack.metrics.networks.network import PIXELS
-from ganstack.metrics.pictures import choose, stored
+from ganstack.metrics.pictures import stored
 from ganstack.metrics.scorer import Result, Scorer, caveats
 from ganstack.monitor.events import Sink
-from ganstack.monitor.records import read_metrics
+from ganstack.sheets import to_picture
 from ganstack.storage.run_folder import RunFolder
 from ganstack.storage.score_history import Row, best_of, comparable, rank
 from ganstack.training.context import Context, picture_options
 from ganstack.training.scores import symptoms
+from ganstack.training.scores.evaluator import MOST_SAMPLES, NO_VALIDATION, Evaluator
 from ganstack.training.scores.networks import ScoringNetworks, objection
 from ganstack.training.scores.samples import SharedLook, can_prompt, samples_of
 
@@ -31,21 +27,18 @@ log = logging.getLogger(__name__)
 
 _UNTRAINED_STEPS = 100  # A generator may well begin by drawing one grey picture.
 _FEWEST_SAMPLES = 8
-_MOST_SAMPLES = {"cpu": 256, "mps": 1000, "cuda": 5000}
+_SHEET_SIDE = 8
 _AGAINST_REAL = ("kid", "precision", "coverage")
 _ALWAYS = (*_AGAINST_REAL, "diversity")
 """KID picks the best model, and the others show a collapse or lost modes."""
 _WITH_PIXELS = (*_ALWAYS, "caption_diversity", *OF_TEXT)
 _WITHOUT_VALIDATION = (*_ALWAYS, "caption_diversity", *OF_CLASSES)
-_NO_VALIDATION = "this run has no validation pictures"
 
 
-class RunScores:
-    """scores.jsonl has a line for each scoring, and is all that a resumed run needs to know."""
-
+class SampleScores(Evaluator):
     def __init__(self, ctx: Context, run: RunFolder, networks: ScoringNetworks) -> None:
         """Loads the networks, so that a wrong name stops a run before its first step."""
-        self._ctx, self._run, settings = ctx, run, ctx.cfg.SCORE
+        settings = ctx.cfg.SCORE
         self._asked = parse_metrics(settings.METRICS, "SCORE.METRICS")
         if settings.SAMPLES == 1:
             raise GanstackError("SCORE.SAMPLES is 1, but scores need 2 or more. 0 picks a number.")
@@ -53,26 +46,9 @@ class RunScores:
         self._matcher = choose_matcher(
             settings.MATCHER, self._features, self._asked, networks.open, ctx.device
         )
-        self._rows: list[Row] = list(read_metrics(run.scores))
+        super().__init__(ctx, run, self._features.label or self._features.name)
         self._scorers: dict[int, Scorer] = {}
-        self._said: set[str] = set()
         self._modes_told: tuple[bool, list[str]] | None = None
-
-    def begin(self, last: int) -> None:
-        """Forget the scorings after step `last`, which will be taken again."""
-        kept = {row["step"]: row for row in self._rows if row["step"] <= last}
-        if len(kept) < len(self._rows):
-            self._rows = list(kept.values())
-            self._write()
-        self.keep_best()
-        if self._objection:
-            log.warning("No snapshot will be called best, since %s", self._objection)
-        else:
-            label, real = self._features.label or self._features.name, self._reference
-            log.info("Snapshots are judged by %s, on %d %s pictures.", label, len(real), real.name)
-
-    def due(self) -> bool:
-        return self._ctx.step - self._steps_scored()[-1] >= self._ctx.cfg.SCORE.INTERVAL
 
     def take(self, sampler: Sampler, sink: Sink) -> None:
         shared = self._shared(sampler)
@@ -88,18 +64,21 @@ class RunScores:
         self._rows.append(self._judged(result))
         self._write()
 
-    def keep_best(self) -> None:
-        """Make best.safetensors a copy of the best snapshot's model."""
-        best, copy = best_of(self._rows), self._run.best_model
-        if best is None or not (model := self._run.model(best["step"])).exists():
-            return
-        if not (copy.exists() and filecmp.cmp(model, copy, shallow=False)):
-            with atomic(copy) as partial:
-                shutil.copyfile(model, partial)
-
     def help(self, sampler: Sampler) -> None:
-        """What the others of a group do while the leader calls `take`."""
         self._shared(sampler).help()
+
+    def sheet(self, sampler: Sampler) -> Rows:
+        split, seed = self._ctx.validation, self._ctx.cfg.SEED
+        if rows := sampler.overview(Prompt(), seed):
+            return rows
+        if split is None or not can_prompt(sampler, split):
+            split = self._ctx.split
+        order = stream(seed, "sheet").permutation(len(split)).tolist()
+        order.sort(key=lambda index: not split.records[index].captions)
+        for number, prompt in enumerate(prompts_from(sampler, split, order[:_SHEET_SIDE], seed)):
+            images = sampler.draw([prompt] * _SHEET_SIDE, stream(seed, "sheet", number))
+            rows.append((prompt.text, [to_picture(image) for image in images]))
+        return rows
 
     def _shared(self, sampler: Sampler) -> SharedLook:
         networks = [self._features, self._matcher, self._colours]
@@ -119,7 +98,7 @@ class RunScores:
 
         obstacles = scorer.obstacles(samples, repeats)
         if self._on_training_pictures():
-            obstacles |= {name: _NO_VALIDATION for name in TAGS if name not in _WITHOUT_VALIDATION}
+            obstacles |= {name: NO_VALIDATION for name in TAGS if name not in _WITHOUT_VALIDATION}
         for name in self._asked:
             if name in obstacles:
                 self._say(f"SCORE.METRICS: {name} is left out, since {obstacles[name]}.")
@@ -133,7 +112,10 @@ class RunScores:
 
     def _judged(self, result: Result) -> Row:
         """Its line of scores.jsonl. Warns of what it shows."""
-        row = {"step": self._ctx.step, "yardstick": self._yardstick(result), **result}
+        features, real = (result["protocol"][part] for part in ("features", "real"))
+        # Being unbiased, two KIDs need no common sample count to compare.
+        method = features["weights_sha256"], features["resizing"], real["resizing"]
+        row = {"step": self._ctx.step, "yardstick": self._yardstick(*method), **result}
         earlier = comparable(self._rows, row["yardstick"])
         if not earlier and not self._objection and (old := best_of(self._rows)):
             log.info(
@@ -158,57 +140,15 @@ class RunScores:
                 self._say(ignored)
         return row
 
-    def _write(self) -> None:
-        try:
-            with atomic(self._run.scores) as partial:
-                partial.write_text("".join(json.dumps(row) + "\n" for row in self._rows), "utf-8")
-        except GanstackError as error:
-            self._say(f"{error} Training goes on.")
-
     def _count(self) -> int:
         """No more samples than training saw pictures between two scorings: it stays the dearer."""
         ctx = self._ctx
         gap = max(b - a for a, b in pairwise([*self._steps_scored(), ctx.step]))
         affordable = max(_FEWEST_SAMPLES, gap * ctx.pictures_per_step)
-        return ctx.cfg.SCORE.SAMPLES or min(affordable, _MOST_SAMPLES[ctx.device.type])
-
-    def _steps_scored(self) -> list[int]:
-        return [0, *sorted(row["step"] for row in self._rows if row["step"] < self._ctx.step)]
-
-    @cached_property
-    def _reference(self) -> Split:
-        """Validation pictures or, if under 2 of those are usable, training pictures."""
-        ctx = self._ctx
-        most = ctx.cfg.SCORE.SAMPLES or _MOST_SAMPLES[ctx.device.type]
-        for split in filter(None, (ctx.validation, ctx.split)):
-            if len(chosen := choose(ctx.data, split, most, ctx.cfg.SEED, skip_bad=True)) >= 2:
-                break
-        return chosen
-
-    def _on_training_pictures(self) -> bool:
-        return self._reference.name == self._ctx.split.name
+        return ctx.cfg.SCORE.SAMPLES or min(affordable, MOST_SAMPLES[ctx.device.type])
 
     @cached_property
     def _objection(self) -> str:
-        """Why no snapshot can be called best, and the remedy. Empty if one can."""
-        if self._on_training_pictures():
-            return f"{_NO_VALIDATION}. Give the data a validation split."
+        remedy = "SCORE.FEATURES takes `auto`, or the name or folder of a pretrained network."
         cause = objection(self._features, self._ctx)
-        return cause and (
-            f"{cause}. SCORE.FEATURES takes `auto`, or the name or folder of a pretrained network."
-        )
-
-    def _yardstick(self, result: Result) -> str:
-        """What two KIDs must share to compare. Being unbiased, they need no common sample count."""
-        ctx, features = self._ctx, result["protocol"]["features"]
-        real = ctx.validation if ctx.validation and not self._on_training_pictures() else ctx.split
-        facts = [
-            *(features["weights_sha256"], features["resizing"]),
-            *(result["protocol"]["real"]["resizing"], [record.key for record in real.records]),
-        ]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
-
-    def _say(self, warning: str) -> None:
-        if warning not in self._said:
-            self._said.add(warning)
-            log.warning(warning)
+        return super()._objection or (cause and f"{cause}. {remedy}")

@@ -1,0 +1,74 @@
+"""Scores of a model that turns one picture into another: its outputs against their targets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ganstack.data.record import Split
+from ganstack.inference.capabilities import Translator
+from ganstack.inference.sampler import Rows, require_finite
+from ganstack.metrics.pictures import PictureSet, stored
+from ganstack.metrics.scorer import PROTOCOL_VERSION, Result
+from ganstack.monitor.events import Sink
+from ganstack.runtime.devices import seed_torch
+from ganstack.sheets import to_picture
+from ganstack.storage.score_history import best_of, comparable
+from ganstack.training.context import picture_options
+from ganstack.training.scores.evaluator import Evaluator
+
+_SHEET_COLUMNS = 8
+
+
+def score_translator(
+    model: Translator, real: PictureSet, seed: int, origin: Mapping[str, Any]
+) -> Result:
+    """The mean of each of the model's figures."""
+    chunks = [model.figures(*pair) for _, *pair in _translations(model, real, seed)]
+    means = {name: float(torch.cat([each[name] for each in chunks]).mean()) for name in chunks[0]}
+    protocol = {
+        "version": PROTOCOL_VERSION,
+        "seed": seed,
+        "samples": {**origin, "count": real.count, "size": real.size},
+        "real": dict(real.origin),
+        "figures": list(means),
+    }
+    return {**means, "protocol": protocol}
+
+
+class TranslationScores(Evaluator):
+    def take(self, model: Translator, sink: Sink) -> None:
+        ctx, best_by = self._ctx, model.best_by
+        result = score_translator(model, self._pictures(model, self._reference), ctx.cfg.SEED, {})
+        suffix = "_train" * self._on_training_pictures()
+        sink.scalars(ctx.step, {n + suffix: result[n] for n in result["protocol"]["figures"]})
+
+        yardstick = self._yardstick(best_by, result["protocol"]["real"])
+        best = best_of(comparable(self._rows, yardstick))
+        better = not self._objection and (best is None or result[best_by] <= best[best_by])
+        verdict = {"collapsed": False, "best": better}
+        self._rows.append({"step": ctx.step, "yardstick": yardstick, **result, **verdict})
+        self._write()
+
+    def sheet(self, model: Translator) -> Rows:
+        few = replace(self._reference, records=self._reference.records[:_SHEET_COLUMNS])
+        [images] = _translations(model, self._pictures(model, few), self._ctx.cfg.SEED)
+        rows = zip(("input", "output", "target"), images, strict=True)
+        return [(label, [*map(to_picture, row)]) for label, row in rows]
+
+    def _pictures(self, model: Translator, split: Split) -> PictureSet:
+        cfg = self._ctx.cfg
+        return stored(self._ctx.data, split, model.size, cfg.SEED, picture_options(cfg))
+
+
+@torch.no_grad()
+def _translations(model: Translator, real: PictureSet, seed: int) -> Iterator[tuple[Tensor, ...]]:
+    """Sources, outputs and targets. A `source` that adds noise adds the same for every snapshot."""
+    for number, chunk in enumerate(real.chunks()):
+        targets = chunk.to(model.device) / 127.5 - 1
+        with torch.random.fork_rng([model.device] if model.device.type == "cuda" else []):
+            seed_torch(seed ^ number, model.device)
+            outputs = model.translate(sources := model.source(targets))
+        yield sources, require_finite(outputs), targets
