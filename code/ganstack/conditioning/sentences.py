@@ -17,13 +17,11 @@ from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.data.record import Split
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt, Sampler, embeddings_of
-from ganstack.legacy.pth import Original
-from ganstack.storage.weights import load_state
 from ganstack.text import SentenceEncoder, make_encoder, restore_encoder
 from ganstack.text.standardise import Standardiser
 from ganstack.text.tokens import words
 from ganstack.training.context import Context
-from ganstack.training.fine_tuning import Start
+from ganstack.training.start import Start
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,7 @@ def resolve_condition(ctx: Context[Embeddings], start: Start | None) -> None:
     """Makes GAN.B_CONDITION true or false. A model that is fine-tuned stays what it was."""
     if ctx.cfg["GAN.B_CONDITION"] != "auto":
         return
-    if start and start.config:
+    if start and not start.is_original:
         conditional = start.config["GAN"]["B_CONDITION"]
     elif not (conditional := ctx.split.has_captions or is_precomputed(ctx.cfg, ctx.split)):
         log.info("The pictures have no captions, so the model trains unconditionally.")
@@ -167,15 +165,15 @@ class SentenceSampler(Sampler):
         self.takes = "text" if assets.get("encoder") else "embedding"
 
     @classmethod
-    def holding(cls, cfg: Embeddings, original: Original, path: Path) -> Self:
+    def holding(cls, cfg: Embeddings, start: Start) -> Self:
         """With a `.pth` file as its `generator`, and the encoder that the file or `cfg` names."""
-        encoder, name = original.notes.get("encoder"), cfg.TEXT.ENCODER
+        encoder, name = start.assets.get("encoder"), cfg.TEXT.ENCODER
         if encoder is None and name.lower() not in ("auto", "words"):
             encoder = {"kind": "pretrained", "name": name, "revision": None, "reading": None}
-        if (encoder or original.notes) and TEXT_WEIGHT in original.state:
-            cfg = cfg.replace({"TEXT.DIMENSION": original.state[TEXT_WEIGHT].shape[1]})
+        if (encoder or start.assets) and TEXT_WEIGHT in start.state:
+            cfg = cfg.replace({"TEXT.DIMENSION": start.state[TEXT_WEIGHT].shape[1]})
         sampler = cls(cfg, {"encoder": encoder})
-        load_state(sampler.get_submodule("generator"), original.state, path)
+        start.load(sampler.get_submodule("generator"))
         return sampler
 
     @cached_property

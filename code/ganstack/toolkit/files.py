@@ -4,13 +4,10 @@ from ganstack.data.reading.embeddings import read_embeddings
 from ganstack.data.reading.pickles import read_pickle
 from ganstack.files import atomic, inside, read_text
 from ganstack.legacy.pth import Original, is_original, load_original, partner_file
-from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
 from ganstack.storage.weights import load_state, number_in_name, state_under
-from ganstack.training.fine_tuning import Start, read_own_model, read_start
+from ganstack.training.start import Start, read_start
 
 __all__ = [
-    "ModelFile",
     "Original",
     "Start",
     "atomic",
@@ -21,10 +18,8 @@ __all__ = [
     "number_in_name",
     "partner_file",
     "read_embeddings",
-    "read_own_model",
     "read_pickle",
     "read_start",
     "read_text",
     "state_under",
-    "weights_file",
 ]

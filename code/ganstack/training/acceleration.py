@@ -1,4 +1,4 @@
-"""Fitting a trainer to its device, as the keys in `keys.COMPUTE` ask."""
+"""Fitting a trainer to its device, as TRAIN.COMPILE and the keys beside it ask."""
 
 import logging
 

@@ -32,7 +32,7 @@ from ganstack.toolkit import (
     under,
 )
 from ganstack.toolkit.data import Field, Pictures, View, classes, normals
-from ganstack.toolkit.files import Original, load_original
+from ganstack.toolkit.files import Original, load_original, read_start
 from ganstack.toolkit.losses import AdversarialLoss, kl_to_normal
 from ganstack.toolkit.nn import build_image_encoder, init_orthogonal
 from ganstack.toolkit.sheets import Preview
@@ -177,18 +177,17 @@ class condGANTrainer(EpochTrainer[Settings]):
         return previews
 
     def load_originals(self) -> int:
-        if not self.cfg.TRAIN.NET_G:
+        if not (start := read_start(self.ctx, originals=True)):
             return 0
-        path = Path(self.cfg.TRAIN.NET_G)
-        load_original(self.netG, path)
+        start.load(self.netG)
         for i, network in enumerate(self.netsD if self.cfg.TRAIN.B_NET_D else []):
-            if not (file := path.with_name(f"netD{i}.pth")).is_file():
+            if not (file := start.path.with_name(f"netD{i}.pth")).is_file():
                 raise GanstackError(
                     f"{file} is missing. Put it there, or start the discriminators afresh with "
                     "--set TRAIN.B_NET_D=false."
                 )
             load_original(network, file)
-        return self.step_after(path)
+        return self.step_after(start.path)
 
     def _add_encoders(self, source: Path) -> None:
         """Both stay frozen. With LAMBDA 0 from the start, no image encoder is needed."""

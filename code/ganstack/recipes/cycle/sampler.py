@@ -13,7 +13,7 @@ from ganstack.recipes.cycle.settings import Settings
 from ganstack.recipes.stackgan1.networks import Sketcher
 from ganstack.toolkit import Batch, Captioner, GanstackError, Prompt, require_finite
 from ganstack.toolkit.data import View
-from ganstack.toolkit.files import Original, is_original, load_state, partner_file, read_own_model
+from ganstack.toolkit.files import Start, partner_file
 
 FILE_KEYS = {
     "img_gen": "NET_G",
@@ -23,7 +23,7 @@ FILE_KEYS = {
 }
 """Each network's name, here and in its file's, and the key that names such a file."""
 
-Stored = dict[str, tuple[Path, Original]]
+Stored = dict[str, Start]
 
 
 class CycleSampler(Captioner):
@@ -54,8 +54,8 @@ class CycleSampler(Captioner):
         return sampler
 
     def load(self, stored: Stored) -> None:
-        for name, (path, original) in stored.items():
-            load_state(self.get_submodule(name), original.state, path)
+        for name, start in stored.items():
+            start.load(self.get_submodule(name), name)
 
     @torch.no_grad()
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
@@ -80,23 +80,20 @@ class CycleSampler(Captioner):
 
 def read_stored(cfg: Settings) -> Stored:
     """What the keys name. A run or a model in NET_G has all four networks."""
-    stored: Stored = {}
-    if cfg.NET_G and not is_original(path := Path(cfg.NET_G)):
-        model = read_own_model(cfg, "NET_G")
-        stored = {name: (path, Original(model.part(name), model.assets)) for name in FILE_KEYS}
-    for name, key in FILE_KEYS.items():
-        if cfg[key] and not (key == "NET_G" and stored):
-            stored[name] = Path(cfg[key]), Original.read(Path(cfg[key]))
-    return stored
+    named = {
+        name: Start.read(Path(cfg[key]), "cycle") for name, key in FILE_KEYS.items() if cfg[key]
+    }
+    whole = "img_gen" in named and not named["img_gen"].is_original
+    return dict.fromkeys(FILE_KEYS, named["img_gen"]) | named if whole else named
 
 
 def words_of(stored: Stored) -> Any:
     """The vocabulary that the stored text networks share. None if there is neither."""
     files = [stored[name] for name in ("txt_enc", "txt_gen") if name in stored]
-    for path, original in files:
-        if "words" not in original.notes or original.notes != files[0][1].notes:
+    for start in files:
+        if "words" not in start.assets or start.assets != files[0].assets:
             raise GanstackError(
-                f"{path}: it has no vocabulary, or not that of the other text network. "
+                f"{start.path}: it has no vocabulary, or not that of the other text network. "
                 "Give ENCODER and DECODER the txt_enc and txt_gen files of one ganstack run."
             )
-    return files[0][1].notes["words"] if files else None
+    return files[0].assets["words"] if files else None

@@ -7,7 +7,7 @@ from ganstack.recipes.damsm.pretrained_text import PretrainedTokens
 from ganstack.recipes.damsm.settings import Settings
 from ganstack.recipes.damsm.text import RNN_ENCODER, TextEncoder
 from ganstack.toolkit import Context, GanstackError
-from ganstack.toolkit.files import ModelFile, Original, is_original, load_state, weights_file
+from ganstack.toolkit.files import Original, Start, is_original
 from ganstack.toolkit.nn import INCEPTION, ImageEncoder, Spec, build_image_encoder, pretrain
 
 TEXT, IMAGE = "text_encoder", "image_encoder"
@@ -32,22 +32,19 @@ def new_image_encoder(cfg: Settings) -> ImageEncoder:
 
 def read_text_encoder(cfg: Settings, path: Path) -> TextEncoder:
     """From a run folder, a model file or a text_encoder*.pth."""
-    path = _existing(path)
-    stored = Original.read(path) if is_original(path) else _part_of_model(path, TEXT)
-    spec = stored.notes.get(TEXT) or _rnn_spec(cfg, _vocabulary_of(cfg, stored, path))
-    encoder = build_text_encoder(spec)
-    load_state(encoder, stored.state, path)
+    start = _read(path, TEXT)
+    encoder = build_text_encoder(
+        start.assets.get(TEXT) or _rnn_spec(cfg, _vocabulary_of(cfg, start))
+    )
+    start.load(encoder, TEXT)
     return encoder
 
 
 def read_image_encoder(cfg: Settings, path: Path) -> ImageEncoder:
     """The partner of the text encoder at `path`."""
-    path = _existing(path)
-    if is_original(path):
-        path = _partner(path)
-    stored = Original.read(path) if is_original(path) else _part_of_model(path, IMAGE)
-    encoder = build_image_encoder(stored.notes.get(IMAGE) or _image_spec(cfg, INCEPTION))
-    load_state(encoder, stored.state, path)
+    start = _read(_partner(path) if is_original(path) and path.exists() else path, IMAGE)
+    encoder = build_image_encoder(start.assets.get(IMAGE) or _image_spec(cfg, INCEPTION))
+    start.load(encoder, IMAGE)
     return encoder
 
 
@@ -64,23 +61,19 @@ def _image_spec(cfg: Settings, backbone: str) -> Spec:
     return {"backbone": backbone, "size": cfg.largest_size, "dimension": cfg.TEXT.EMBEDDING_DIM}
 
 
-def _existing(path: Path) -> Path:
+def _read(path: Path, name: str) -> Start:
     if not path.exists():
         raise GanstackError(
             f"{path}: there is no such text encoder. TRAIN.NET_E takes a text_encoder*.pth, or a "
             "DAMSM run folder or model; left empty, training makes new encoders."
         )
-    return weights_file(path)
-
-
-def _part_of_model(path: Path, name: str) -> Original:
-    model = ModelFile.read(path)
-    if name not in model.assets:
+    start = Start.read(path)
+    if not start.is_original and name not in start.assets:
         raise GanstackError(
-            f"{path}: this {model.config.get('RECIPE')} model has no {name.replace('_', ' ')}. "
+            f"{path}: this {start.config.get('RECIPE')} model has no {name.replace('_', ' ')}. "
             "Point TRAIN.NET_E at a DAMSM run, such as the damsm folder inside an AttnGAN run."
         )
-    return Original(model.part(name), model.assets)
+    return start
 
 
 def _partner(path: Path) -> Path:
@@ -95,9 +88,10 @@ def _partner(path: Path) -> Path:
     )
 
 
-def _vocabulary_of(cfg: Settings, stored: Original, path: Path) -> list[str]:
+def _vocabulary_of(cfg: Settings, start: Start) -> list[str]:
     """One built anew would number the words otherwise, and the pictures would be silently wrong."""
-    if "encoder.weight" not in stored.state:
+    path = start.path
+    if "encoder.weight" not in start.state:
         raise GanstackError(f"{path}: expected a text encoder, such as {TEXT}200.pth.")
     folders = [path.parent, *([Path(cfg.DATA_DIR)] if cfg.DATA_DIR else [])]
     found = next((folder / PICKLE for folder in folders if (folder / PICKLE).is_file()), None)
@@ -106,7 +100,7 @@ def _vocabulary_of(cfg: Settings, stored: Original, path: Path) -> list[str]:
             f"{path} holds no vocabulary, and needs the very {PICKLE} that it was trained with. "
             "Put that file beside it, or in the data folder."
         )
-    known, expected = read_vocabulary(found), len(stored.state["encoder.weight"])
+    known, expected = read_vocabulary(found), len(start.state["encoder.weight"])
     if len(known) != expected:
         raise GanstackError(
             f"{found} has {len(known):,} words, but {path} was trained with {expected:,}. "

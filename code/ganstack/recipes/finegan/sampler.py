@@ -15,8 +15,7 @@ from ganstack.recipes.finegan.codes import as_one_hot, tied_to
 from ganstack.recipes.finegan.networks import G_NET, CodeD, CodeHeads, Painting, as_scene
 from ganstack.recipes.finegan.originals import (
     discriminator_file,
-    generator_state,
-    require_contrast,
+    load_generator,
     with_code_counts,
 )
 from ganstack.recipes.finegan.settings import Settings
@@ -30,7 +29,7 @@ from ganstack.toolkit import (
     require_finite,
 )
 from ganstack.toolkit.data import PictureStore, stream
-from ganstack.toolkit.files import Original, load_original, load_state
+from ganstack.toolkit.files import Start, load_original
 from ganstack.toolkit.sheets import to_picture
 
 log = logging.getLogger(__name__)
@@ -91,11 +90,9 @@ class FineGANSampler(Classifier):
 
     @classmethod
     def from_original(cls, cfg: Settings, path: Path) -> Self:
-        original = Original.read(path)
-        require_contrast(cfg, original.config, path)
-        cfg = with_code_counts(cfg, original, path)
+        cfg = with_code_counts(cfg, start := Start.read(path))
         sampler = cls(cfg, {"classifiers": False})
-        load_state(sampler.generator, generator_state(original, sampler.generator, path), path)
+        load_generator(cfg, sampler.generator, start)
         sampler.adopt(_original_classifiers(cfg, path))
         return sampler
 

@@ -1,7 +1,6 @@
 """FineGAN as published, with its second phase on the codes that G draws least clearly."""
 
 import logging
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -10,13 +9,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from ganstack.recipes.finegan.codes import part_of
 from ganstack.recipes.finegan.losses import background_cells
 from ganstack.recipes.finegan.networks import G_NET, PatchD, as_scene, scene_size
-from ganstack.recipes.finegan.originals import discriminator_file, generator_state, require_contrast
+from ganstack.recipes.finegan.originals import discriminator_file, load_generator
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.settings import Settings
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
 from ganstack.toolkit import Batch, Context, Losses, Phase, network_pass
 from ganstack.toolkit.data import View
-from ganstack.toolkit.files import Original, load_original, load_state, number_in_name
+from ganstack.toolkit.files import Original, load_original, read_start
 from ganstack.toolkit.losses import as_real
 
 log = logging.getLogger(__name__)
@@ -109,14 +108,12 @@ class FineGAN_trainer(LayerTrainer):
         return {name: Original(state, prefix="module.") for name, state in networks.items()}
 
     def load_originals(self) -> int:
-        net_g, net_d = self.cfg.TRAIN.NET_G, self.cfg.TRAIN.NET_D
+        start, net_d = read_start(self.ctx, originals=True), self.cfg.TRAIN.NET_D
         for i, network in enumerate(self.netsD if net_d else ()):
             load_original(network, discriminator_file(net_d, i))
-        if not net_g:
+        if not start:
             return 0
-        original = Original.read(path := Path(net_g))
-        require_contrast(self.cfg, original.config, path)
-        load_state(self.netG, generator_state(original, self.netG, path), path)
+        load_generator(self.cfg, self.netG, start)
         if not net_d:
             log.info("TRAIN.NET_D is empty, so the discriminators start afresh.")
-        return number_in_name(path) or 0
+        return start.step

@@ -7,12 +7,12 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 from ganstack.recipes.finegan.networks import CodeHeads
-from ganstack.recipes.finegan.originals import require_contrast
+from ganstack.recipes.finegan.originals import load_generator
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan_progressive.networks import CodeD, Generator, grow
 from ganstack.recipes.finegan_progressive.settings import Settings
 from ganstack.toolkit import Batch, GanstackError
-from ganstack.toolkit.files import Original, load_state
+from ganstack.toolkit.files import Start
 
 
 class ProgressiveSampler(FineGANSampler):
@@ -37,15 +37,14 @@ class ProgressiveSampler(FineGANSampler):
 
     @classmethod
     def from_original(cls, cfg: Settings, path: Path) -> Self:  # type: ignore[override]
-        original = Original.read(path)
-        if "depth" not in original.notes:
+        start = Start.read(path)
+        if "depth" not in start.assets:
             raise GanstackError(
                 f"{path}: this is not a netG_<step>_depth<k>.pth that a finegan_progressive run "
                 "wrote. Weights from other programs cannot be read."
             )
-        require_contrast(cfg, original.config, path)
-        sampler = cls(cfg, {**original.notes, "classifiers": False})
-        load_state(sampler.generator, original.state, path)
+        sampler = cls(cfg, {**start.assets, "classifiers": False})
+        load_generator(cfg, sampler.generator, start)
         return sampler
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ganstack.recipes.finegan.originals import require_contrast
+from ganstack.recipes.finegan.originals import load_generator
 from ganstack.recipes.finegan.sampler import FineGANSampler
 from ganstack.recipes.finegan.step import LayerTrainer, require_boxes
 from ganstack.recipes.finegan_progressive.networks import GlobalD, LocalD, grow, outside
@@ -16,7 +16,7 @@ from ganstack.recipes.finegan_progressive.sampler import ProgressiveSampler
 from ganstack.recipes.finegan_progressive.settings import Settings
 from ganstack.toolkit import Context, GanstackError, Losses, Phase, Position, network_pass
 from ganstack.toolkit.data import View, stream
-from ganstack.toolkit.files import Original, load_original, load_state, read_start
+from ganstack.toolkit.files import Original, load_original, read_start
 from ganstack.toolkit.losses import as_real
 from ganstack.toolkit.sheets import Preview
 
@@ -166,8 +166,7 @@ class ProgressiveTrainer(LayerTrainer):
         """Only weights are taken over. TRAIN.START_DEPTH says where to go on."""
         depth = self.cfg.TRAIN.START_DEPTH
         if start := self.start:
-            require_contrast(self.cfg, start.config or Original.read(start.path).config, start.path)
-            load_state(self.netG, start.state, start.path)
+            load_generator(self.cfg, self.netG, start)
             saved = start.assets.get("depth", depth)
             log.info("TRAIN.NET_G is of depth %d, and TRAIN.START_DEPTH is %d.", saved, depth)
             depth, self.start = saved, None

@@ -27,7 +27,7 @@ from ganstack.toolkit import (
     under,
 )
 from ganstack.toolkit.data import Column, Field, Pictures, normal, stream
-from ganstack.toolkit.files import ModelFile, load_state, weights_file
+from ganstack.toolkit.files import Start, load_state
 from ganstack.toolkit.losses import AdversarialLoss, Perceptual, mean_square, psnr
 from ganstack.toolkit.sheets import Preview, sheet, to_picture
 
@@ -131,8 +131,7 @@ class InverterTrainer(Trainer[Settings]):
 
     @torch.no_grad()
     def load_originals(self) -> int:
-        path, stored = self._generator_file
-        load_state(self.sampler, stored.state, path)
+        load_state(self.sampler, self._start.state, self._start.path)
         self.E.mean.copy_(self.G.w_mean)
         self.E.spread.fill_(self.sampler.latent_space(stream(0)).spreads["styles"])
         return 0
@@ -188,14 +187,14 @@ class InverterTrainer(Trainer[Settings]):
         return fields | {"condition": Column(some)}
 
     def _describe_generator(self) -> dict[str, object]:
-        _, stored = self._generator_file
-        return {"config": stored.config, "assets": stored.assets}
+        return {"config": self._start.config, "assets": self._start.assets}
 
     @cached_property
-    def _generator_file(self) -> tuple[Path, ModelFile]:
-        path = self.ctx.prerequisite_model or weights_file(Path(self.cfg.TRAIN.NET_G))
-        stored = ModelFile.read(path)
-        if (recipe := stored.config.get("RECIPE")) != "stylegan2":
-            raise GanstackError(f"TRAIN.NET_G: {path} is a {recipe} model. Give a stylegan2 one.")
-        log.info("Generator: %s. It stays as it is.", path)
-        return path, stored
+    def _start(self) -> Start:
+        start = Start.read(self.ctx.prerequisite_model or Path(self.cfg.TRAIN.NET_G), "stylegan2")
+        if start.is_original:
+            raise GanstackError(
+                f"TRAIN.NET_G: {start.path} is no stylegan2 run or model. Give one."
+            )
+        log.info("Generator: %s. It stays as it is.", start.path)
+        return start

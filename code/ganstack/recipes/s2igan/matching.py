@@ -15,14 +15,7 @@ from ganstack.toolkit import (
     network_pass,
 )
 from ganstack.toolkit.data import Pictures, View, classes
-from ganstack.toolkit.files import (
-    ModelFile,
-    Original,
-    is_original,
-    load_state,
-    read_start,
-    weights_file,
-)
+from ganstack.toolkit.files import Start, load_state, read_start
 from ganstack.toolkit.losses import consistency
 from ganstack.toolkit.nn import pretrain
 from ganstack.toolkit.text import Sentences, needs_captions
@@ -91,8 +84,8 @@ def require_classes(ctx: Context[Settings]) -> None:
 
 def read_matcher(cfg: Settings, path: Path) -> Matcher:
     """One that a run has trained, or the original's lone linear layer on the IMAGE encoder."""
-    if is_original(path := weights_file(path)):
-        matcher, stored = _new_matcher(cfg), Original.read(path).state
+    if (start := Start.read(path)).is_original:
+        matcher, stored = _new_matcher(cfg), start.state
         state = {key.rpartition(".")[2]: value for key, value in stored.items()}
         if len(state) != len(stored) or state.keys() != {"weight", "bias"}:
             raise GanstackError(
@@ -101,18 +94,17 @@ def read_matcher(cfg: Settings, path: Path) -> Matcher:
             )
         load_state(matcher.layer, state, path)
         return matcher
-    model = ModelFile.read(path)
-    if MATCHER not in model.assets:
+    if MATCHER not in start.assets:
         raise GanstackError(
             f"{path} is no matching layer. Give TRAIN.NET_E the folder `matching` inside an "
             "s2igan run, or leave it empty to train one."
         )
-    if (dimension := model.assets[MATCHER]["dimension"]) != cfg.TEXT.DIMENSION:
+    if (dimension := start.assets[MATCHER]["dimension"]) != cfg.TEXT.DIMENSION:
         raise GanstackError(
             f"{path} matches embeddings of {dimension} values, but these have "
             f"{cfg.TEXT.DIMENSION}. Leave TRAIN.NET_E empty to train a layer for them."
         )
-    load_state(matcher := Matcher(model.assets[MATCHER]), model.part(MATCHER), path)
+    start.load(matcher := Matcher(start.assets[MATCHER]), MATCHER)
     return matcher
 
 

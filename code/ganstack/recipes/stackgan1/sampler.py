@@ -50,7 +50,7 @@ class StackGAN1Sampler(SentenceSampler):
 
     @classmethod
     def from_original(cls, cfg: Settings, path: Path) -> Self:
-        return cls.holding(cfg, read_generator(path, cfg.STAGE, cfg.IMSIZE), path)
+        return cls.holding(cfg, read_generator(path, cfg.STAGE, cfg.IMSIZE))
 
     def framing(self, size: int) -> View:
         return View(size, stretch=True)

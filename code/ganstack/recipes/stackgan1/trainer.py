@@ -33,7 +33,7 @@ from ganstack.toolkit import (
     under,
 )
 from ganstack.toolkit.data import Field, Pictures, View, normals, other_rows
-from ganstack.toolkit.files import Original, load_original, load_state
+from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss, kl_to_normal
 from ganstack.toolkit.nn import Conditioning, init_normal
 from ganstack.toolkit.sheets import Preview, grid
@@ -192,8 +192,7 @@ class GANTrainer(Trainer[Settings]):
     def load_originals(self) -> int:
         """Only weights are taken over: as in the original, the schedule starts at epoch 0."""
         if start := self.start:
-            part = self.netG.get_submodule(start.part)
-            load_state(part, start.original.state, start.path)
+            start.load(part := self.netG.get_submodule("" if self.cfg.NET_G else "STAGE1_G"))
             for layer in _text_layers(part):
                 self.sentences.unfold_from(layer)
             self.start = None
@@ -212,7 +211,7 @@ class GANTrainer(Trainer[Settings]):
         """Weights that are taken over understand only the embeddings that they learned from."""
         if self.start is None:
             return None
-        encoder = self.start.original.notes.get("encoder")
+        encoder = self.start.encoder
         named = self.cfg.TEXT.ENCODER.lower() not in ("auto", "words")
         if not (encoder or named or is_precomputed(self.cfg, self.ctx.split)):
             raise GanstackError(

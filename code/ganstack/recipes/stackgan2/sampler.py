@@ -9,7 +9,7 @@ from torch import Tensor
 from ganstack.recipes.stackgan2.networks import G_NET
 from ganstack.recipes.stackgan2.settings import Settings
 from ganstack.toolkit import Batch
-from ganstack.toolkit.files import Original
+from ganstack.toolkit.files import Start
 from ganstack.toolkit.text import TEXT_WEIGHT, SentenceSampler
 
 
@@ -52,10 +52,10 @@ class StackGAN2Sampler(SentenceSampler):
 
     @classmethod
     def from_original(cls, cfg: Settings, path: Path) -> Self:
-        original = Original.read(path)
+        start = Start.read(path)
         if cfg.GAN.B_CONDITION == "auto":
-            cfg = cfg.replace({"GAN.B_CONDITION": TEXT_WEIGHT in original.state})
-        return cls.holding(cfg, original, path)
+            cfg = cfg.replace({"GAN.B_CONDITION": TEXT_WEIGHT in start.state})
+        return cls.holding(cfg, start)
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return run_generator(self.generator, inputs)[0]

@@ -11,7 +11,7 @@ from ganstack.recipes.stackgan2.settings import Settings
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.toolkit import Batch, Context, Trainer, network_pass
 from ganstack.toolkit.data import Field, View, normals
-from ganstack.toolkit.files import Original, load_state, read_start
+from ganstack.toolkit.files import Original, read_start
 from ganstack.toolkit.losses import kl_to_normal
 from ganstack.toolkit.sheets import Preview
 from ganstack.toolkit.text import Sentences, needs_captions, resolve_condition
@@ -75,7 +75,7 @@ class GANTrainer(StackTrainer):
         self.load_discriminators()
         if (start := self.start) is None:
             return 0
-        load_state(self.netG, start.state, start.path)
+        start.load(self.netG)
         self.start = None
         if not self.cfg.TRAIN.NET_D:
             log.info("TRAIN.NET_D is empty, so the discriminators start afresh.")

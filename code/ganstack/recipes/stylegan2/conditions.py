@@ -76,7 +76,7 @@ class Conditions:
         """Give it the weights of TRAIN.NET_G, if that is set."""
         if self._start is None:
             return
-        path, state = self._start.path, dict(self._start.state)
+        path, state = self._start.path, dict(self._start.part())
         # The mapping's weights are stored divided by its rate.
         ratio = self._start.config["GAN"]["MAPPING_RATE"] / self._ctx.cfg.GAN.MAPPING_RATE
         state |= {k: ratio * v for k, v in state.items() if k.startswith("mapping.layers.")}

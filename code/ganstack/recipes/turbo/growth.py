@@ -40,6 +40,6 @@ def refiners_at_work(cfg: Settings, start: Start) -> int:
 def load(start: Start, generator: Generator, prior: nn.Module | None) -> None:
     """Refiners that the model lacks stay new, and so only enlarge its pictures."""
     new = {key: value for key, value in generator.state_dict().items() if "refiners." in key}
-    load_state(generator, new | dict(start.state), start.path)
+    load_state(generator, new | dict(start.part()), start.path)
     if prior is not None:
-        load_state(prior, start.part("prior"), start.path)
+        start.load(prior, "prior")

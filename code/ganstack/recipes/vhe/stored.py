@@ -7,7 +7,7 @@ import numpy as np
 
 from ganstack.recipes.vhe.settings import Settings
 from ganstack.toolkit import Context, GanstackError, Trained, Writable
-from ganstack.toolkit.files import Original, atomic, is_original, partner_file, read_own_model
+from ganstack.toolkit.files import Original, Start, atomic, is_original, partner_file
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def read_start(cfg: Settings) -> Original | None:
         return None
     if is_original(path := Path(cfg.TRAIN.NET_G)):
         return read_originals(cfg, path)
-    model = read_own_model(cfg, "TRAIN.NET_G")
+    model = Start.read(path, "vhe")
     return Original(model.state, model.assets)
 
 

@@ -1,0 +1,74 @@
+"""The weights that a new run starts from: another run, a model, or an original's file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from ganstack.errors import GanstackError
+from ganstack.legacy.pth import Original
+from ganstack.storage.model_file import ModelFile
+from ganstack.storage.run_folder import weights_file
+from ganstack.storage.weights import load_state, number_in_name, state_under
+from ganstack.training.context import Context
+
+_MODEL = ".safetensors"
+
+
+@dataclass(frozen=True)
+class Start:
+    path: Path
+    """The file. A run folder stands for its best model."""
+    state: Mapping[str, Tensor]
+    assets: Mapping[str, Any]
+    config: Mapping[str, Any]
+    """Empty where an original's file does not tell."""
+    foreign: bool = False
+    """Another program wrote it."""
+
+    @classmethod
+    def read(cls, path: Path, recipe: str = "") -> "Start":
+        """A model must be one of `recipe`, if that is given."""
+        if (path := weights_file(path)).suffix.lower() != _MODEL:
+            file = Original.read(path)
+            return cls(path, file.state, file.notes, file.config or {}, file.config is None)
+        model = ModelFile.read(path)
+        if recipe and (found := model.config["RECIPE"]) != recipe:
+            raise GanstackError(f"{path} is a {found} model. Give a {recipe} one.")
+        return cls(path, model.state, model.assets, model.config)
+
+    @property
+    def is_original(self) -> bool:
+        return self.path.suffix.lower() != _MODEL
+
+    @property
+    def step(self) -> int:
+        """A model starts a fresh count. An original's file continues the one in its name."""
+        return (self.is_original and number_in_name(self.path)) or 0
+
+    @property
+    def encoder(self) -> Mapping[str, Any] | None:
+        """The state of the text encoder, whose embeddings the weights understand."""
+        return self.assets.get("encoder")
+
+    def part(self, name: str = "generator") -> Mapping[str, Tensor]:
+        """One of a model's networks. An original's file is one network, whatever its name."""
+        return self.state if self.is_original else state_under(self.state, name)
+
+    def load(self, network: nn.Module, name: str = "generator") -> None:
+        load_state(network, self.part(name), self.path)
+
+
+def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
+    """What TRAIN.NET_G names. None for a run that resumes."""
+    if not (named := ctx.cfg["TRAIN.NET_G"]) or ctx.resumed:
+        return None
+    start = Start.read(Path(named), ctx.cfg.RECIPE)
+    if start.is_original and not originals:
+        raise GanstackError(
+            f"TRAIN.NET_G: {ctx.cfg.RECIPE} cannot start from {start.path}. Give a run folder or a "
+            ".safetensors model."
+        )
+    return start
