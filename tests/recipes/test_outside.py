@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
@@ -144,3 +145,8 @@ def test_a_picture_to_picture_recipe_learns_resumes_and_is_judged_by_its_targets
     assert result["L1"] < 0.6 * noise
     assert result["L1"] == ganstack.score("run", "builtin:birds:60", samples=32)["L1"]
     assert main(["score", "run", "--real", "builtin:birds:60", "--samples", "4", "--all"]) == 0
+
+    Image.new("RGB", (40, 30), "teal").save("flat.png")
+    assert main(["translate", "run", "flat.png", "flat.png", "--out", "."]) == 0
+    assert [Image.open(f"flat{n}.png").width for n in ("", "_2", "_3")] == [40, 16, 16]
+    assert Image.open("flat_2.png").getpixel((8, 8)) == pytest.approx((0, 128, 128), abs=30)

@@ -14,7 +14,13 @@ from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number,
 from ganstack.api.targets import picture_files, read_framed
 from ganstack.data.loader import Batch, stream
 from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import Captioner, Classifier, PictureEncoder, StyleSampler
+from ganstack.inference.capabilities import (
+    Captioner,
+    Classifier,
+    PictureEncoder,
+    StyleSampler,
+    Translator,
+)
 from ganstack.inference.sampler import Prompt, Rows, Sampler, Trained, require_finite
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.recipes import recipes_that_can
@@ -32,6 +38,7 @@ _LACKS: dict[type, str] = {
     Captioner: "cannot caption pictures",
     Classifier: "cannot learn the codes that clustering needs",
     PictureEncoder: "cannot encode pictures",
+    Translator: "cannot turn one picture into another",
 }
 
 

@@ -21,12 +21,14 @@ from ganstack.cli import (
     score,
     serve,
     train,
+    translate,
 )
 from ganstack.errors import GanstackError
 
 _COMMANDS = (
     generate,
     caption,
+    translate,
     project,
     serve,
     export,

@@ -5,13 +5,13 @@ from argparse import SUPPRESS, Namespace, _SubParsersAction
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ganstack.cli.model_flags import add_recipe_flag
+from ganstack.cli.model_flags import add_command, add_recipe_flag
 from ganstack.metrics.catalogue import TAGS, tagged
 
 
 def register(commands: _SubParsersAction) -> None:
     about = "score a model, or a folder of pictures, against real pictures"
-    parser = commands.add_parser("score", help=about, description=about)
+    parser = add_command(commands, "score", run, about, "output/my_run --real my_pictures")
     flag = parser.add_argument
     flag("source", metavar="MODEL_OR_FOLDER", help="a run folder, a model file or pictures")
     flag("--real", required=True, metavar="DATA", help="pictures in any layout")
@@ -45,7 +45,6 @@ def register(commands: _SubParsersAction) -> None:
     flag("--cfg", default=SUPPRESS, metavar="FILE_OR_PRESET", help="the config of a .pth generator")
     flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU")
     add_recipe_flag(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> None:

@@ -62,6 +62,8 @@ def add_recipe(file: str | PathLike[str]) -> str:
 def recipes_that_can(capability: type) -> str:
     """For the message about a model that lacks it."""
     names = sorted(name for name in MODULES if issubclass(recipe_named(name).trained, capability))
+    if not names:
+        return "docs/adding-a-recipe.md shows a recipe that can."
     demos = [demo for name in names if (demo := f"demo_{name}") in presets()]
     hint = f" Try --cfg {demos[0]}." if demos else ""
     return f"Train one of the recipes that can: {', '.join(names)}.{hint}"

@@ -1,0 +1,31 @@
+"""Turning the user's pictures into others, with a `Translator`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from pathlib import Path
+
+import torch
+
+from ganstack.api.configs import StrPath
+from ganstack.api.model import ModelSource
+from ganstack.api.pipeline import require
+from ganstack.api.targets import picture_files, read_framed
+from ganstack.data.images.views import View
+from ganstack.files import require_folder
+from ganstack.inference.capabilities import Translator
+from ganstack.inference.sampler import require_finite
+from ganstack.sheets import save_png, to_picture
+
+
+@torch.no_grad()
+def translate(source: ModelSource, pictures: Iterable[StrPath], out: Path) -> Iterator[Path]:
+    """Gives each file as it is written. It has its picture's name, and replaces nothing."""
+    require_folder(out)
+    model = require(source.read(), Translator, source.path).to(source.device())
+    for file in picture_files(pictures):
+        image = read_framed(file, View(model.size, model.size), model.cfg)
+        [output] = require_finite(model.translate(image[None].to(model.device)))
+        names = chain([file.stem], (f"{file.stem}_{number}" for number in count(2)))
+        path = next(each for name in names if not (each := out / f"{name}.png").exists())
+        save_png(to_picture(output), path)
+        yield path
