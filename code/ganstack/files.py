@@ -1,18 +1,22 @@
 """Reading text, writing files whole, and the folder for caches."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import chardet
 import platformdirs
+from rich.filesize import decimal
 
 from ganstack.errors import GanstackError
 
 PARTIAL_SUFFIX = ".partial"
 OUR_CHUNK = b"gaNS"
 """An empty private chunk in each PNG that we write, by which data folders can tell them."""
+
+_SPARE_DISK = 200_000_000
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -93,6 +97,14 @@ def require_folder(out: Path) -> None:
         raise GanstackError(
             f"{out}: this command writes a folder of files, not one {suffix} file. "
             f"Give a folder's name, such as {out.with_suffix('')}."
+        )
+
+
+def require_room(folder: Path, needed: int, what: str, remedy: str) -> None:
+    """Refuse a long job at its start if it would fill the disk."""
+    if needed + min(needed, _SPARE_DISK) > (free := shutil.disk_usage(folder).free):
+        raise GanstackError(
+            f"{what} needs about {decimal(needed)}, and {folder} has {decimal(free)} free. {remedy}"
         )
 
 

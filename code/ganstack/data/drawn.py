@@ -1,11 +1,11 @@
 """A captioned data set that needs no download: birds that the package draws itself."""
 
-import io
 import random
 from dataclasses import dataclass
 from pathlib import Path
 
 from ganstack.data.drawing import PLUMAGE, SCENES, Bird
+from ganstack.data.images.decode import as_png
 from ganstack.data.record import Dataset, Record, Split
 
 COLOURS = tuple(PLUMAGE)
@@ -54,9 +54,7 @@ class DrawnPicture:
         return f"{_DRAWING_VERSION} {self.bird}"
 
     def read(self) -> bytes:
-        file = io.BytesIO()
-        self.bird.picture().save(file, "PNG", compress_level=1)
-        return file.getvalue()
+        return as_png(self.bird.picture())
 
 
 def drawn_birds(count: int | None = None) -> Dataset:

@@ -8,12 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ganstack.data.images.store import PictureOptions, PictureStore, prepare
-from ganstack.data.images.views import View
+from ganstack.data.images.store import PictureStore
 from ganstack.data.loader import Arrays, Batch, Field
 from ganstack.errors import GanstackError
-
-__all__ = ["PictureOptions", "PictureStore", "Pictures", "View", "centre_crops", "prepare"]
 
 Partner = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 

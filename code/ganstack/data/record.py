@@ -25,6 +25,34 @@ class Blob(Protocol):
         """Raises OSError if the bytes are missing."""
 
 
+class Rows(Protocol):
+    """The many pictures of one database, array or column. It answers for each as a Blob does."""
+
+    def name(self, row: int) -> str: ...
+
+    def stamp(self, row: int) -> str: ...
+
+    def read(self, row: int) -> bytes: ...
+
+
+@dataclass(frozen=True, slots=True)
+class RowOf:
+    """A Blob that is small enough to keep millions of."""
+
+    rows: Rows
+    row: int
+
+    @property
+    def name(self) -> str:
+        return self.rows.name(self.row)
+
+    def stamp(self) -> str:
+        return self.rows.stamp(self.row)
+
+    def read(self) -> bytes:
+        return self.rows.read(self.row)
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     key: str
@@ -43,6 +71,14 @@ class Problem:
 
     place: str
     cause: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Problem":
+        place, _, cause = str(error).partition(": ")
+        return cls(place, cause)
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +124,7 @@ class Dataset:
     files: Sequence[Files] = ()
     unread: Sequence[Problem] = ()
     """Files that may hold data and were not read. There are none unless the caller allows it."""
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for split in self.splits.values() for record in split.records]

@@ -48,8 +48,7 @@ def unrecorded_keys(dataset: Dataset) -> list[str]:
 
 def undivided(dataset: Dataset) -> Dataset:
     """All the pictures as one train split, in the order and under the keys of a plain folder."""
-    records = [record for split in dataset.splits.values() for record in split.records]
-    records.sort(key=lambda record: record.picture.name)
+    records = sorted(dataset.records, key=lambda record: record.picture.name)
     top = shared_folder(record.picture.name for record in records)
     records = [
         replace(r, key=parent(r.picture.name).removeprefix(top) + base(r.key), row=row)
@@ -84,7 +83,7 @@ def _draws(split: Split, seed: int) -> list[tuple[float, str]]:
 
 
 def describe(dataset: Dataset) -> str:
-    records = [record for split in dataset.splits.values() for record in split.records]
+    records = dataset.records
     labels = {record.label for record in records} - {None}
     counts = (
         _count(len(records), "picture", "pictures"),

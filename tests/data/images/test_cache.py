@@ -68,9 +68,9 @@ def decodes(monkeypatch):
     """The names of the files that are decoded."""
     names, render = [], Renderer.__call__
 
-    def counting(self, record):
+    def counting(self, record, data=None):
         names.append(Path(record.picture.name).name)
-        return render(self, record)
+        return render(self, record, data)
 
     monkeypatch.setattr(Renderer, "__call__", counting)
     return names

@@ -143,6 +143,8 @@ def test_the_name_of_the_data_chooses_between_arrays(tmp_path):
         ({"flat": PIXELS.reshape(6, -1)}, r"no array of pictures. It has flat \(6 x 360\)"),
         ({"images": PIXELS, "labels": [1, 2]}, "labels has 2 rows for 6 pictures"),
         ({"images": PIXELS, "captions": ["a bird"]}, "captions has 1 rows for 6 pictures"),
+        ({"faces": PIXELS, "depth": GREY}, "several arrays could be the pictures"),
+        ({"x": PIXELS, "en": ["a bird"] * 6, "de": ["ein Vogel"] * 6}, "de, en could be the"),
         ({"images": (PIXELS - 120.0) / 50}, "from -2.4 to 2.7"),
     ],
 )

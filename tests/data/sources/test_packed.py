@@ -1,11 +1,13 @@
 import bz2
 import gzip
+import io
 import json
 import lzma
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 import lmdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +47,27 @@ def test_our_own_shards_keep_keys_class_names_and_boxes(tmp_path):
     dataset = open_dataset(packed(tmp_path, key="x/a.b", class_name="tern", box=[1, 2, 3, 4]))
     [record] = dataset.splits["train"].records
     assert (record.key, record.box, dataset.class_names) == ("x/a.b", (1, 2, 3, 4), {3: "tern"})
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({}, r"1\.jpg: it has no \.speech\.npy"),
+        ({"1.speech.npy": b"cut"}, r"1\.speech\.npy: it is damaged"),
+        ({"1.speech.npy": npy(np.ones((1, 3)))}, r"1\.speech\.npy: its shape"),
+        ({"1.speech.npy": npy(np.full((2, 3), np.nan))}, r"1\.speech\.npy: it holds NaN"),
+    ],
+    ids=range(4),
+)
+def test_embeddings_that_do_not_fit_the_others_are_named(tmp_path, second, cause):
+    files = pictures("0.jpg", "1.jpg") | {"0.speech.npy": npy(np.ones((2, 3)))} | second
+    with pytest.raises(GanstackError, match=cause):
+        open_dataset(tar(tmp_path / "a.tar", files)).splits["train"].embeddings("speech")
 
 
 def test_a_shard_from_a_later_version_is_refused(tmp_path):

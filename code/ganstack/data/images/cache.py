@@ -10,30 +10,26 @@ There is a folder for each set of views, and in it a file for each list of sourc
 import hashlib
 import logging
 import os
-import shutil
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
-from rich.filesize import decimal
 
-from ganstack.data.images.cache_file import VERSION, CacheFile, Decoded, new_table, write
+from ganstack.data.images.cache_file import VERSION, CacheFile, Decoded, fill, new_table
 from ganstack.data.images.decode import read_bytes
 from ganstack.data.images.scan import scan
 from ganstack.data.images.views import Renderer
 from ganstack.data.record import Problem, Record, Split
 from ganstack.errors import GanstackError
-from ganstack.files import PARTIAL_SUFFIX, atomic, cache_folder
+from ganstack.files import PARTIAL_SUFFIX, atomic, cache_folder, require_room
 
 log = logging.getLogger(__name__)
 
 _SAMPLE = 64
-_SPARE_DISK = 200_000_000
 _UNUSED_SECONDS = 30 * 24 * 3600
 _REMEDY = "Set GANSTACK_CACHE to another folder, or train without it: --set DATA.CACHE=false"
 
@@ -47,13 +43,11 @@ def source_digest(record: Record) -> bytes:
     return _digest((record.picture.name.rpartition("/")[2], stamp, record.box))
 
 
-def decoded(record: Record, render: Renderer, earlier: "_Earlier | None" = None) -> Decoded:
+def decoded(record: Record, render: Renderer, earlier: Sequence[CacheFile] = ()) -> Decoded:
     """Reads the picture once. Raises `BadPicture`."""
     data = read_bytes(record.picture)
     content = _digest(record.box, data)
-    if earlier and (found := earlier.find("content", content)):
-        return found
-    return Decoded(content, render(replace(record, picture=_Read(record.picture.name, data))))
+    return _find(earlier, "content", content) or Decoded(content, render(record, data))
 
 
 def cached(split: Split, render: Renderer, workers: int) -> tuple[CacheFile, dict[int, Problem]]:
@@ -63,22 +57,20 @@ def cached(split: Split, render: Renderer, workers: int) -> tuple[CacheFile, dic
     path = folder / f"{_digest(None, sources.tobytes()).hex()}.pictures"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.with_suffix(".lock"))
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            log.info("Waiting for another process that is caching the same pictures.")
-            lock.acquire()
-        try:
-            return _reopen(path, split, render, workers) or _build(
-                path, split, sources, render, workers
-            )
-        finally:
-            lock.release()
+        with _locked(FileLock(path.with_suffix(".lock"))):
+            whole = _reopen(path, split, render, workers)
+            return whole or _build(path, split, sources, render, workers)
     except OSError as error:
         raise GanstackError(
             f"{folder}: cannot keep the picture cache there ({error.strerror or error}). {_REMEDY}"
         ) from error
+
+
+def _locked(lock: FileLock) -> AbstractContextManager[object]:
+    with suppress(Timeout):
+        return lock.acquire(timeout=1)
+    log.info("Waiting for another process that is caching the same pictures.")
+    return lock.acquire()
 
 
 def _reopen(
@@ -106,78 +98,40 @@ def _build(
     # With the lock held, a partial file of this name can only be what a killed process left.
     for partial in folder.glob(f".{path.name}*{PARTIAL_SUFFIX}"):
         partial.unlink()
-    earlier = _Earlier(folder, views)
+    earlier = list(_files_in(folder, views))
     table = new_table(len(records), views)
     table["source"] = sources
     table["place"] = [_digest(os.path.abspath(r.picture.name)) for r in records]  # noqa: PTH100
-    outdated = {file.path for file in earlier.mostly_at(table["place"])}
+    outdated = {f.path for f in earlier if np.isin(f.table["place"], table["place"]).mean() > 0.5}
     _delete_unused(folder.parent, but=outdated)
 
     def obtain(row: int) -> Decoded:
-        return earlier.find("source", sources[row]) or decoded(records[row], render, earlier)
+        return _find(earlier, "source", sources[row]) or decoded(records[row], render, earlier)
 
-    if fresh := earlier.lacks(sources):
+    known = [file.table["source"][file.table["content"] != b""] for file in earlier]
+    if fresh := np.isin(sources, np.concatenate([sources[:0], *known]), invert=True).sum():
         log.info("Reading %s %s pictures into the cache at %s", f"{fresh:,}", split.name, folder)
     with closing(scan(obtain, range(len(records)), "Decoding", workers)) as outcomes:
         sample = list(islice(outcomes, _SAMPLE))
         _check_disk(folder, sample, len(records))
-        with atomic(path) as partial:
-            problems = write(partial, chain(sample, outcomes), table)
-            earlier.close()  # Windows cannot replace or delete an open file.
+        with atomic(path) as partial, partial.open("wb") as out:
+            problems = fill(table, chain(sample, outcomes), out)
+            for file in earlier:  # Windows cannot replace or delete an open file.
+                file.close()
     for other in outdated - {path}:
         with suppress(PermissionError):
             other.unlink(missing_ok=True)
     return CacheFile(path, views), problems
 
 
-class _Earlier:
-    """The usable pictures in all cache files of a folder."""
-
-    def __init__(self, folder: Path, views: int) -> None:
-        self._files: list[CacheFile] = []
-        for path in folder.glob("*.pictures"):
-            with suppress(OSError, ValueError):
-                self._files.append(CacheFile(path, views))
-        tables = [new_table(0, views), *(file.table for file in self._files)]
-        self._starts = np.cumsum([len(table) for table in tables])
-        usable = np.flatnonzero(np.concatenate([table["content"] != b"" for table in tables]))
-        self._sorted = {}
-        for column in ("source", "content"):
-            digests = np.concatenate([table[column] for table in tables])[usable]
-            order = digests.argsort()
-            self._sorted[column] = digests[order], usable[order]
-
-    def find(self, column: str, digest: bytes) -> Decoded | None:
-        digests, rows = self._sorted[column]
-        at = digests.searchsorted(digest)
-        if not (digests[at : at + 1] == digest).any():
-            return None
-        number = self._starts.searchsorted(rows[at], "right") - 1
-        return self._files[number].decoded(rows[at] - self._starts[number])
-
-    def lacks(self, sources: np.ndarray) -> int:
-        return int(np.isin(sources, self._sorted["source"][0], invert=True).sum())
-
-    def mostly_at(self, places: np.ndarray) -> list[CacheFile]:
-        return [file for file in self._files if np.isin(file.table["place"], places).mean() > 0.5]
-
-    def close(self) -> None:
-        for file in self._files:
-            file.close()
+def _files_in(folder: Path, views: int) -> Iterator[CacheFile]:
+    for path in folder.glob("*.pictures"):
+        with suppress(OSError, ValueError):
+            yield CacheFile(path, views)
 
 
-@dataclass(frozen=True, slots=True)
-class _Read:
-    """A Blob whose bytes are at hand."""
-
-    name: str
-    data: bytes
-
-    def stamp(self) -> str:
-        return _digest(None, self.data).hex()
-
-    def read(self) -> bytes:
-        return self.data
+def _find(files: Sequence[CacheFile], column: str, digest: bytes) -> Decoded | None:
+    return next((found for file in files if (found := file.find(column, digest))), None)
 
 
 def _delete_unused(root: Path, but: set[Path]) -> None:
@@ -191,12 +145,8 @@ def _delete_unused(root: Path, but: set[Path]) -> None:
 
 def _check_disk(folder: Path, sample: Sequence[Decoded | Problem], count: int) -> None:
     sizes = [sum(v.pixels.nbytes for v in d.views) for d in sample if isinstance(d, Decoded)]
-    needed, free = sum(sizes) * count // max(1, len(sizes)), shutil.disk_usage(folder).free
-    if needed + min(needed, _SPARE_DISK) > free:
-        raise GanstackError(
-            f"The cache of {count:,} pictures needs about {decimal(needed)}, and {folder.parent} "
-            f"has {decimal(free)} free. {_REMEDY}"
-        )
+    needed = sum(sizes) * count // max(1, len(sizes))
+    require_room(folder.parent, needed, f"The cache of {count:,} pictures", _REMEDY)
 
 
 def _digest(facts: object, data: bytes = b"") -> bytes:

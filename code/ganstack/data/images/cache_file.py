@@ -5,8 +5,9 @@ import os
 import struct
 import weakref
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -39,26 +40,22 @@ def new_table(rows: int, views: int) -> np.ndarray:
     return np.zeros(rows, columns)
 
 
-def enter(table: np.ndarray, row: int, decoded: Decoded) -> None:
-    table["content"][row] = decoded.content
-    for number, (pixels, box) in enumerate(decoded.views):
-        table["shape"][row, number], table["box"][row, number] = pixels.shape[:2], box
-
-
-def write(
-    path: Path, outcomes: Iterable[Decoded | Problem], table: np.ndarray
+def fill(
+    table: np.ndarray, outcomes: Iterable[Decoded | Problem], file: BinaryIO | None = None
 ) -> dict[int, Problem]:
-    """Fills in `table` as it goes. Returns the problems, by row."""
+    """Returns the problems, by row. With a `file`, that becomes the cache of these pictures."""
     problems = {}
-    with path.open("wb") as file:
-        for row, outcome in enumerate(outcomes):
-            if isinstance(outcome, Problem):
-                problems[row] = outcome
-                continue
-            enter(table, row, outcome)
-            for number, view in enumerate(outcome.views):
+    for row, outcome in enumerate(outcomes):
+        if isinstance(outcome, Problem):
+            problems[row] = outcome
+            continue
+        table["content"][row] = outcome.content
+        for number, (pixels, box) in enumerate(outcome.views):
+            table["shape"][row, number], table["box"][row, number] = pixels.shape[:2], box
+            if file:
                 table["offset"][row, number] = file.tell()
-                file.write(view.pixels.data)
+                file.write(pixels.data)
+    if file:
         file.write(table.tobytes() + _FOOTER.pack(_MAGIC, VERSION, file.tell(), len(table)))
     return problems
 
@@ -79,6 +76,7 @@ class CacheFile:
             raise ValueError(f"{path} is not a whole cache file of version {VERSION}.")
         self._file.seek(table_at)
         self.table = np.frombuffer(self._file.read(rows * row.itemsize), row)
+        self._sorted = cache(partial(_sorted_by, self.table))
 
     def pictures(self, rows: np.ndarray, view: int) -> list[np.ndarray]:
         """Read-only windows on the file, each height x width x 3.
@@ -93,9 +91,22 @@ class CacheFile:
             for offset, shape in zip(offsets.tolist(), shapes.tolist(), strict=True)
         ]
 
-    def decoded(self, row: int) -> Decoded:
+    def find(self, column: str, digest: bytes) -> Decoded | None:
+        """A usable picture with this `source` or `content`."""
+        digests, rows = self._sorted(column)
+        at = digests.searchsorted(digest)
+        if not (digests[at : at + 1] == digest).any():
+            return None
+        row = rows[at]
         views = [
             Rendered(self.pictures(np.array([row]), view)[0].copy(), tuple(box))
             for view, box in enumerate(self.table["box"][row])
         ]
         return Decoded(self.table["content"][row], views)
+
+
+def _sorted_by(table: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """The digests of the usable rows in order, and those rows."""
+    rows = table[column].argsort()
+    rows = rows[table["content"][rows] != b""]
+    return table[column][rows], rows

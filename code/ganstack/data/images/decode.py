@@ -44,9 +44,9 @@ class BadPicture(GanstackError):
 class Encoded:
     """A picture whose header has been read. Whatever is wrong with it raises `BadPicture`."""
 
-    def __init__(self, blob: Blob) -> None:
-        self.name = blob.name
-        self.data = read_bytes(blob)
+    def __init__(self, blob: Blob, data: bytes | None = None) -> None:
+        """`data` spares reading the blob again."""
+        self.name, self.data = blob.name, read_bytes(blob) if data is None else data
         try:
             self._image = Image.open(io.BytesIO(self.data), formats=_formats())
             self._deep, self._deep_colour = _is_deep(self._image), _is_deep_colour(self._image)
@@ -133,6 +133,12 @@ def read_bytes(blob: Blob) -> bytes:
         raise BadPicture(blob.name, "the picture is missing") from error
     except OSError as error:
         raise BadPicture(blob.name, f"cannot read it ({error.strerror or error})") from error
+
+
+def as_png(image: Image.Image) -> bytes:
+    """Quickly, since it will be decoded and thrown away."""
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def is_deep(data: bytes) -> bool:

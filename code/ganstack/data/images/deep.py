@@ -1,12 +1,11 @@
 """Pictures of more than 8 bits share one scale, so that a dark one stays darker than the rest."""
 
-import io
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ganstack.data.images.decode import BadPicture, Encoded, is_deep, read_bytes
+from ganstack.data.images.decode import BadPicture, Encoded, as_png, is_deep, read_bytes
 from ganstack.data.images.levels import Span
 from ganstack.data.record import Blob
 
@@ -35,8 +34,8 @@ class Scale:
 
 def _span(picture: Blob) -> Span | None:
     with suppress(BadPicture, ValueError):  # Either is reported when the picture is used.
-        if is_deep(read_bytes(picture)):
-            span = Span.of(Encoded(picture).values())
+        if is_deep(data := read_bytes(picture)):
+            span = Span.of(Encoded(picture, data).values())
             span.levels()
             return span
     return None
@@ -60,7 +59,7 @@ class Scaled:
     def read(self) -> bytes:
         if not is_deep(data := self.stored.read()):
             return data
-        picture = Encoded(self.stored)
+        picture = Encoded(self.stored, data)
         own = Span.of(picture.values())
         others = self.scale.span(own.floats) or own
         try:
@@ -75,9 +74,7 @@ class Scaled:
                 f"its values run {own} and those of other pictures {others}, so it is either "
                 "nearly black or of another bit depth; save them all at one depth",
             )
-        file = io.BytesIO()
-        picture.in_8_bits(levels).save(file, "PNG", compress_level=1)
-        return file.getvalue()
+        return as_png(picture.in_8_bits(levels))
 
 
 def as_stored(picture: Blob) -> Blob:

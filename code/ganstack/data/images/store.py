@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ImageColor
 
 from ganstack.data.images.cache import cached, decoded
-from ganstack.data.images.cache_file import enter, new_table
+from ganstack.data.images.cache_file import fill, new_table
 from ganstack.data.images.scan import scan
 from ganstack.data.images.views import Renderer, View
 from ganstack.data.record import Problem, Split
@@ -140,18 +140,13 @@ def _sort_out(
 
 def _survey(split: Split, render: Renderer, workers: int) -> tuple[np.ndarray, dict[int, Problem]]:
     """What the cache would know of each record, without keeping the pixels."""
-    table, problems = new_table(len(split), len(render.views)), {}
+    table = new_table(len(split), len(render.views))
     outcomes = scan(partial(decoded, render=render), split.records, "Checking", workers)
-    for row, outcome in enumerate(outcomes):
-        if isinstance(outcome, Problem):
-            problems[row] = outcome
-        else:
-            enter(table, row, outcome)
-    return table, problems
+    return table, fill(table, outcomes)
 
 
 def listed(problems: Iterable[Problem]) -> str:
-    return "\n".join(f"  {problem.place}: {problem.cause}" for problem in problems)
+    return "\n".join(f"  {problem}" for problem in problems)
 
 
 def _report(problems: Sequence[Problem], usable: int, split: str, skip: bool) -> None:

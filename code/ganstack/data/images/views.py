@@ -58,9 +58,9 @@ class Renderer:
     pad: bool
     background: str
 
-    def __call__(self, record: Record) -> list[Rendered]:
+    def __call__(self, record: Record, data: bytes | None = None) -> list[Rendered]:
         """Decode once, and give each view. Raises `BadPicture`."""
-        encoded = Encoded(record.picture)
+        encoded = Encoded(record.picture, data)
         check_box(record, encoded.size)
         regions = [(view, self._region(view, record.box, encoded.size)) for view in self.views]
         # Leave twice the pixels that are needed, so that the resize still does the filtering.

@@ -1,6 +1,7 @@
-"""Files of sentence embeddings to draw from, read without running code from them."""
+"""Files of sentence embeddings, read without running code from them."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,9 @@ def read_embeddings(path: Path) -> tuple[np.ndarray, list[str]]:
 
     The file may hold one embedding, a row for each, or pictures x captions x T.
     """
-    read = _READERS.get(path.suffix.lower())
-    if read is None:
-        raise GanstackError(
-            f"{path}: embeddings are read from {', '.join(_READERS)} files. Save them as one."
-        )
     try:
         path.open("rb").close()
-        content, captions = read(path)
+        content, captions = _load(path)
     except GanstackError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -38,7 +34,9 @@ def read_embeddings(path: Path) -> tuple[np.ndarray, list[str]]:
             f"{path}: it is cut short, damaged or not a {path.suffix} file of numbers. "
             "Download or save it again."
         ) from error
-    rows = _rows(content, path)
+    array = embeddings_in(content, path, "captions x size", (1, 2, 3))
+    _require_within_limit(array.size, path)
+    rows = array.reshape(-1, array.shape[-1]).copy()
     if captions and len(captions) != len(rows):
         raise GanstackError(
             f"{path}: it has {len(captions):,} captions but {len(rows):,} embeddings. "
@@ -47,20 +45,23 @@ def read_embeddings(path: Path) -> tuple[np.ndarray, list[str]]:
     return rows, captions
 
 
-def _rows(content: object, path: Path) -> np.ndarray:
-    expected = f"{path}: expected numbers in the shape captions x size"
+def embeddings_in(
+    content: object, place: str | Path, shape: str, ranks: Sequence[int]
+) -> np.ndarray:
+    """Finite float32 numbers, in an array of one of `ranks`. `shape` is for messages."""
+    expected = f"{place}: expected numbers in the shape {shape}"
     try:
         array = np.asarray(content)
+        array = np.asarray(array.tolist()) if array.dtype.hasobject else array
     except ValueError as error:
         raise GanstackError(f"{expected}, but its rows differ in length.") from error
-    if array.dtype.kind not in "iuf" or not 1 <= array.ndim <= 3 or not array.size:
+    if array.dtype.kind not in "biuf" or array.ndim not in ranks or not array.size:
         raise GanstackError(f"{expected}, but found {array.dtype} in the shape {array.shape}.")
-    _require_within_limit(array.size, path)
     with np.errstate(over="ignore"):
-        rows = np.array(array, np.float32, order="C").reshape(-1, array.shape[-1])
-    if not np.isfinite([rows.min(), rows.max()]).all():
-        raise GanstackError(f"{path}: it holds NaN or infinity. Compute the embeddings again.")
-    return rows
+        array = array.astype(np.float32, copy=False)
+    if not np.isfinite([array.min(), array.max()]).all():
+        raise GanstackError(f"{place}: it holds NaN or infinity. Compute the embeddings again.")
+    return array
 
 
 def _require_within_limit(values: int, path: Path) -> None:
@@ -68,22 +69,30 @@ def _require_within_limit(values: int, path: Path) -> None:
         raise GanstackError(f"{path}: it is over the limit of {MAX_VALUES:,} values. Split it.")
 
 
-def _from_numpy(path: Path) -> tuple[object, list[str]]:
-    return np.load(path, mmap_mode="r", allow_pickle=False), []
+def _load(path: Path) -> tuple[object, list[str]]:
+    match path.suffix.lower():
+        case ".t7":
+            return _from_torch7(path)
+        case ".npy":
+            return np.load(path, mmap_mode="r", allow_pickle=False), []
+        case ".pickle" | ".pkl":
+            return read_pickle(path), []
+        case ".safetensors":
+            return _from_safetensors(path), []
+    raise GanstackError(
+        f"{path}: embeddings are read from .t7, .npy, .safetensors, .pickle and .pkl files. "
+        "Save them as one."
+    )
 
 
-def _from_pickle(path: Path) -> tuple[object, list[str]]:
-    return read_pickle(path), []
-
-
-def _from_safetensors(path: Path) -> tuple[object, list[str]]:
+def _from_safetensors(path: Path) -> np.ndarray:
     with safetensors.safe_open(path, "pt") as file:
         names = file.keys()
         if len(names) != 1 and "embeddings" not in names:
             raise GanstackError(
                 f"{path}: it holds {len(names)} tensors. Save just one, or name it `embeddings`."
             )
-        return file.get_tensor(names[0] if len(names) == 1 else "embeddings").float().numpy(), []
+        return file.get_tensor(names[0] if len(names) == 1 else "embeddings").float().numpy()
 
 
 def _from_torch7(path: Path) -> tuple[object, list[str]]:
@@ -119,12 +128,3 @@ class _WholeReads(io.BufferedReader):
         if len(data) != size:
             raise EOFError
         return data
-
-
-_READERS = {
-    ".t7": _from_torch7,
-    ".npy": _from_numpy,
-    ".safetensors": _from_safetensors,
-    ".pickle": _from_pickle,
-    ".pkl": _from_pickle,
-}

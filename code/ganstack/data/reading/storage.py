@@ -8,18 +8,18 @@ import lzma
 import os
 import posixpath
 import re
-import shutil
 import tarfile
 import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, cache_folder
+from ganstack.files import atomic, cache_folder, require_room
 
 T = TypeVar("T")
 
@@ -28,6 +28,10 @@ MAX_EXPANSION = 200
 FREE_EXPANSION = 512 * 2**20
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 WORTH_REMEMBERING = 1000
+ARCHIVE_FAULTS = (
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+    *(EOFError, RuntimeError, ValueError),
+)
 
 _CACHE_VERSION = 2
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
@@ -35,7 +39,7 @@ _LITTER |= {"lost+found", "system volume information", "__pycache__", "icon\r", 
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7z": lzma}
 # A drive, a backslash, NUL, or a part of only dots and spaces (Windows drops trailing spaces).
 _UNSAFE = re.compile(r"\A.:|[\\\0]|(?:\A|/)[. ]*(?:/|\Z)")
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_COPYING = threading.Lock()
 
 
 class Storage(Protocol):
@@ -77,12 +81,23 @@ def remembered(path: Path, version: str, make: Callable[[], dict[str, T]]) -> di
             return content
     content = make()
     if len(content) >= WORTH_REMEMBERING:
-        with suppress(GanstackError), atomic(path) as partial:  # A full cache costs only time.
-            partial.write_text(json.dumps([version, content]))
+        with suppress(GanstackError), atomic(path) as scratch:  # A full cache costs only time.
+            scratch.write_text(json.dumps([version, content]))
     return content
 
 
-def check_expansion(path: Path, packed: int, expanded: int) -> None:
+def copied(copy: Path, write: Callable[[Path], None], place: str | Path, size: int) -> Path:
+    """A file in the cache of about `size` bytes, which `write` makes when it is first needed."""
+    with _COPYING:
+        if not copy.exists():
+            with atomic(copy) as scratch:
+                remedy = "Free some space, or set GANSTACK_CACHE to a folder on another disk."
+                require_room(copy.parent, size, f"{place}: expanding it", remedy)
+                write(scratch)
+    return copy
+
+
+def check_expansion(path: str | Path, packed: int, expanded: int) -> None:
     if expanded > max(FREE_EXPANSION, MAX_EXPANSION * packed):
         raise GanstackError(
             f"{path}: it expands to over {MAX_EXPANSION} times its size, which is the limit for "
@@ -99,6 +114,21 @@ def is_litter(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in _LITTER
 
 
+def stream_members(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """The raw name, size and content of each plain file in a zip or a tar, in one pass."""
+    if archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                if not entry.is_dir():
+                    with zipped.open(entry) as file:
+                        yield entry.filename, entry.file_size, file
+    else:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield member.name, member.size, content
+
+
 def _member_name(archive: Path, raw: str) -> str | None:
     """The plain form of a member's name, or None for litter."""
     parts = [part for part in raw.replace("\\", "/").split("/") if part not in ("", ".")]
@@ -113,6 +143,11 @@ def _damaged(path: Path, cause: object) -> GanstackError:
     return GanstackError(
         f"{path}: the archive is damaged or cut short ({cause}). Download or pack it again."
     )
+
+
+class _Members(dict[str, T]):
+    def __missing__(self, name: str) -> T:
+        raise FileNotFoundError("it is not in the archive")
 
 
 class Folder:
@@ -153,35 +188,30 @@ class Zip:
                 self._zip = zipfile.ZipFile(path, metadata_encoding="utf-8")
             except UnicodeDecodeError:
                 self._zip = zipfile.ZipFile(path)
-        except _ZIP_FAULTS as error:
+        except ARCHIVE_FAULTS as error:
             raise _damaged(path, error) from error
         files = [info for info in self._zip.infolist() if not info.filename.endswith(("/", "\\"))]
         check_expansion(path, path.stat().st_size, sum(info.file_size for info in files))
         if any(info.flag_bits & 1 for info in files):
             raise GanstackError(f"{path}: it has a password. Unpack it and point at the folder.")
-        self._members = {name: i for i in files if (name := _member_name(path, i.filename))}
+        self._members = _Members({n: i for i in files if (n := _member_name(path, i.filename))})
 
     def names(self) -> list[str]:
         return list(self._members)
 
     def size(self, name: str) -> int:
-        return self._member(name).file_size
+        return self._members[name].file_size
 
     def stamp(self, name: str) -> str:
-        return f"{self.size(name)}:{self._member(name).CRC}"
+        return f"{self.size(name)}:{self._members[name].CRC}"
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            with self._lock, self._zip.open(self._member(name)) as file:
+            with self._lock, self._zip.open(self._members[name]) as file:
                 yield file
-        except _ZIP_FAULTS as error:
+        except ARCHIVE_FAULTS as error:
             raise OSError(f"the zip cannot give it: {error}") from error
-
-    def _member(self, name: str) -> zipfile.ZipInfo:
-        if name not in self._members:
-            raise FileNotFoundError("it is not in the archive")
-        return self._members[name]
 
 
 class Tar:
@@ -193,24 +223,17 @@ class Tar:
         with path.open("rb") as file:
             head = file.read(262)
         codec = None if head[257:] == b"ustar" else _COMPRESSIONS.get(head[:3])
-        self._plain = self._expanded(path, codec) if codec else path.absolute()
-        self._members = remembered(derived_path(path, "index", ".json"), "", self._scan)
+        self._plain = path.absolute()
+        if codec:
+            plain, expand = derived_path(path, "", ".tar"), partial(self._expand, path, codec)
+            self._plain = copied(plain, expand, self.path, path.stat().st_size)
+        self._members = _Members(remembered(derived_path(path, "index", ".json"), "", self._scan))
 
-    def _expanded(self, path: Path, codec: Any) -> Path:
-        plain = derived_path(path, "", ".tar")
-        if plain.exists():
-            return plain
-        with atomic(plain) as partial, path.open("rb") as packed, partial.open("wb") as out:
-            if shutil.disk_usage(plain.parent).free < path.stat().st_size:
-                raise GanstackError(
-                    f"{self.path}: there is no room to expand it in {plain.parent}. "
-                    "Free some space, or set GANSTACK_CACHE to a folder on another disk."
-                )
-            with codec.open(packed) as stream:
-                while block := self._next_block(stream):
-                    out.write(block)
-                    check_expansion(self.path, packed.tell(), out.tell())
-        return plain
+    def _expand(self, path: Path, codec: Any, plain: Path) -> None:
+        with path.open("rb") as packed, codec.open(packed) as stream, plain.open("wb") as out:
+            while block := self._next_block(stream):
+                out.write(block)
+                check_expansion(self.path, packed.tell(), out.tell())
 
     def _next_block(self, stream: IO[bytes]) -> bytes:
         try:
@@ -246,18 +269,13 @@ class Tar:
         return list(self._members)
 
     def size(self, name: str) -> int:
-        return self._span(name)[1]
+        return self._members[name][1]
 
     def stamp(self, name: str) -> str:
-        return f"{self._stamp}:{self._span(name)[0]}"
+        return f"{self._stamp}:{self._members[name][0]}"
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         with self._plain.open("rb") as file:
-            file.seek(self._span(name)[0])
+            file.seek(self._members[name][0])
             yield file
-
-    def _span(self, name: str) -> tuple[int, int]:
-        if name not in self._members:
-            raise FileNotFoundError("it is not in the archive")
-        return self._members[name]

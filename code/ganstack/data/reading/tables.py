@@ -39,17 +39,9 @@ def caption_lines(text: str, place: str) -> tuple[str, ...]:
     return tuple(one_line(line, place, number) for number, line in numbered_lines(text))
 
 
-def clean_captions(values: Iterable[object], place: str) -> tuple[str, ...]:
-    """The captions in some cells, each as one line. A cell may be empty, or hold a list."""
-    captions = []
-    for value in values:
-        for item in value if isinstance(value, list) else (value,):
-            if isinstance(item, dict | list | bytes):
-                raise GanstackError(f"{place}: a caption must be text, or a list of texts.")
-            # NaN, which is how pandas writes an empty cell, differs from itself.
-            if item is not None and item == item and (text := str(item).strip()):
-                captions.append(one_line(text, place))
-    return tuple(captions)
+def clean_captions(texts: Iterable[str], place: str) -> tuple[str, ...]:
+    """Each as one line, without those that are empty."""
+    return tuple(one_line(text, place) for text in map(str.strip, texts) if text)
 
 
 def one_line(caption: str, place: str, line: int = 0) -> str:

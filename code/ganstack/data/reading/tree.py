@@ -10,9 +10,17 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ganstack.data.reading.storage import Folder, Storage, cache_path, derived_path, remembered
+from ganstack.data.reading.storage import (
+    Folder,
+    Storage,
+    cache_path,
+    copied,
+    derived_path,
+    remembered,
+)
+from ganstack.data.reading.tables import MAX_LINES_BYTES, MAX_TABLE_BYTES
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, decode_text
+from ganstack.files import decode_text
 
 COMMON_ENDINGS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
@@ -55,6 +63,11 @@ def stem(name: str) -> str:
     return name[:dot] if dot > name.rfind("/") else name
 
 
+def title(name: str) -> str:
+    """Without its folders, extension and letter case."""
+    return fold(stem(base(name)))
+
+
 def owner(name: str) -> str:
     """What `a.jpg`, `A.txt`, `a.jpg.txt` and `a.jpg.out.pp3` have in common."""
     own = fold(base(name))
@@ -88,10 +101,10 @@ class Member:
         except OSError:
             return "missing"
 
-    def read(self) -> bytes:
+    def read(self, max_bytes: int = MAX_PICTURE_BYTES) -> bytes:
         size = self.storage.size(self.relative)
-        if size > MAX_PICTURE_BYTES:
-            raise OSError(f"it is over the limit of {MAX_PICTURE_BYTES:,} bytes for a picture")
+        if size > max_bytes:
+            raise OSError(f"it is over the limit of {max_bytes:,} bytes for such a file")
         with self.storage.open(self.relative) as file:
             return file.read(size)
 
@@ -102,10 +115,10 @@ class Tree:
     Whoever reads a file, or knows why it need not be read, says so here. The rest are leftovers.
     """
 
-    def __init__(self, storage: Storage, names: Iterable[str] | None = None, root: str = ""):
+    def __init__(self, storage: Storage, names: Iterable[str] | None = None) -> None:
         self.storage = storage
         self.names = sorted(storage.names() if names is None else names)
-        self.root = root
+        self.root = ""
         self.fates: dict[str, Fate] = {}
         """By the name in the storage. Every part of a tree shares these and the doubts."""
         self.doubts: dict[str, str] = {}
@@ -130,17 +143,11 @@ class Tree:
         """The real name of a file other than a picture, in whatever letter case it has."""
         return self._by_lower.get(name.lower())
 
-    def under(self, folder: str) -> "Tree":
-        names = (name.removeprefix(folder) for name in self.names if name.startswith(folder))
-        return self._part(names, self.root + folder)
-
-    def rest(self) -> "Tree":
-        """Without the files that have their fate."""
-        return self._part(self.unaccounted(self.names), self.root)
-
-    def _part(self, names: Iterable[str], root: str) -> "Tree":
-        part = Tree(self.storage, names, root)
-        part.fates, part.doubts = self.fates, self.doubts
+    def rest(self, folder: str = "") -> "Tree":
+        """The files that have no fate yet, or those of them in one folder."""
+        names = self.unaccounted(name for name in self.names if name.startswith(folder))
+        part = Tree(self.storage, (name.removeprefix(folder) for name in names))
+        part.root, part.fates, part.doubts = self.root + folder, self.fates, self.doubts
         return part
 
     def use(self, name: str, role: str) -> None:
@@ -172,36 +179,28 @@ class Tree:
         return frozenset(self.pictures)
 
     def size(self, name: str) -> int:
-        try:
-            return self.storage.size(self.root + name)
-        except OSError as error:
-            raise self._unreadable(name, error) from error
+        return self.storage.size(self.root + name)
 
-    def read(self, name: str, count: int) -> bytes:
+    def read(self, name: str, max_bytes: int = MAX_TABLE_BYTES) -> bytes:
         try:
-            with self.storage.open(self.root + name) as file:
-                return file.read(count)
+            return Member(self.storage, self.root + name).read(max_bytes)
         except OSError as error:
-            raise self._unreadable(name, error) from error
+            raise GanstackError(
+                f"{self.place(name)}: cannot read it ({error.strerror or error})."
+            ) from error
 
     def head(self, name: str, count: int) -> bytes:
         """Its first bytes, or none if it cannot be read."""
-        try:
-            return self.read(name, min(count, self.size(name)))
-        except GanstackError:
-            return b""
+        with suppress(OSError), self.storage.open(self.root + name) as file:
+            return file.read(min(count, self.size(name)))
+        return b""
 
-    def text(self, name: str, max_bytes: int) -> str:
-        size = self.size(name)
-        if size > max_bytes:
-            raise GanstackError(
-                f"{self.place(name)}: it is over the limit of {max_bytes:,} bytes for such a file."
-            )
-        return decode_text(self.read(name, size), self.place(name))
+    def text(self, name: str, max_bytes: int = MAX_TABLE_BYTES) -> str:
+        return decode_text(self.read(name, max_bytes), self.place(name))
 
-    def sidecar(self, name: str, max_bytes: int) -> str:
+    def sidecar(self, name: str) -> str:
         """The text of a small file of which each picture has one."""
-        return self._sidecars[name] if name in self._sidecars else self.text(name, max_bytes)
+        return self._sidecars[name] if name in self._sidecars else self.text(name, MAX_LINES_BYTES)
 
     @cached_property
     def _sidecars(self) -> dict[str, str]:
@@ -223,13 +222,12 @@ class Tree:
         """A real file, for libraries that need one. An archive's member is copied to the cache."""
         if isinstance(self.storage, Folder):
             return self.storage.path / (self.root + name)
-        copy = derived_path(self.storage.path, self.root + name, "") / base(name)
-        if not copy.exists():
-            size, source = self.size(name), self.storage.open(self.root + name)
-            with atomic(copy) as partial, partial.open("wb") as out, source as file:
+        size = self.size(name)
+
+        def write(copy: Path) -> None:
+            with self.storage.open(self.root + name) as file, copy.open("wb") as out:
                 while block := file.read(min(2**20, size - out.tell())):
                     out.write(block)
-        return copy
 
-    def _unreadable(self, name: str, error: OSError) -> GanstackError:
-        return GanstackError(f"{self.place(name)}: cannot read it ({error.strerror or error}).")
+        folder = derived_path(self.storage.path, self.root + name, "")
+        return copied(folder / base(name), write, self.place(name), size)

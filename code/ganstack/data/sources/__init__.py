@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from ganstack.data.lists import first_few, grouped
 from ganstack.data.reading.storage import TAR_ENDINGS, Folder, Tar, Zip
 from ganstack.data.reading.tree import Tree, is_picture, stem
 from ganstack.data.record import Dataset, Problem
@@ -80,8 +81,7 @@ def open_dataset(location: str | Path, name: str = "", *, skip_unread: bool = Fa
             f"zip.{advice}"
         )
     dataset = found.dataset(path)
-    keys = [record.key for split in dataset.splits.values() for record in split.records]
-    unread = leftovers.settle(found.trees, keys)
+    unread = leftovers.settle(found.trees, [record.key for record in dataset.records])
     files = leftovers.kinds_of_files(found.trees)
     if unread and not skip_unread:
         used = ", ".join([kind.example for kind in files if kind.fate == "read"][:_EXAMPLES])
@@ -97,15 +97,8 @@ def open_dataset(location: str | Path, name: str = "", *, skip_unread: bool = Fa
 
 
 def _by_cause(unread: list[Problem]) -> str:
-    places: dict[str, list[str]] = {}
-    for problem in unread:
-        places.setdefault(problem.cause, []).append(problem.place)
-    lines = []
-    for cause, own in places.items():
-        lines += [f"  {place}: {cause}" for place in own[:_EXAMPLES]]
-        if len(own) > _EXAMPLES:
-            lines.append(f"  and {len(own) - _EXAMPLES:,} more like it")
-    return "\n".join(lines)
+    groups = grouped(unread, lambda problem: problem.cause).values()
+    return "\n".join(f"  {first_few(group)}" for group in groups)
 
 
 def _builtin(location: str) -> Dataset:
@@ -122,12 +115,8 @@ def _builtin(location: str) -> Dataset:
 
 def _read_tree(whole: Tree, name: str) -> Collection | None:
     tree = set_aside(whole)
-    found = _read_indexed(tree, name)
-    if not found and (
-        len(tree.pictures) <= _FEW_PICTURES or leftovers.are_illustrations(tree.pictures)
-    ):
-        found = _first(_PACKED, tree, name)
-    found = found or _first(_LOOSE, tree, name)
+    few = len(tree.pictures) <= _FEW_PICTURES or leftovers.are_illustrations(tree.pictures)
+    found = _read_indexed(tree, name) or _first(_PACKED + _LOOSE if few else _LOOSE, tree, name)
     if found:
         found.trees.insert(0, whole)
         _pass_over_indexes(tree, found)
@@ -137,16 +126,19 @@ def _read_tree(whole: Tree, name: str) -> Collection | None:
 
 
 def _read_indexed(tree: Tree, name: str) -> Collection | None:
-    while not (found := _first(_INDEXED, tree, name)) and (wrapper := _wrapper(tree)):
-        tree = tree.under(wrapper)
-    return found
+    """At the top, or inside the one folder there."""
+    tops = {file.partition("/")[0] for file in tree.names if "/" in file}
+    if (found := _first(_INDEXED, tree, name)) or len(tops) != 1 or split_called(top := min(tops)):
+        return found
+    indexes = tree.ending("/filenames.pickle", "/bounding_boxes.txt", f"/{unpacked.MARKER}")
+    return _read_indexed(tree.rest(f"{top}/"), name) if indexes else None
 
 
 def _pass_over_indexes(tree: Tree, found: Collection) -> None:
     """img2dataset repeats the captions of each shard in a Parquet file of the same name."""
     for file in tree.unaccounted(tree.ending(".parquet")):
         if tree.find(f"{stem(file)}.tar") or tree.find(f"{stem(file)}_stats.json"):
-            captioned = any(item.captions for items in found.items.values() for item in items)
+            captioned = any(item.captions for item in found.all_items())
             if captioned or not columns.caption_columns(parquet.column_names(tree, file)):
                 tree.pass_over([file], "the index of a shard")
 
@@ -155,49 +147,29 @@ def _first(layouts: tuple[Layout, ...], tree: Tree, name: str) -> Collection | N
     return next((found for layout in layouts if (found := layout(tree, name))), None)
 
 
-def _wrapper(tree: Tree) -> str | None:
-    """The one folder at the top, if an indexed layout could be inside it."""
-    tops = {name.partition("/")[0] for name in tree.names if "/" in name}
-    if len(tops) != 1 or split_called(top := tops.pop()):
-        return None
-    indexes = tree.ending("/filenames.pickle", "/bounding_boxes.txt", f"/{unpacked.MARKER}")
-    return f"{top}/" if indexes else None
-
-
 def _read_file(path: Path, name: str) -> Collection | None:
     """A lone file is the train split, unless it is an archive of a folder with its own."""
     with path.open("rb") as file:
         head = file.read(262)
     ending = path.name.lower()
-    alone = Tree(Folder(path.parent), [path.name])
-    if ending.endswith(workbook.ENDINGS):
+    beside = [n for n in (path.name, hdf5.labels_file(path.name)) if path.with_name(n).exists()]
+    alone = Tree(Folder(path.parent), beside)
+    if ending.endswith(workbook.ENDINGS) or table.is_metadata(ending):
         return _read_caption_file(path.absolute())
     if head.startswith(b"PK\x03\x04") or ending.endswith(".zip"):
         return _read_tree(Tree(Zip(path)), name)
     if head[257:] == b"ustar" or ending.endswith(TAR_ENDINGS):
-        return _read_tar(Tree(Tar(path)), name)
-    if head.startswith(b"PAR1") or ending.endswith(parquet.ENDINGS):
-        if table.is_metadata(ending):
-            return _read_caption_file(path.absolute())
-        found = Collection("Parquet files")
-        parquet.add_file(found, alone, path.name, "train")
-        return found
-    if head.startswith(hdf5.SIGNATURE) or ending.endswith(hdf5.ENDINGS):
-        names = [n for n in (path.name, hdf5.labels_file(path.name)) if path.with_name(n).exists()]
-        return hdf5.read_files(Tree(alone.storage, names), [path.name], name)
+        return webdataset.read_shard(tar := Tree(Tar(path))) or _read_tree(tar, name)
+    for layout in (parquet, hdf5):
+        if head.startswith(layout.SIGNATURE) or ending.endswith(layout.ENDINGS):
+            if found := layout.read(alone, name, [path.name]):
+                return found
+            raise GanstackError(f"{path}: {alone.doubts[path.name]}.")
     if is_picture(ending):
         raise GanstackError(f"{path}: this is one picture. Point --data_dir at its folder.")
     if ending.endswith(table.ENDINGS):
         return _read_caption_file(path.absolute())
     return lsun.read(alone, name)
-
-
-def _read_tar(tree: Tree, name: str) -> Collection | None:
-    if not webdataset.is_shard(tree):
-        return _read_tree(tree, name)
-    found = webdataset.Samples("WebDataset shards")
-    found.add_shard(tree, "train")
-    return found
 
 
 def _read_caption_file(path: Path) -> Collection | None:
@@ -209,5 +181,5 @@ def _read_caption_file(path: Path) -> Collection | None:
     is_coco = file.lower().endswith(".json") and coco.has_captions(tree, file)
     found = coco.read_files(tree, [file]) if is_coco else loose.read_table(tree, file)
     if found and not found.items["train"]:
-        found.items["train"] = found.items.pop("val", []) + found.items.pop("test", [])
+        found.items["train"] = found.items.pop("validation", []) + found.items.pop("test", [])
     return found

@@ -1,20 +1,16 @@
 """What lies among the data without being more of it: our own output, and second copies."""
 
 import re
-import tarfile
-import zipfile
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
-from itertools import islice
-from lzma import LZMAError
 from math import isqrt
 from pathlib import Path
-from typing import IO
 
-from ganstack.data.reading.storage import TAR_ENDINGS, Folder, derived_path, is_litter, remembered
+from ganstack.data.lists import grouped
+from ganstack.data.reading import storage
 from ganstack.data.reading.tree import COMMON_ENDINGS, Tree, base, fold, owner, parent, stem
 from ganstack.data.sources.collect import split_called
 from ganstack.files import OUR_CHUNK, cache_folder
@@ -24,15 +20,6 @@ Members = dict[str, tuple[int, int | None]]
 
 _FIRST_MEMBERS = 8
 _BYTES_COMPARED = 2**20
-_ARCHIVE_FAULTS = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-    LZMAError,
-)
 _MASKS = re.compile(r"(^|/)\w*(masks?|segmentation\w*|trimaps|pixelmaps|panoptic_\w+)/")
 _WITHOUT_MASKS = re.compile(r"(^|/)(without|no|non|un)[-_ ]?mask")
 _KIND_IN_NAME = re.compile(r"mask|seg[a-z]*|label|gt|im(age|g)|[\W_]")
@@ -62,7 +49,7 @@ def _runs(tree: Tree) -> Iterator[str]:
     marks = tuple(run + mark for run in configs for mark in ("metrics.jsonl", "Model/", "Log/"))
     marked = [name for name in tree.names if name.startswith(marks)]
     folders = [run for run in configs if any(name.startswith(run) for name in marked)]
-    if isinstance(tree.storage, Folder):
+    if isinstance(tree.storage, storage.Folder):
         cache, top = cache_folder("").resolve(), tree.storage.path.resolve()
         if cache.is_relative_to(top):
             folders.append(f"{cache.relative_to(top).as_posix()}/")
@@ -76,12 +63,9 @@ def _drawn(tree: Tree) -> list[str]:
     def is_ours(name: str) -> bool:
         return bytes(4) + OUR_CHUNK in tree.head(name, 64)
 
-    folders = defaultdict(list)
-    for name in tree.pictures:
-        if name.endswith(".png") and not tree.find(f"{stem(name)}.txt"):
-            folders[parent(name)].append(name)
+    pngs = (n for n in tree.pictures if n.endswith(".png") and not tree.find(f"{stem(n)}.txt"))
     ours: list[str] = []
-    for names in folders.values():
+    for names in grouped(pngs, parent).values():
         suspects = names if is_ours(names[0]) or is_ours(names[-1]) else []
         ours += filter(is_ours, suspects or [name for name in names if "sheet" in base(name)])
     films = [n for n in tree.pictures if ours and re.fullmatch(r"[0-9]+_.*animation\.gif", base(n))]
@@ -92,22 +76,14 @@ def _drawn(tree: Tree) -> list[str]:
 
 
 def _unpacked_archives(tree: Tree) -> Iterator[str]:
-    archives = tree.ending(".zip", *TAR_ENDINGS)
-    loose = defaultdict(list)
-    for name in tree.names if archives else ():
-        loose[base(name)].append(name)
-
-    @cache
-    def by_size(name: str) -> dict[int, list[str]]:
-        sizes = defaultdict(list)
-        for namesake in loose[name]:
-            sizes[tree.size(namesake)].append(namesake)
-        return sizes
+    archives = tree.ending(".zip", *storage.TAR_ENDINGS)
+    loose = grouped(tree.names if archives else (), base)
+    by_size = cache(lambda name: grouped(loose[name], tree.size))
 
     def is_there(member: str, size: int, checksum: int | None) -> bool:
         if member.endswith(".txt"):  # A caption may have been corrected since.
             return True
-        same = by_size(base(member)).get(size, [])
+        same = by_size(base(member))[size]
         return any(
             checksum is None or checksum == zlib.crc32(tree.head(n, _BYTES_COMPARED)) for n in same
         )
@@ -118,38 +94,26 @@ def _unpacked_archives(tree: Tree) -> Iterator[str]:
         return enough and all(is_there(member, *facts) for member, facts in members.items())
 
     for archive in archives:
-        with suppress(*_ARCHIVE_FAULTS):  # If it is damaged, whoever reads it says so.
+        # If it is damaged, whoever reads it says so.
+        with suppress(OSError, *storage.ARCHIVE_FAULTS):
             file = tree.file(archive)
+            index = storage.derived_path(file, "members", ".json")
             # Listing a compressed tar means reading all of it, so shards must fail sooner.
             if are_there(_members(file, _FIRST_MEMBERS)) and are_there(
-                remembered(derived_path(file, "members", ".json"), "", partial(_members, file))
+                storage.remembered(index, "", partial(_members, file))
             ):
                 yield archive
 
 
 def _members(archive: Path, most: int | None = None) -> Members:
     members: Members = {}
-    entries = (
-        entry
-        for entry in _entries(archive)
-        if not any(map(is_litter, entry[0].removeprefix("./").split("/")))
-    )
-    for index, (name, size, opened) in enumerate(islice(entries, most)):
-        members[name] = size, None
-        if (index < _FIRST_MEMBERS or isqrt(index) ** 2 == index) and (file := opened()):
-            with file:
-                members[name] = size, zlib.crc32(file.read(_BYTES_COMPARED))
+    for name, size, file in storage.stream_members(archive):
+        if len(members) == most:
+            break
+        if not any(map(storage.is_litter, name.removeprefix("./").split("/"))):
+            sampled = len(members) < _FIRST_MEMBERS or isqrt(len(members)) ** 2 == len(members)
+            members[name] = size, zlib.crc32(file.read(_BYTES_COMPARED)) if sampled else None
     return members
-
-
-def _entries(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
-    if archive.suffix.lower() == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            files = (info for info in zipped.infolist() if not info.is_dir())
-            yield from ((f.filename, f.file_size, partial(zipped.open, f)) for f in files)
-    else:
-        with tarfile.open(archive) as tar:
-            yield from ((f.name, f.size, partial(tar.extractfile, f)) for f in tar if f.isfile())
 
 
 def _other_formats(tree: Tree) -> list[str]:

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ganstack.data.images import deep
+from ganstack.data.lists import grouped
 from ganstack.data.reading.storage import is_safe
 from ganstack.data.reading.tree import Member, Tree, parent
 from ganstack.data.record import Blob, Box, Dataset, Problem, Record, Split
@@ -21,14 +22,14 @@ log = logging.getLogger(__name__)
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainval", "restval"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
-    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "validation"),
 }
 _MENTION = re.compile(rf"({'|'.join(_SPLITS)})(?:set|split|list|ids|images|files|data)?")
 BARE_TESTS = "test pictures without captions or classes"
 
 
 def split_called(name: str) -> str | None:
-    """`train`, `test` or `val`, if that is all that a name such as `Val2017` says."""
+    """`train`, `test` or `validation`, if that is all that a name such as `Val2017` says."""
     return _SPLITS.get(name.strip().lower().rstrip("0123456789_-/"))
 
 
@@ -68,7 +69,7 @@ class Item:
 
 
 class Collection:
-    """What a layout has found. The splits are `train`, `test` and `val`."""
+    """What a layout has found. The splits are `train`, `validation` and `test`."""
 
     def __init__(self, layout: str) -> None:
         self.layout = layout
@@ -94,60 +95,53 @@ class Collection:
         try:
             yield
         except GanstackError as error:
-            place, _, cause = str(error).partition(": ")
-            self.problems.append(Problem(place, cause))
+            self.problems.append(Problem.of(error))
+
+    def all_items(self) -> list[Item]:
+        return [item for items in self.items.values() for item in items]
 
     def dataset(self, location: Path) -> Dataset:
-        sources = self._choose_splits()
-        if not sources:
-            why = "".join(f" {problem.place}: {problem.cause}" for problem in self.problems[:3])
+        self._drop_bare_tests()
+        if not (items := self.all_items()):
+            why = "".join(f" {problem}" for problem in self.problems[:3])
             raise GanstackError(f"{location}: it has no usable picture ({self.layout}).{why}")
-        numbers = self._number_classes([i for s in sources.values() for i in self.items[s]])
-        self._share_scale()
-        splits = {}
-        for name, source in sources.items():
-            split = Split(name, _records(self.items[source], numbers))
-            if source in self.embeddings:
-                split = replace(split, embeddings=self.embeddings[source])
-            splits[name] = split
+        numbers = _number_classes(items)
+        _share_scale([item for item in items if item.picture.name.lower().endswith(deep.ENDINGS)])
+        splits = {
+            name: Split(name, records, self.embeddings.get(name, lambda kind: None))
+            for name in ("train", "validation", "test")
+            if (records := _records(self.items[name], numbers))
+        }
         names = {number: label for label, number in numbers.items() if isinstance(label, str)}
         return Dataset(location, self.layout, splits, names | self.class_names, self.problems)
 
-    def _choose_splits(self) -> dict[str, str]:
-        """The name of each split in the Dataset, and its name here."""
-        chosen = {"train": "train", "validation": "val", "test": "test"}
-        captioned = {s for s in chosen.values() if any(item.captions for item in self.items[s])}
-        if "val" in captioned and "test" not in captioned and self.items["test"]:
+    def _drop_bare_tests(self) -> None:
+        captioned = {split for split, items in self.items.items() if any(i.captions for i in items)}
+        if "validation" in captioned and "test" not in captioned and self.items["test"]:
             log.info("The test split has no captions, so scores use the validation split.")
-            self._pass_over(self.items.pop("test"))
-        return {name: source for name, source in chosen.items() if self.items[source]}
+            files = [i.picture for i in self.items.pop("test") if isinstance(i.picture, Member)]
+            by_storage = grouped(files, lambda file: file.storage)
+            for tree in self.trees:
+                tree.pass_over((file.relative for file in by_storage[tree.storage]), BARE_TESTS)
 
-    def _pass_over(self, items: list[Item]) -> None:
-        names = defaultdict(list)
-        for picture in (item.picture for item in items):
-            if isinstance(picture, Member):
-                names[picture.storage].append(picture.relative)
-        for tree in self.trees:
-            tree.pass_over(names[tree.storage], BARE_TESTS)
 
-    def _share_scale(self) -> None:
-        items = [item for split in self.items.values() for item in split]
-        items = [item for item in items if item.picture.name.lower().endswith(deep.ENDINGS)]
-        scale = deep.Scale([item.picture for item in items])
-        for item in items:
-            item.picture = deep.Scaled(item.picture, scale)
+def _share_scale(items: list[Item]) -> None:
+    scale = deep.Scale([item.picture for item in items])
+    for item in items:
+        item.picture = deep.Scaled(item.picture, scale)
 
-    def _number_classes(self, items: list[Item]) -> dict[int | str | None, int]:
-        """Numbers stay. Names count from 0 in order, unless all are like `001.Albatross`."""
-        labels = {item.label for item in items if item.label is not None}
-        numbers: dict[int | str | None, int] = {n: n for n in labels if isinstance(n, int)}
-        names = sorted(label for label in labels if isinstance(label, str))
-        own = [int(m[1]) for name in names if (m := re.match(r"([0-9]{1,9})(\.|$)", name))]
-        if numbers or len(set(own)) < len(names):
-            first = max(numbers.values(), default=-1) + 1
-            own = list(range(first, first + len(names)))
-        numbers.update(zip(names, own, strict=True))
-        return numbers
+
+def _number_classes(items: list[Item]) -> dict[int | str | None, int]:
+    """Numbers stay. Names count from 0 in order, unless all are like `001.Albatross`."""
+    labels = {item.label for item in items if item.label is not None}
+    numbers: dict[int | str | None, int] = {n: n for n in labels if isinstance(n, int)}
+    names = sorted(label for label in labels if isinstance(label, str))
+    own = [int(m[1]) for name in names if (m := re.match(r"([0-9]{1,9})(\.|$)", name))]
+    if numbers or len(set(own)) < len(names):
+        first = max(numbers.values(), default=-1) + 1
+        own = list(range(first, first + len(names)))
+    numbers.update(zip(names, own, strict=True))
+    return numbers
 
 
 def _records(items: list[Item], numbers: dict[int | str | None, int]) -> list[Record]:

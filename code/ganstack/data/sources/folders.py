@@ -9,6 +9,7 @@ from ganstack.data.sources.collect import shared_folder, split_called, split_men
 TO_PREDICT = "predict"
 """In place of a split, for the pictures whose classes a contest asks for."""
 
+_NOT_TRAINED = {"test", "validation"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 
 
@@ -54,11 +55,11 @@ def _split_folders(paths: list[list[str]]) -> tuple[int, dict[str, str | None]]:
         names = {parts[depth] for parts in paths if len(parts) > depth}
         read = {name: _read_name(name) for name in names}
         trained = {rest for split, rest in read.values() if split == "train"}
-        if any(split in ("test", "val") and rest in trained for split, rest in read.values()):
+        if any(split in _NOT_TRAINED and rest in trained for split, rest in read.values()):
             return depth, {name: split for name, (split, _) in read.items()}
         called = {name: split_called(name) for name in names}
         # A lone `train` among `bus` and `car` is a class, and so is `test_tube`.
-        if {"test", "val"} & set(called.values()) or (not depth and all(called.values())):
+        if _NOT_TRAINED & set(called.values()) or (not depth and all(called.values())):
             return depth, called
         mentioned = {name: split_mentioned(name) for name in names}
         if all(mentioned.values()) and len(set(mentioned.values())) == len(names) > 1:

@@ -4,11 +4,11 @@ What is unknown is reported, so the lists here are of what does no harm.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from ganstack.data.images.decode import format_of
+from ganstack.data.lists import grouped
 from ganstack.data.reading.captions import is_language
 from ganstack.data.reading.tables import MAX_LINES_BYTES, numbered_lines
 from ganstack.data.reading.tree import (
@@ -21,6 +21,7 @@ from ganstack.data.reading.tree import (
     owner,
     parent,
     stem,
+    title,
 )
 from ganstack.data.record import Files, Problem
 from ganstack.data.sources import columns
@@ -60,6 +61,7 @@ _ILLUSTRATION = re.compile("teaser|preview|logo|banner|thumb|cover|sample|exampl
 _RAW = ("cr2", "cr3", "nef", "arw", "dng", "raf", "orf", "rw2", "pef", "raw")
 _UNOPENED = (*_RAW, "svg", "eps", "exr", "hdr", "dcm", "nii", "fits", "xcf", "kra")
 _SETTINGS = (".yml", ".yaml", ".toml", ".ini", ".cfg")
+_LISTS = (".pickle", ".csv", ".tsv")
 _MODELS = ("h5", "hdf5", "keras", "bin", "pkl", "pb")
 _ARRAYS = ("npy", "npz", "h5", "mat", "pkl", "pickle", "pyd")
 _TELLING = re.compile("caption|label|split|partition|annot|metadata|descr")
@@ -90,6 +92,8 @@ _BY_LINE = (
 )
 _PACKED = "it may hold more data; unpack it, or point --data_dir at it alone"
 
+_harmless, _unread = partial(Fate, "passed over"), partial(Fate, "not read")
+
 
 def are_illustrations(pictures: list[str]) -> bool:
     """Whether these only show what is in the shards or lists beside them."""
@@ -114,23 +118,10 @@ def settle(trees: Iterable[Tree], keys: Iterable[str]) -> list[Problem]:
 
 
 def kinds_of_files(trees: Iterable[Tree]) -> list[Files]:
-    counts: Counter[tuple[str, Fate]] = Counter()
-    examples: dict[tuple[str, Fate], str] = {}
-    for tree in trees:
-        for name, fate in tree.fates.items():
-            kind = name[len(stem(name)) :].lower(), fate
-            counts[kind] += 1
-            examples.setdefault(kind, name)
-    order = sorted(counts, key=lambda kind: (kind[1].verb != "read", -counts[kind], kind))
-    return [Files(kind[0], counts[kind], examples[kind], *kind[1]) for kind in order]
-
-
-def _harmless(why: str) -> Fate:
-    return Fate("passed over", why)
-
-
-def _unread(why: str) -> Fate:
-    return Fate("not read", why)
+    fates = [entry for tree in trees for entry in tree.fates.items()]
+    kinds = grouped(fates, lambda entry: (_ending(entry[0]), *entry[1]))
+    files = [Files(end, len(own), own[0][0], verb, why) for (end, verb, why), own in kinds.items()]
+    return sorted(files, key=lambda f: (f.fate != "read", -f.count, f.ending, f.fate, f.why))
 
 
 class _Judge:
@@ -142,8 +133,8 @@ class _Judge:
         self._few_texts = sum(not _known_by_name(name) for name in texts) <= _MAX_NOTES
 
     def fate(self, name: str) -> Fate:
-        ending, title = name[len(stem(name)) + 1 :].lower(), fold(stem(base(name)))
-        of_a_picture = owner(name) in self._pictures or stem(title) in self._pictures
+        ending, own = _ending(name)[1:], title(name)
+        of_a_picture = owner(name) in self._pictures or stem(own) in self._pictures
         if is_picture(name):
             shown = self._illustrations or base(name) in self._readme
             return _harmless("an illustration") if shown else _unread(_UNLISTED)
@@ -156,28 +147,28 @@ class _Judge:
                 return _harmless("the same picture is there in a common format")
             return _unread("pictures of this format cannot be read; convert it to PNG or JPEG")
         # Other trainers cache a picture's latents as `a_0512x0512_sdxl.npz`.
-        cached = re.sub(r"_[0-9]+x[0-9]+_\w+$", "", title) in self._pictures
+        cached = re.sub(r"_[0-9]+x[0-9]+_\w+$", "", own) in self._pictures
         if ending in _ARRAYS and (of_a_picture or cached):
             return _harmless("numbers that belong to one picture")
         head = self._tree.head(name, _HEAD_BYTES)
         if kind := format_of(head):
             return _unread(f"it is a {kind} picture; give its name the ending of one")
-        if self._is_copy(name):
+        if name.endswith(_LISTS) and self._content(name) in self._read_whole:
             return _harmless("a copy of a file that is read")
         if (text := _as_text(head)) is None:
-            is_model = re.search("weight|model|checkpoint", title) and ending in _MODELS
+            is_model = re.search("weight|model|checkpoint", own) and ending in _MODELS
             return _harmless("a model") if is_model else _unread(_PACKED)
         is_table = ending in ("csv", "tsv", "jsonl") and _CAPTION_FIELD.search(text)
         if not (of_a_picture or is_table or self._tree.root + name in self._tree.doubts):
-            if re.fullmatch(_PROMPTS, title) and self._has_a_line_for_each(name):
+            if re.fullmatch(_PROMPTS, own) and self._has_a_line_for_each(name):
                 return _unread(_BY_LINE)
             if why := _known_by_name(name) or self._known_by_form(name, text):
                 return _harmless(why)
         return self._by_content(name, text, of_a_picture)
 
     def _known_by_form(self, name: str, text: str) -> str | None:
-        title = fold(stem(base(name)))
-        if _TELLING.search(title.replace("metadata", "")) or split_mentioned(title):
+        own = title(name)
+        if _TELLING.search(own.replace("metadata", "")) or split_mentioned(own):
             return None
         if re.match(r'\s*\{\s*"', text) and not self._may_describe(text):
             return "no caption, class or split in it"
@@ -216,20 +207,14 @@ class _Judge:
         lines = [line for _, line in numbered_lines(text)]
         if not lines or lines in (["{}"], ["[]"]):
             return _harmless("empty")
-        if _is_ini(lines):
-            described = any(map(_INI_CAPTION.match, lines))
-            if described and (of_a_picture or any(map(self._names_picture, _tokens(text)))):
-                return _unread(_DOCUMENT)
-            if not _TELLING.search(base(lower)):
-                return _harmless("statistics or settings")
         names_pictures = any(map(self._names_picture, _tokens(text)))
-        if lower.endswith(_SETTINGS) and not (
-            names_pictures or of_a_picture or _TELLING.search(base(lower))
-        ):
+        is_ini, about_pictures = _is_ini(lines), of_a_picture or names_pictures
+        if is_ini and about_pictures and any(map(_INI_CAPTION.match, lines)):
+            return _unread(_DOCUMENT)
+        is_settings = is_ini or (lower.endswith(_SETTINGS) and not about_pictures)
+        if is_settings and not _TELLING.search(base(lower)):
             return _harmless("statistics or settings")
-        if self._folders.issuperset(
-            re.sub(r"[\W_]", "", fold(line)) for line in lines
-        ) and not split_mentioned(base(name)):
+        if self._folders.issuperset(map(_letters, lines)) and not split_mentioned(base(name)):
             return _harmless("the names of classes")
         if self._tree.root + name in self._tree.doubts or _CAPTION_FIELD.search(text):
             return _unread(_ORPHAN if lower.endswith(CAPTION_ENDINGS) else _UNFIT)
@@ -242,8 +227,8 @@ class _Judge:
             if lower.endswith(CAPTION_ENDINGS):
                 return _unread("it may hold captions, but is not where this layout keeps them")
             return _unread("it may hold captions; give it the ending .txt")
-        title = fold(stem(base(name)))
-        if _TELLING.search(title) or split_mentioned(title):
+        own = title(name)
+        if _TELLING.search(own) or split_mentioned(own):
             return _unread(_UNFIT)
         rows = lines[1:] or lines
         numeric = not any(map(is_language, rows))
@@ -256,7 +241,7 @@ class _Judge:
         if lower.endswith(CAPTION_ENDINGS) and not lower.endswith(".md"):
             if self._has_a_line_for_each(name):
                 return _unread(_BY_LINE)
-            numbered = re.search("[0-9]", title)  # As pictures are.
+            numbered = re.search("[0-9]", own)  # As pictures are.
             if numbered or not self._few_texts or _LIKE_A_CAPTION.match(lines[0].lower()):
                 return _unread(_ORPHAN)
         return _harmless("it says nothing of the pictures")
@@ -270,30 +255,19 @@ class _Judge:
 
     @cached_property
     def _folders(self) -> set[str]:
-        folders = {base(parent(fold(picture))[:-1]) for picture in self._tree.pictures}
-        return {re.sub(r"[\W_]", "", folder) for folder in folders} - {""}
+        return {_letters(base(f[:-1])) for f in set(map(parent, self._tree.pictures))} - {""}
 
     @cached_property
     def _readme(self) -> set[str]:
         files = [name for name in self._tree.ending(".md") if "readme" in name.lower()]
         heads = (self._tree.head(name, _HEAD_BYTES).decode(errors="replace") for name in files)
-        return {
-            name
-            for head in heads
-            for name in re.findall(r'(?:\]\(|src=")[^)"]*?([^/)"]+)[)"]', head)
-        }
+        return set(re.findall(r'(?:\]\(|src=")[^)"]*?([^/)"]+)[)"]', "\n".join(heads)))
 
     @cached_property
     def _read_whole(self) -> set[bytes]:
         """The content of the lists and tables that were read."""
-        tree = self._tree
-        files = [n for n in tree.ending(".pickle", ".csv", ".tsv") if not tree.unaccounted([n])]
-        return set(filter(None, map(self._content, files)))
-
-    def _is_copy(self, name: str) -> bool:
-        return (
-            name.endswith((".pickle", ".csv", ".tsv")) and self._content(name) in self._read_whole
-        )
+        files = self._tree.ending(*_LISTS)
+        return set(map(self._content, set(files).difference(self._tree.unaccounted(files)))) - {b""}
 
     def _content(self, name: str) -> bytes:
         """But for line ends, which a checkout on Windows changes. Empty for a large file."""
@@ -302,8 +276,15 @@ class _Judge:
 
 
 def _known_by_name(name: str) -> str | None:
-    title = fold(stem(base(name)))
-    return next((why for why, pattern in _BY_NAME.items() if re.fullmatch(pattern, title)), None)
+    return next((why for why, form in _BY_NAME.items() if re.fullmatch(form, title(name))), None)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", fold(text))
+
+
+def _ending(name: str) -> str:
+    return name[len(stem(name)) :].lower()
 
 
 def _is_ini(lines: list[str]) -> bool:

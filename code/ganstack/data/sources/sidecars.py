@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 from ganstack.data.reading.captions import cell_captions, file_captions
-from ganstack.data.reading.tables import MAX_LINES_BYTES
 from ganstack.data.reading.tree import (
     CAPTION_ENDINGS,
     SIDECAR_ENDINGS,
@@ -38,7 +37,7 @@ Any other middle part may belong to the name of a missing picture.
 
 def caption_file(tree: Tree, name: str) -> tuple[str, ...]:
     tree.use(name, "captions")
-    text, place = tree.sidecar(name, MAX_LINES_BYTES), tree.place(name)
+    text, place = tree.sidecar(name), tree.place(name)
     if re.match(r'\s*\{\s*"[^"]*"\s*:', text):
         captions = _json_captions(parse_json(text, place), place)
     else:
@@ -55,7 +54,7 @@ def describe(item: Item, tree: Tree, files: Iterable[str]) -> None:
             _add(item, caption_file(tree, name))
         elif name.lower().endswith(".cls"):
             tree.use(name, "classes")
-            item.label = columns.class_label(tree.sidecar(name, MAX_LINES_BYTES))
+            item.label = columns.class_label(tree.sidecar(name))
         else:
             _describe_by_json(item, tree, name)
 
@@ -79,7 +78,7 @@ def _add(item: Item, captions: tuple[str, ...]) -> None:
 
 def _describe_by_json(item: Item, tree: Tree, name: str) -> None:
     tree.use(name, "captions or classes")
-    details = parse_json(tree.sidecar(name, MAX_LINES_BYTES) or "{}", tree.place(name))
+    details = parse_json(tree.sidecar(name) or "{}", tree.place(name))
     captions = _json_captions(details, tree.place(name))
     fields = details if isinstance(details, dict) else {}
     labels = [columns.class_label(fields[key]) for key in columns.matching(fields, columns.LABEL)]

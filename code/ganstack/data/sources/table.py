@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 
+from ganstack.data.lists import grouped
 from ganstack.data.reading.finder import Finder
 from ganstack.data.reading.storage import is_safe
-from ganstack.data.reading.tables import MAX_TABLE_BYTES
-from ganstack.data.reading.tree import Tree, base, fold, is_picture, owner, parent, stem
+from ganstack.data.reading.tree import Tree, base, is_picture, owner, parent, stem, title
 from ganstack.data.record import Problem
-from ganstack.data.sources import columns, sidecars, unusual_columns, workbook
+from ganstack.data.sources import columns, sidecars, workbook
 from ganstack.data.sources.collect import Item, split_called, split_mentioned
 from ganstack.data.sources.layouts import parquet
 from ganstack.data.sources.rows import Row, picture_name, read_rows
@@ -35,14 +35,13 @@ def candidates(tree: Tree) -> list[str]:
     """The files that may be tables: not those that belong to one picture, nor whole crowds."""
     files = tree.unaccounted(tree.ending(*ENDINGS))
     taken = set(map(owner, tree.pictures)) if files else set()
-    folders = defaultdict(list)
-    for file in files:
-        own = fold(stem(base(file)))
+
+    def may_be_table(file: str) -> bool:
+        own = title(file)
         of_a_picture = is_picture(own) or not taken.isdisjoint((own, stem(own), owner(file)))
-        if is_metadata(file) or not (
-            tree.find(f"{stem(file)}_stats.json") or of_a_picture or _NEVER.fullmatch(own)
-        ):
-            folders[parent(file)].append(file)
+        return not (of_a_picture or tree.find(f"{stem(file)}_stats.json") or _NEVER.fullmatch(own))
+
+    folders = grouped((file for file in files if is_metadata(file) or may_be_table(file)), parent)
     tables = [
         file
         for group in folders.values()
@@ -81,7 +80,7 @@ class Tables:
         sure, place = chosen or _promises_captions(file), self.tree.place(file)
         try:
             sheets = self._sheets(file)
-            gave = [self._add(file, title, rows) for title, rows in sheets.items()]
+            gave = [self._add(file, sheet, rows) for sheet, rows in sheets.items()]
             if sure and all(roles is None for roles in gave):
                 raise self._names_no_picture(place)
         except GanstackError as error:
@@ -114,12 +113,12 @@ class Tables:
             return workbook.read_sheets(self.tree, file)
         if file.lower().endswith(".parquet"):
             return {"": parquet.table_rows(self.tree, file)}
-        return {"": read_rows(self.tree.text(file, MAX_TABLE_BYTES), file, self.tree.place(file))}
+        return {"": read_rows(self.tree.text(file), file, self.tree.place(file))}
 
-    def _add(self, file: str, title: str, rows: list[Row]) -> set[str] | None:
+    def _add(self, file: str, sheet: str, rows: list[Row]) -> set[str] | None:
         """What the rows gave. None if they name no picture."""
-        place = self.tree.place(file) + (f", sheet {title}" if title else "")
-        split = split_mentioned(f"{base(file)} {title}") or split_called(base(parent(file)[:-1]))
+        place = self.tree.place(file) + (f", sheet {sheet}" if sheet else "")
+        split = split_mentioned(f"{base(file)} {sheet}") or split_called(base(parent(file)[:-1]))
         finder = self._finder(parent(file) if is_metadata(file) else "", split)
         picture = _picture_column(rows, finder, parent(file))
         if picture is None:
@@ -129,7 +128,7 @@ class Tables:
             return None
         chosen = columns.Columns.choose(picture, [row for _, row in rows[:_SAMPLE_ROWS]], place)
         cells = [row for _, row in rows]
-        chosen, unclear = unusual_columns.interpret(chosen, cells)
+        chosen, unclear = columns.interpret(chosen, cells)
         self._unclear[file] += unclear
         has = {
             "captions": chosen.captions,
@@ -137,7 +136,7 @@ class Tables:
             "splits": chosen.split or split,
         }
         if not (roles := {role for role in has if has[role]}):
-            return roles if unusual_columns.unknown(chosen, cells) else {_NOTHING}
+            return roles if columns.unknown(chosen, cells) else {_NOTHING}
         guessed = bool(chosen.captions) and not columns.caption_columns(chosen.captions)
         # A contest's train.csv lists all that has a class, which other lists may then divide.
         loosely = roles != {"splits"} and not chosen.split

@@ -7,19 +7,18 @@ import numpy as np
 
 from ganstack.data.images.decode import decode, read_bytes
 from ganstack.data.images.scan import scan
+from ganstack.data.lists import first_few
 from ganstack.data.record import Blob, Dataset, Problem, Record, Split
 from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
 
-_EXAMPLES = 5
 _Pair = tuple[Record, Record]
 
 
 def compare(a: Dataset, b: Dataset) -> dict[str, list[str]]:
     """The items that differ, by the kind of difference. Records are paired by split and key."""
-    found = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     for side, dataset in (("A", a), ("B", b)):
-        for problem in dataset.problems:
-            found[f"Unusable in {side}"].append(f"{problem.place}: {problem.cause}")
+        found[f"Unusable in {side}"] += map(str, dataset.problems)
     for name in {**a.splits, **b.splits}:
         splits = [dataset.splits.get(name, Split(name, [])) for dataset in (a, b)]
         left, right = ({record.key: record for record in split.records} for split in splits)
@@ -30,7 +29,7 @@ def compare(a: Dataset, b: Dataset) -> dict[str, list[str]]:
         for (one, other), same in zip(pairs, pictures, strict=True):
             place = f"{name}/{one.key}"
             if isinstance(same, Problem):
-                found["Unreadable pictures"].append(f"{same.place}: {same.cause}")
+                found["Unreadable pictures"].append(str(same))
             elif not same:
                 found["Different pictures"].append(place)
             for kind, this, that in (
@@ -46,14 +45,10 @@ def compare(a: Dataset, b: Dataset) -> dict[str, list[str]]:
 
 
 def summary(differences: dict[str, list[str]]) -> str:
-    lines = []
-    for kind, items in differences.items():
-        lines += [f"{kind}: {len(items):,}", *(f"  {item}" for item in items[:_EXAMPLES])]
-        if len(items) > _EXAMPLES:
-            lines.append(f"  and {len(items) - _EXAMPLES:,} more")
-    return (
-        "\n".join(lines)
-        or "The same: splits, keys, pictures, captions, classes, boxes and embeddings."
+    if not differences:
+        return "The same: splits, keys, pictures, captions, classes, boxes and embeddings."
+    return "\n".join(
+        f"{kind}: {len(own):,}\n  {first_few(own)}" for kind, own in differences.items()
     )
 
 

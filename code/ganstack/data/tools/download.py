@@ -3,16 +3,15 @@
 import hashlib
 import http.client
 import logging
-import shutil
 import urllib.error
 import urllib.request
 from http import HTTPStatus
 from pathlib import Path
 
-from rich.filesize import decimal
 from rich.progress import DownloadColumn, TransferSpeedColumn
 
 from ganstack.errors import GanstackError
+from ganstack.files import require_room
 from ganstack.progress import progress
 
 log = logging.getLogger(__name__)
@@ -20,6 +19,7 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 60
 _FRUITLESS_TRIES = 3
 _BLOCK = 2**20
+_NETWORK_FAULTS = (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError)
 
 
 def download(url: str, md5: str, path: Path) -> None:
@@ -47,12 +47,7 @@ def _fetch_rest(url: str, part: Path, path: Path) -> None:
         try:
             _request(url, part)
             return
-        except (
-            urllib.error.URLError,
-            http.client.HTTPException,
-            ConnectionError,
-            TimeoutError,
-        ) as error:
+        except _NETWORK_FAULTS as error:
             size = part.stat().st_size
             furthest, tries = max(furthest, size), 0 if size > furthest else tries + 1
             refused = isinstance(error, urllib.error.HTTPError)
@@ -80,7 +75,9 @@ def _request(url: str, part: Path) -> None:
             have = 0
         coming = response.length
         if coming:
-            _check_disk(part, coming + (have + coming))  # The rest of it, and its contents.
+            needed = coming + (have + coming)  # The rest of it, and its contents.
+            remedy = "Free some space, or choose another folder with --out."
+            require_room(part.parent, needed, f"Fetching and unpacking {part.stem}", remedy)
         task = bar.add_task(part.stem, total=coming and have + coming, completed=have)
         with part.open("ab" if have else "wb") as file:
             while block := response.read1(_BLOCK):
@@ -88,14 +85,6 @@ def _request(url: str, part: Path) -> None:
                 bar.advance(task, len(block))
         if response.length:
             raise ConnectionError("the connection closed early")
-
-
-def _check_disk(part: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(part.parent).free):
-        raise GanstackError(
-            f"{part.stem} needs about {decimal(needed)} to fetch and unpack, and the disk has "
-            f"{decimal(free)} free. Free some space, or choose another folder with --out."
-        )
 
 
 def _md5(path: Path) -> str:

@@ -2,18 +2,13 @@
 
 import logging
 import shutil
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from ganstack.data.reading.storage import check_expansion
+from ganstack.data.reading.storage import ARCHIVE_FAULTS, check_expansion, stream_members
 from ganstack.data.tools.download import download
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, inside, require_folder
@@ -152,7 +147,7 @@ def _extract(archive: Path, prefix: str, out: Path) -> None:
     partial = archive.with_name(f"member{PARTIAL_SUFFIX}")
     packed, expanded = archive.stat().st_size, 0
     try:
-        for name, size, content in _members(archive):
+        for name, size, content in stream_members(archive):
             expanded += size
             check_expansion(archive, packed, expanded)
             path = inside(out, name)
@@ -161,22 +156,7 @@ def _extract(archive: Path, prefix: str, out: Path) -> None:
                 with partial.open("wb") as file:
                     shutil.copyfileobj(content, file)
                 partial.replace(path)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except ARCHIVE_FAULTS as error:
         raise GanstackError(
             f"{archive}: cannot unpack it ({error}). Delete it and try again."
         ) from error
-
-
-def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
-    """The name, size and content of each plain file. Links and devices are passed over."""
-    if archive.suffix == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                if not entry.is_dir():
-                    with zipped.open(entry) as file:
-                        yield entry.filename, entry.file_size, file
-    else:
-        with tarfile.open(archive, "r|*") as tar:
-            for member in tar:
-                if member.isfile() and (content := tar.extractfile(member)):
-                    yield member.name, member.size, content

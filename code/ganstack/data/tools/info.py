@@ -12,6 +12,7 @@ from ganstack.data.images.deep import as_stored
 from ganstack.data.images.scan import scan
 from ganstack.data.images.store import listed
 from ganstack.data.images.views import check_box
+from ganstack.data.lists import first_few
 from ganstack.data.record import Dataset, Files, Problem, Record, Split
 from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
 from ganstack.data.splits import describe
@@ -32,7 +33,7 @@ def info(dataset: Dataset) -> str:
     seen: list[_Seen] = []
     copies: dict[bytes, list[tuple[str, str]]] = defaultdict(list)
     rows: list[tuple[str, str]] = []
-    records = [record for split in dataset.splits.values() for record in split.records]
+    records = dataset.records
     captioned = any(record.captions for record in records)
     for name, split in dataset.splits.items():
         outcomes = scan(_look, split.records, f"Reading {name}")
@@ -47,8 +48,7 @@ def info(dataset: Dataset) -> str:
         try:
             rows += _embeddings(split)
         except GanstackError as error:
-            place, _, cause = str(error).partition(": ")
-            problems.append(Problem(place, cause))
+            problems.append(Problem.of(error))
 
     rows = [*_pictures(seen), *_captions(records), *_classes(dataset, records), *rows]
     rows += _files(dataset.files)
@@ -132,13 +132,9 @@ def _duplicates(groups: Sequence[Sequence[tuple[str, str]]]) -> str:
     summary = f"{sum(len(group) - 1 for group in groups):,} with the same pixels as another"
     if leaks:
         summary += f"; {len(leaks):,} in more than one split, which flatters scores"
-    lines = [summary]
-    for group in sorted(groups, key=lambda g: g[0][0] == g[-1][0])[:_DUPLICATES_SHOWN]:
-        names = " = ".join(f"{split}/{key}" for split, key in group[:4])
-        lines.append(f"  {names}{f' and {len(group) - 4:,} more' if len(group) > 4 else ''}")
-    if len(groups) > _DUPLICATES_SHOWN:
-        lines.append(f"  and {len(groups) - _DUPLICATES_SHOWN:,} more groups")
-    return "\n".join(lines)
+    ordered = sorted(groups, key=lambda group: group[0][0] == group[-1][0])
+    lines = [first_few(["/".join(picture) for picture in group], 4, " = ") for group in ordered]
+    return f"{summary}\n  {first_few(lines, _DUPLICATES_SHOWN)}"
 
 
 def _tally(values: Iterable[str]) -> str:

@@ -10,7 +10,6 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +27,8 @@ from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, inside, require_folder, writing
 
 log = logging.getLogger(__name__)
+
+Tables = dict[str, np.ndarray | None]
 
 SHARD_BYTES = 1_000_000_000
 
@@ -47,13 +48,6 @@ _AWKWARD_PART = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LONGEST_KEY = 200
-
-
-class _Sample(NamedTuple):
-    split: str
-    key: str
-    files: dict[str, bytes]
-    """By ending."""
 
 
 def pack(
@@ -109,8 +103,11 @@ def _portable(key: str) -> bool:
     return not awkward and len(key.encode()) <= _LONGEST_KEY
 
 
-def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
-    """The sound records. After one that is not, the rest are only checked, unless `skip_bad`."""
+def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[tuple[str, str, dict[str, bytes]]]:
+    """The split, the key and the files, by ending, of each sound record.
+
+    After one that is not, the rest are only checked, unless `skip_bad`.
+    """
     problems, usable = list(dataset.problems), 0
     for name, split in dataset.splits.items():
         tables = {kind: split.embeddings(kind) for kind in EMBEDDING_FILES}
@@ -121,11 +118,7 @@ def _samples(dataset: Dataset, skip_bad: bool) -> Iterator[_Sample]:
                     continue
                 usable += 1
                 if skip_bad or not problems:
-                    class_name = (
-                        None if record.label is None else dataset.class_names.get(record.label)
-                    )
-                    files = picture | _details(record, class_name) | _embeddings(record, tables)
-                    yield _Sample(name, record.key, files)
+                    yield name, record.key, picture | _other_files(record, dataset, tables)
     if problems and not (skip_bad and usable):
         remedy = "Repair or remove them" + (", or leave them out: --skip_bad" if usable else ".")
         raise GanstackError(
@@ -143,11 +136,11 @@ def _picture(record: Record) -> dict[str, bytes]:
     return {_ENDINGS.get(encoded.format, encoded.format.lower()): encoded.data}
 
 
-def _details(record: Record, class_name: str | None) -> dict[str, bytes]:
+def _other_files(record: Record, dataset: Dataset, tables: Tables) -> dict[str, bytes]:
     facts = {
         "ganstack": PACK_VERSION,
         "key": record.key,
-        "class_name": class_name,
+        "class_name": None if record.label is None else dataset.class_names.get(record.label),
         "box": record.box,
     }
     texts = {
@@ -155,11 +148,7 @@ def _details(record: Record, class_name: str | None) -> dict[str, bytes]:
         "cls": "" if record.label is None else str(record.label),
         "json": json.dumps({name: fact for name, fact in facts.items() if fact is not None}),
     }
-    return {ending: text.encode(errors="replace") for ending, text in texts.items() if text}
-
-
-def _embeddings(record: Record, tables: dict[str, np.ndarray | None]) -> dict[str, bytes]:
-    files = {}
+    files = {ending: text.encode(errors="replace") for ending, text in texts.items() if text}
     for kind, table in tables.items():
         if table is not None:
             np.save(file := io.BytesIO(), table[record.row])

@@ -79,7 +79,7 @@ def read_files(tree: Tree, files: list[str]) -> Collection | None:
 def _entries(tree: Tree, file: str, split: str, found: Collection) -> list[tuple[Item, bool]]:
     """Each picture, and whether it is there."""
     place = tree.place(file)
-    content = parse_json(tree.text(file, MAX_TABLE_BYTES), place)
+    content = parse_json(tree.text(file), place)
     captions: dict[str, list[Any]] = defaultdict(list)
     try:
         names = {str(image["id"]): image["file_name"].strip() for image in content["images"]}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ganstack.data.reading.finder import Finder
-from ganstack.data.reading.tables import MAX_TABLE_BYTES, numbered_lines
+from ganstack.data.reading.tables import numbered_lines
 from ganstack.data.reading.tree import Tree, is_picture, owner, stem
 from ganstack.data.record import Box
 from ganstack.data.sources.collect import Collection, Item
@@ -38,9 +38,8 @@ def read(tree: Tree, name: str) -> Collection | None:
         label = key.partition("/")[0] if "/" in key else labels.get(path)
         with found.one_item():
             text = files[f"{key}.txt"]
-            found.add(
-                "train", Item(key, picture, caption_file(tree, text) if text else (), label, box)
-            )
+            captions = caption_file(tree, text) if text else ()
+            found.add("train", Item(key, picture, captions, label, box))
     pass_over_second_texts(tree)
     return found
 
@@ -101,7 +100,7 @@ def _rows(tree: Tree, name: str, form: str) -> Iterator[tuple[int, str, str]]:
     """The id, the rest and the place of each row. Titles above the first row are passed over."""
     seen: set[int] = set()
     file = tree.place(name)
-    for number, line in numbered_lines(tree.text(name, MAX_TABLE_BYTES)):
+    for number, line in numbered_lines(tree.text(name)):
         line = line.rstrip(",;| \t")
         place = f"{file}, line {number}"
         if match := _ROW.fullmatch(line):

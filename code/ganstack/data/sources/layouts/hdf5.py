@@ -1,29 +1,29 @@
-"""HDF5 files with an array of pictures, and perhaps arrays of their labels and captions."""
+"""HDF5 files with an array of pictures, and perhaps arrays of their labels and captions.
 
-import io
+An array has a role by its name, or by being the only one that fits. Otherwise the user is asked.
+"""
+
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ganstack.data.lists import first_few, grouped
 from ganstack.data.reading.captions import cell_captions
 from ganstack.data.reading.tree import Tree, base, stem
+from ganstack.data.record import RowOf
 from ganstack.data.sources import columns
 from ganstack.data.sources.collect import Collection, Item, split_called, split_mentioned
 from ganstack.data.sources.layouts.hdf5_rows import (
-    SMALLEST_SIDE,
-    Row,
-    Rows,
+    Pictures,
     holds_pictures,
+    is_text,
     opened,
-    require_readable,
+    read_array,
 )
 from ganstack.errors import GanstackError
-from ganstack.files import decode_text
 
 log = logging.getLogger(__name__)
 
@@ -34,31 +34,16 @@ _PICTURES = r"(image|img|picture|photo|feature)s?|x|data"
 _SIZED = r"(data|images?|imgs?)?([0-9]+)(x[0-9]+)?"
 _LABELS = r"(label|target|classid)s?|class|category|categories|y|ans"
 _CLASS_NAMES = r"(class|label)names|(list)?classes"
-_MOST_LISTED = 6
 
 
-def read(tree: Tree, name: str) -> Collection | None:
-    return read_files(tree, tree.ending(*ENDINGS), name)
-
-
-def read_files(tree: Tree, files: Sequence[str], name: str) -> Collection | None:
-    found = Collection("HDF5 arrays")
-    reasons = []
+def read(tree: Tree, name: str, files: Sequence[str] = ()) -> Collection | None:
+    """`files` replace those of the tree that have one of the endings."""
+    found, files = Collection("HDF5 arrays"), files or tree.ending(*ENDINGS)
     for file in files:
         split = (split_mentioned(file) if len(files) > 1 else None) or "train"
-        path, place = tree.file(file), tree.place(file)
-        with opened(path, place) as content:
-            reader = _Reader(content, path, place, split)
-            if reader.add_to(found, stem(base(file)), name, _labels_beside(tree, file)):
-                tree.use(file, "pictures")
-            else:
-                reasons.append(reader.why_empty())
-                tree.doubt(file, reasons[-1].removeprefix(f"{place}: ").partition(". Expected")[0])
-    if len(reasons) < len(files):
-        return found
-    if reasons and not tree.pictures:
-        raise GanstackError(reasons[0])
-    return None
+        with opened(tree.file(file), tree.place(file)) as content:
+            _add_file(found, tree, file, _arrays(content), split, name)
+    return found if len(tree.unaccounted(files)) < len(files) else None
 
 
 def labels_file(file: str) -> str:
@@ -66,13 +51,56 @@ def labels_file(file: str) -> str:
     return f"{stem(file)}-labels.npy"
 
 
+def _arrays(content: Any) -> list[Any]:
+    found: list[Any] = []
+    content.visititems(lambda _, item: found.append(item))  # It follows no link to another file.
+    return [item for item in found if getattr(item, "shape", None) and item.size]
+
+
+def _add_file(
+    found: Collection, tree: Tree, file: str, arrays: list[Any], split: str, wanted: str
+) -> None:
+    place, parts = tree.place(file), grouped(arrays, lambda array: split_mentioned(array.name))
+    pictured = {own: part for own, part in parts.items() if any(map(holds_pictures, part))}
+    if not pictured:
+        has = f"It has {_listed(arrays)}" if arrays else "Links to other files are not followed"
+        expected = "pictures x height x width, from 8 px, with any channels second or last"
+        tree.doubt(file, f"it holds no array of pictures. {has}. Expected {expected}")
+    for own, part in pictured.items():
+        tree.use(file, "pictures")
+        array = _choose(list(filter(holds_pictures, part)), wanted, place)
+        pictures, count = Pictures(array, place), len(array)
+        beside = _labels_beside(tree, file) if len(pictured) == 1 else None
+        labels, texts = _labels(part, beside, count, place), _captions(part, count, place)
+        for index in range(count):
+            with found.one_item():
+                row = RowOf(pictures, index)
+                captions = cell_captions([column[index] for column in texts], row.name)
+                key = f"{stem(base(file))}/{index:06d}"
+                found.add(own or split, Item(key, row, captions, labels[index]))
+        for names in _called(_CLASS_NAMES, parts[None] + part):
+            if is_text(names) and names.ndim == 1 and len(names) != count:
+                found.class_names |= dict(enumerate(read_array(names, place).tolist()))
+
+
+def _choose(arrays: list[Any], wanted: str, place: str) -> Any:
+    named = [array for array in arrays if wanted in (array.name[1:], base(array.name))]
+    sizes = grouped(_called(_SIZED, arrays), lambda array: array.size // len(array))
+    arrays = named or sizes[max(sizes, default=0)] or _called(_PICTURES, arrays) or arrays
+    if len(arrays) > 1:
+        raise GanstackError(
+            f"{place}: several arrays could be the pictures: {_listed(arrays)}. "
+            "Call that one `images`, or set DATASET_NAME to its name."
+        )
+    return arrays[0]
+
+
 def _labels_beside(tree: Tree, file: str) -> tuple[np.ndarray, str] | None:
     if (name := tree.find(labels_file(file))) is None:
         return None
     tree.use(name, "classes")
     try:
-        stored = io.BytesIO(tree.read(name, tree.size(name)))
-        return np.atleast_1d(np.load(stored, allow_pickle=False)), base(name)
+        return np.atleast_1d(np.load(tree.file(name), allow_pickle=False)), tree.place(name)
     except (ValueError, EOFError, MemoryError) as error:
         raise GanstackError(
             f"{tree.place(name)}: it is damaged or holds Python objects. "
@@ -80,117 +108,43 @@ def _labels_beside(tree: Tree, file: str) -> tuple[np.ndarray, str] | None:
         ) from error
 
 
-class _Reader:
-    """The arrays of one open file, by the split that their paths mention."""
-
-    def __init__(self, content: Any, path: Path, place: str, split: str) -> None:
-        import h5py
-
-        self._path, self._place, self._split = path, place, split
-        self._arrays: dict[str | None, list[Any]] = defaultdict(list)
-
-        def note(name: str, found: Any) -> None:
-            if isinstance(found, h5py.Dataset) and found.shape and found.size:
-                self._arrays[split_mentioned(name)].append(found)
-
-        content.visititems(note)  # It follows no link to another file.
-
-    def add_to(
-        self, found: Collection, prefix: str, wanted: str, beside: tuple[np.ndarray, str] | None
-    ) -> bool:
-        """Whether the file has any pictures."""
-        chosen = {
-            split: self._choose(candidates, wanted)
-            for split, arrays in self._arrays.items()
-            if (candidates := [array for array in arrays if holds_pictures(array)])
-        }
-        for split, pictures in chosen.items():
-            rows, count = Rows(pictures, self._path, self._place), len(pictures)
-            arrays = self._arrays[split]
-            labels = self._labels(arrays, count, beside if len(chosen) == 1 else None)
-            texts = self._captions(arrays, count)
-            for index in range(count):
-                with found.one_item():
-                    row = Row(rows, index)
-                    captions = cell_captions([column[index] for column in texts], row.name)
-                    item = Item(f"{prefix}/{index:06d}", row, captions, labels[index])
-                    found.add(split or self._split, item)
-            for names in _called(_CLASS_NAMES, [*self._arrays.get(None, []), *arrays]):
-                if _is_text(names) and names.ndim == 1 and len(names) != count:
-                    found.class_names |= dict(enumerate(self._read(names).tolist()))
-        return bool(chosen)
-
-    def why_empty(self) -> str:
-        arrays = [array for split in self._arrays.values() for array in split]
-        has = f"It has {_listed(arrays)}." if arrays else "Links to other files are not followed."
-        return (
-            f"{self._place}: it holds no array of pictures. {has} Expected one that is pictures x "
-            f"height x width, from {SMALLEST_SIDE} px, with any channels second or last."
-        )
-
-    def _choose(self, arrays: list[Any], wanted: str) -> Any:
-        if named := [array for array in arrays if wanted in (array.name[1:], base(array.name))]:
-            arrays = named
-        elif sized := _called(_SIZED, arrays):
-            largest = max(array.size // len(array) for array in sized)
-            arrays = [array for array in sized if array.size // len(array) == largest]
-        else:
-            coloured = [array for array in arrays if array.ndim != 3]
-            arrays = _called(_PICTURES, arrays) or coloured or arrays
-        if len(arrays) > 1:
-            raise GanstackError(
-                f"{self._place}: several arrays could be the pictures: {_listed(arrays)}. "
-                "Call that one `images`, or set DATASET_NAME to its name."
-            )
-        return arrays[0]
-
-    def _labels(
-        self, arrays: list[Any], count: int, beside: tuple[np.ndarray, str] | None
-    ) -> list[int | str | None]:
-        named = _called(_LABELS, arrays)
-        named += [array for array in _called(_CLASS_NAMES, arrays) if len(array) == count]
-        if not (labels := (self._read(named[0]), named[0].name[1:]) if named else beside):
-            return [None] * count
-        values = self._by_picture(labels[0], labels[1], count)
-        values = values.astype({"b": int, "S": str}.get(values.dtype.kind, values.dtype))
-        if values.shape[1] == 1 and (values.dtype.kind != "f" or not (values % 1 > 0).any()):
-            return [columns.class_label(value) for value in values[:, 0].tolist()]
-        if values.dtype.kind in "uif" and np.isin(values, (0, 1)).all() and values.sum(1).max() < 2:
-            return [int(row.argmax()) if row.any() else None for row in values]
-        if values.size:
-            log.warning(
-                "%s: %s is not read, as it does not give one class for each picture.",
-                *(self._place, labels[1]),
-            )
+def _labels(
+    arrays: list[Any], beside: tuple[np.ndarray, str] | None, count: int, place: str
+) -> list[int | str | None]:
+    named = _called(_LABELS, arrays) + [a for a in _called(_CLASS_NAMES, arrays) if len(a) == count]
+    if not (labels := _read(named[0], place) if named else beside):
         return [None] * count
+    values = _by_picture(*labels, count)
+    values = values.astype({"b": int, "S": str}.get(values.dtype.kind, values.dtype))
+    if values.shape[1] == 1 and (values.dtype.kind != "f" or not (values % 1 > 0).any()):
+        return [columns.class_label(value) for value in values[:, 0].tolist()]
+    if values.dtype.kind in "uif" and np.isin(values, (0, 1)).all() and values.sum(1).max() < 2:
+        return [int(row.argmax()) if row.any() else None for row in values]
+    if values.size:
+        log.warning("%s is not read, as it does not give one class for each picture.", labels[1])
+    return [None] * count
 
-    def _captions(self, arrays: list[Any], count: int) -> list[list[list[str]]]:
-        """For each array of captions, those of each picture."""
-        texts = {_role(array): array for array in arrays if _is_text(array)}
-        chosen = [texts[role] for role in columns.caption_columns(list(texts))]
-        if not chosen:
-            fitting = [array for array in texts.values() if len(array) == count]
-            others = [array for array in fitting if not re.fullmatch(_LABELS, _role(array))]
-            chosen = [a for a in others if columns.is_prose(self._read(a)[:50].tolist())][:1]
-            for array in chosen:
-                log.info("%s: taking the array %r as the captions.", self._place, array.name[1:])
-        return [self._by_picture(self._read(a), a.name[1:], count).tolist() for a in chosen]
 
-    def _by_picture(self, values: np.ndarray, name: str, count: int) -> np.ndarray:
-        if len(values) != count:
-            raise GanstackError(
-                f"{self._place}: {name} has {len(values):,} rows for {count:,} pictures. "
-                "Give it one row for each."
-            )
-        return values.reshape(count, values.size // count)
+def _captions(arrays: list[Any], count: int, place: str) -> list[list[list[str]]]:
+    """For each array of captions, those of each picture. They are chosen as in a table."""
+    texts = {_role(array): array for array in arrays if is_text(array)}
+    if not (chosen := columns.caption_columns(list(texts))):
+        fitting = [r for r, a in texts.items() if len(a) == count and not re.fullmatch(_LABELS, r)]
+        cells = {role: read_array(texts[role], place)[:50].tolist() for role in fitting}
+        chosen = columns.only_prose(cells, place)
+    return [_by_picture(*_read(texts[role], place), count).tolist() for role in chosen]
 
-    def _read(self, array: Any) -> np.ndarray:
-        require_readable(array, self._path, self._place)
-        if not _is_text(array):
-            return array[()]
-        lines = b"\n".join(b" ".join(text.split()) for text in array[()].flat)
-        text = decode_text(lines, f"{self._place}, {array.name[1:]}")
-        return np.array(text.split("\n"), object).reshape(array.shape)
+
+def _read(array: Any, place: str) -> tuple[np.ndarray, str]:
+    return read_array(array, place), f"{place}: {array.name[1:]}"
+
+
+def _by_picture(values: np.ndarray, place: str, count: int) -> np.ndarray:
+    if len(values) != count:
+        raise GanstackError(
+            f"{place} has {len(values):,} rows for {count:,} pictures. Give it one row for each."
+        )
+    return values.reshape(count, values.size // count)
 
 
 def _role(array: Any) -> str:
@@ -203,13 +157,6 @@ def _called(pattern: str, arrays: list[Any]) -> list[Any]:
     return [array for array in arrays if re.fullmatch(pattern, _role(array))]
 
 
-def _is_text(array: Any) -> bool:
-    import h5py
-
-    return h5py.check_string_dtype(array.dtype) is not None
-
-
 def _listed(arrays: list[Any]) -> str:
-    shown = [f"{a.name[1:]} ({' x '.join(map(str, a.shape))})" for a in arrays[:_MOST_LISTED]]
-    more = len(arrays) - len(shown)
-    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+    shapes = [f"{array.name[1:]} ({' x '.join(map(str, array.shape))})" for array in arrays]
+    return first_few(shapes, joint=", ")

@@ -1,29 +1,26 @@
-"""The rows of an HDF5 array as encoded pictures, read without leaving the file."""
+"""The content of HDF5 arrays, as encoded pictures or as values, read without leaving the file."""
 
-import io
 import logging
 import math
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from ganstack.data.images.decode import as_png
 from ganstack.data.images.levels import Levels, Span
-from ganstack.data.reading.storage import check_expansion, derived_path, file_stamp
+from ganstack.data.reading.storage import check_expansion, copied, derived_path, file_stamp
 from ganstack.data.reading.tree import MAX_PICTURE_BYTES
 from ganstack.errors import GanstackError
-from ganstack.files import atomic
+from ganstack.files import decode_text
 
 log = logging.getLogger(__name__)
 
-SMALLEST_SIDE = 8
-
+_SMALLEST_SIDE = 8
 _CHANNELS = (1, 3, 4)
 # gzip, shuffle, Fletcher32, szip, n-bit, scale-offset and LZF. Any other is a plug-in.
 _BUILT_IN_FILTERS = {1, 2, 3, 4, 5, 6, 32000}
@@ -44,7 +41,7 @@ def opened(path: Path, place: str) -> Iterator[Any]:
         ) from error
 
 
-def require_readable(array: Any, path: Path, place: str) -> None:
+def _require_readable(array: Any, place: str) -> None:
     """Reading must open no other file, load no plug-in, and give no more than the limit."""
     name, settings = array.name[1:], array.id.get_create_plist()
     if array.is_virtual or array.external:
@@ -60,10 +57,25 @@ def require_readable(array: Any, path: Path, place: str) -> None:
         )
     if not array.id.get_storage_size():
         raise GanstackError(f"{place}: the array {name} was never filled. Save it again.")
-    check_expansion(Path(place), path.stat().st_size, array.nbytes)
+    check_expansion(place, Path(array.file.filename).stat().st_size, array.nbytes)
 
 
-def is_encoded(array: Any) -> bool:
+def read_array(array: Any, place: str) -> np.ndarray:
+    _require_readable(array, place)
+    if not is_text(array):
+        return array[()]
+    lines = b"\n".join(b" ".join(text.split()) for text in array[()].flat)
+    text = decode_text(lines, f"{place}, {array.name[1:]}")
+    return np.array(text.split("\n"), object).reshape(array.shape)
+
+
+def is_text(array: Any) -> bool:
+    import h5py
+
+    return h5py.check_string_dtype(array.dtype) is not None
+
+
+def _is_encoded(array: Any) -> bool:
     """One picture file in each row, as bytes of any length."""
     import h5py
 
@@ -71,26 +83,27 @@ def is_encoded(array: Any) -> bool:
 
 
 def holds_pictures(array: Any) -> bool:
-    if is_encoded(array):
+    if _is_encoded(array):
         return True
     sides = list(array.shape[1:])
     if len(sides) == 3 and (sides[0] in _CHANNELS or sides[2] in _CHANNELS):
         del sides[0 if sides[0] in _CHANNELS else 2]
-    return array.dtype.kind in "buif" and len(sides) == 2 and min(sides) >= SMALLEST_SIDE
+    return array.dtype.kind in "buif" and len(sides) == 2 and min(sides) >= _SMALLEST_SIDE
 
 
-class Rows:
+class Pictures:
     """Where a chunk spans rows, none is cheap, so the first read copies the array to the cache."""
 
-    def __init__(self, array: Any, path: Path, place: str) -> None:
-        require_readable(array, path, place)
+    def __init__(self, array: Any, place: str) -> None:
+        _require_readable(array, place)
+        path = Path(array.file.filename)
         self._path, self._file, self._name = path.absolute(), place, array.name[1:]
-        self.place, self.stamp = f"{place}, {self._name}", f"{file_stamp(path)}:{self._name}"
-        self._shape, self._dtype, self._encoded = array.shape, array.dtype, is_encoded(array)
+        self._place, self._stamp = f"{place}, {self._name}", f"{file_stamp(path)}:{self._name}"
+        self._shape, self._dtype, self._encoded = array.shape, array.dtype, _is_encoded(array)
         self._row_bytes = array.nbytes // len(array)
         if self._row_bytes > MAX_PICTURE_BYTES:
             raise GanstackError(
-                f"{self.place}: a row is over the limit of {MAX_PICTURE_BYTES:,} bytes for a "
+                f"{self._place}: a row is over the limit of {MAX_PICTURE_BYTES:,} bytes for a "
                 "picture. Shrink the pictures."
             )
         spans_rows = not self._encoded and array.chunks and array.chunks[0] > 1
@@ -98,12 +111,16 @@ class Rows:
         self._levels: Levels | None = None
         self._lock = threading.Lock()
 
+    def name(self, row: int) -> str:
+        return f"{self._place}[{row}]"
+
+    def stamp(self, row: int) -> str:
+        return f"{self._stamp}:{row}"
+
     def read(self, row: int) -> bytes:
         if self._encoded:
             return self._values(row).tobytes()
         with self._lock:
-            if self._copy and not self._copy.exists():
-                self._write_copy(self._copy)
             levels = self._levels = self._levels or self._find_levels()
         values = self._values(row)
         if not levels.hold(span := Span.of(values)):
@@ -113,32 +130,23 @@ class Rows:
             )
         if values.ndim == 3 and len(values) in _CHANNELS:
             values = values.transpose(1, 2, 0)
-        file = io.BytesIO()
-        picture = Image.fromarray(levels.to_bytes(values.squeeze()))
-        picture.save(file, "PNG", compress_level=1)
-        return file.getvalue()
+        return as_png(Image.fromarray(levels.to_bytes(values.squeeze())))
 
     def _values(self, row: int) -> np.ndarray:
         if self._copy is None:
             with opened(self._path, self._file) as file:
                 return file[self._name][row]
+        copy = copied(self._copy, self._write_copy, self._place, self._shape[0] * self._row_bytes)
         shape, offset = self._shape[1:], row * self._row_bytes
-        return np.fromfile(self._copy, self._dtype, math.prod(shape), offset=offset).reshape(shape)
+        return np.fromfile(copy, self._dtype, math.prod(shape), offset=offset).reshape(shape)
 
     def _write_copy(self, copy: Path) -> None:
-        with atomic(copy) as partial:
-            if shutil.disk_usage(copy.parent).free < self._shape[0] * self._row_bytes:
-                raise GanstackError(
-                    f"{self.place}: there is no room to expand it in {copy.parent}. "
-                    "Free some space, or set GANSTACK_CACHE to a folder on another disk."
-                )
-            plain = np.memmap(partial, self._dtype, "w+", shape=self._shape)
-            with opened(self._path, self._file) as file:
-                array = file[self._name]
-                for chunk in array.iter_chunks():
-                    plain[chunk] = array[chunk]
-            plain.flush()
-            del plain  # Windows cannot rename a file that is mapped.
+        plain = np.memmap(copy, self._dtype, "w+", shape=self._shape)
+        with opened(self._path, self._file) as file:
+            array = file[self._name]
+            for chunk in array.iter_chunks():
+                plain[chunk] = array[chunk]
+        plain.flush()
 
     def _find_levels(self) -> Levels:
         """A spread of rows decides."""
@@ -149,22 +157,6 @@ class Rows:
         try:
             levels = span.levels()
         except ValueError as error:
-            raise GanstackError(f"{self.place}: {error}.") from None
-        log.info("%s: taking %d as black and %d as white.", self.place, *levels)
+            raise GanstackError(f"{self._place}: {error}.") from None
+        log.info("%s: taking %d as black and %d as white.", self._place, *levels)
         return levels
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    rows: Rows
-    index: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.rows.place}[{self.index}]"
-
-    def stamp(self) -> str:
-        return f"{self.rows.stamp}:{self.index}"
-
-    def read(self) -> bytes:
-        return self.rows.read(self.index)

@@ -1,14 +1,15 @@
 """LSUN: an LMDB of encoded pictures in each folder `<category>_<split>_lmdb`."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 from weakref import WeakValueDictionary
 
 from ganstack.data.reading.storage import file_stamp
 from ganstack.data.reading.tree import Tree, base, parent
+from ganstack.data.record import RowOf
 from ganstack.data.sources.collect import Collection, Item, split_called
 from ganstack.errors import GanstackError
+
+_OPEN: WeakValueDictionary[Path, "_Database"] = WeakValueDictionary()
 
 
 def read(tree: Tree, name: str) -> Collection | None:
@@ -23,9 +24,9 @@ def read(tree: Tree, name: str) -> Collection | None:
             tree.pass_over([file], f"the category is {category}")
         else:
             tree.use(file, "pictures")
-            database = _Database.at(tree.file(file), tree.place(file))
-            for key in database.keys:
-                found.add(split, Item(_readable(key), _Value(database, key)))
+            database = _database(tree.file(file).resolve(), tree.place(file))
+            for row, key in enumerate(database.keys):
+                found.add(split, Item(_readable(key), RowOf(database, row)))
     return found
 
 
@@ -52,24 +53,21 @@ def _readable(key: bytes) -> str:
     return key.decode() if key.replace(b"_", b"").replace(b"-", b"").isalnum() else key.hex()
 
 
+def _database(path: Path, place: str) -> "_Database":
+    """LMDB forbids opening a file twice in one process."""
+    database = _OPEN.get(path)
+    if database is None or database.stamp(0) != file_stamp(path):
+        if database is not None:
+            database.environment.close()
+        database = _OPEN[path] = _Database(path, place)
+    return database
+
+
 class _Database:
-    # LMDB forbids opening a file twice in one process.
-    _open: ClassVar[WeakValueDictionary[Path, "_Database"]] = WeakValueDictionary()
-
-    @classmethod
-    def at(cls, path: Path, place: str) -> "_Database":
-        path = path.resolve()
-        database = cls._open.get(path)
-        if database is None or database.stamp != file_stamp(path):
-            if database is not None:
-                database.environment.close()
-            database = cls._open[path] = cls(path, place)
-        return database
-
     def __init__(self, path: Path, place: str) -> None:
         import lmdb
 
-        self.place, self.stamp = place, file_stamp(path)
+        self._place, self._stamp = place, file_stamp(path)
         try:
             self.environment = lmdb.open(
                 str(path), subdir=False, readonly=True, lock=False, readahead=False
@@ -86,24 +84,17 @@ class _Database:
                 f"{place}: it is damaged, cut short or not an LMDB ({error}). Download it again."
             ) from error
 
+    def name(self, row: int) -> str:
+        return f"{self._place}, key {_readable(self.keys[row])}"
 
-@dataclass(frozen=True, slots=True)
-class _Value:
-    database: _Database
-    key: bytes
+    def stamp(self, row: int) -> str:
+        return self._stamp
 
-    @property
-    def name(self) -> str:
-        return f"{self.database.place}, key {_readable(self.key)}"
-
-    def stamp(self) -> str:
-        return self.database.stamp
-
-    def read(self) -> bytes:
+    def read(self, row: int) -> bytes:
         import lmdb
 
         try:
-            with self.database.environment.begin() as transaction:
-                return transaction.get(self.key, b"")
+            with self.environment.begin() as transaction:
+                return transaction.get(self.keys[row], b"")
         except lmdb.Error as error:
             raise OSError(str(error)) from error

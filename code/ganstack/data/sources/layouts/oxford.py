@@ -9,7 +9,7 @@ from ganstack.data.sources.collect import Item
 from ganstack.errors import GanstackError
 
 FILES = ("imagelabels.mat", "setid.mat")
-_SPLITS = {"trnid": "train", "valid": "val", "tstid": "test"}
+_SPLITS = {"trnid": "train", "valid": "validation", "tstid": "test"}
 
 
 def annotate(tree: Tree, items: dict[str, Item], splits: dict[str, str]) -> None:

@@ -1,13 +1,14 @@
 """The layout of StackGAN and AttnGAN: pickled lists of keys in `train/` and `test/`."""
 
 import re
-from collections import defaultdict
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from ganstack.data.lists import grouped
+from ganstack.data.reading.embeddings import embeddings_in
 from ganstack.data.reading.finder import Finder
 from ganstack.data.reading.pickles import read_pickle
 from ganstack.data.reading.tree import Tree, base, fold, owner, parent
@@ -140,18 +141,9 @@ def _embeddings(tree: Tree, folder: str, count: int, kind: str) -> np.ndarray | 
     name = tree.find(f"{folder}{EMBEDDING_FILES[kind]}")
     if name is None:
         return None
-    place = tree.place(name)
-    expected = f"{place}: expected numbers in the shape pictures x captions x size"
-    content = read_pickle(tree.file(name), place)
-    try:
-        array = np.asarray(content, dtype=np.float32)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise GanstackError(f"{expected}, with as many captions for each picture.") from error
-    if array.ndim not in (2, 3) or not array.size:
-        raise GanstackError(f"{expected}, but found the shape {array.shape}.")
+    content = read_pickle(tree.file(name), tree.place(name))
+    array = embeddings_in(content, tree.place(name), "pictures x captions x size", (2, 3))
     _check_count(tree, name, len(array), count)
-    if not np.isfinite([array.min(), array.max()]).all():
-        raise GanstackError(f"{place}: it holds NaN or infinity. Compute the embeddings again.")
     return array[:, None] if array.ndim == 2 else array
 
 
@@ -182,10 +174,11 @@ def _pickled_captions(tree: Tree, split: str, count: int) -> list[tuple[str, ...
 
 def _class_names(found: Collection) -> dict[int, str]:
     """A class is named after its folder, if it has one to itself."""
-    folders = defaultdict(set)
-    for items in found.items.values():
-        for item in items:
-            if isinstance(item.label, int):
-                folders[item.label].add(item.key.rpartition("/")[0])
+    classes = grouped(found.all_items(), lambda item: item.label)
+    folders = {
+        label: {item.key.rpartition("/")[0] for item in items}
+        for label, items in classes.items()
+        if isinstance(label, int)
+    }
     names = {label: min(own) for label, own in folders.items() if len(own) == 1 and min(own)}
     return names if len(set(names.values())) == len(names) else {}

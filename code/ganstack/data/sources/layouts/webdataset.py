@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ganstack.data.reading.embeddings import embeddings_in
 from ganstack.data.reading.storage import TAR_ENDINGS, Tar
-from ganstack.data.reading.tables import MAX_LINES_BYTES, caption_lines
+from ganstack.data.reading.tables import caption_lines
 from ganstack.data.reading.tree import SIDECAR_ENDINGS, Tree, base, is_picture, parent, stem
-from ganstack.data.record import Box
 from ganstack.data.sources import columns, sidecars, table
 from ganstack.data.sources.collect import Collection, Item, split_mentioned
 from ganstack.data.sources.layouts import loose
@@ -33,14 +33,22 @@ def read(tree: Tree, name: str) -> Collection | None:
             continue
         tree.use(shard, "shards")
         split = split_mentioned(shard)
-        if is_shard(members):
+        if _is_shard(members):
             samples.add_shard(members, split or "train")
         else:
             samples.add_folder(members, split, name)
     return samples if samples.trees else None
 
 
-def is_shard(tar: Tree) -> bool:
+def read_shard(tar: Tree) -> Collection | None:
+    if not _is_shard(tar):
+        return None
+    samples = Samples("WebDataset shards")
+    samples.add_shard(tar, "train")
+    return samples
+
+
+def _is_shard(tar: Tree) -> bool:
     """Whether samples are all there is to a tar. If not, it is a folder that someone packed."""
     tables = set(table.candidates(tar))
     described = any(member not in tables for member in tar.ending(".cls", ".json"))
@@ -51,8 +59,8 @@ def is_shard(tar: Tree) -> bool:
 class Samples(Collection):
     def __init__(self, layout: str) -> None:
         super().__init__(layout)
-        self._arrays: dict[tuple[str, str], dict[int, tuple[Tree, str]]] = defaultdict(dict)
-        """For a split and a kind of embedding, the file of each row."""
+        self._arrays: dict[str, dict[str, tuple[Tree, str]]] = defaultdict(dict)
+        """For a kind of embedding and the name of a picture, its file."""
 
     def add_folder(self, members: Tree, split: str | None, name: str) -> None:
         """A tar among the shards that has tables or folders of its own."""
@@ -89,13 +97,10 @@ class Samples(Collection):
         item = Item(key, shard.picture(picture))
         details = None
         with self.one_item():
-            if "json" in files:
-                shard.use(files["json"], "keys, classes and boxes")
-            text = shard.sidecar(files["json"], MAX_LINES_BYTES) if "json" in files else "{}"
-            details = parse_json(text, shard.place(files.get("json", ""))) or {}
+            details = _details(shard, files["json"]) if "json" in files else {}
         if details is None:
             return
-        version = details.get("ganstack") if isinstance(details, dict) else None
+        version = details.get("ganstack")
         if version is not None and (not isinstance(version, int) or version > PACK_VERSION):
             raise GanstackError(
                 f"{shard.storage.path}: it was packed in format {version}, and this ganstack reads "
@@ -106,29 +111,31 @@ class Samples(Collection):
             m for e, m in files.items() if e not in ours and m.lower().endswith(SIDECAR_ENDINGS)
         }
         with self.one_item():
-            if version and "txt" in files:  # These captions were cleaned before they were packed.
-                shard.use(files["txt"], "captions")
-                text = shard.sidecar(files["txt"], MAX_LINES_BYTES)
-                item.captions = caption_lines(text, shard.place(files["txt"]))
+            if version and (text := files.get("txt")):  # These were cleaned before packing.
+                shard.use(text, "captions")
+                item.captions = caption_lines(shard.sidecar(text), shard.place(text))
             sidecars.describe(item, shard, described)
             for member in (files[e] for e in _CLASS_ENDINGS if e in files and item.label is None):
                 shard.use(member, "classes")
-                item.label = columns.class_label(shard.text(member, MAX_LINES_BYTES))
+                item.label = columns.class_label(shard.sidecar(member))
             if version:
                 self._add_our_details(item, details, shard.place(files["json"]))
-            row = len(self.items[split])
             self.add(split, item)
             for kind in EMBEDDING_FILES:
                 if member := files.get(f"{kind}.npy", ""):
                     shard.use(member, "embeddings")
-                    if len(self.items[split]) > row:
-                        self._arrays[split, kind][row] = shard, member
-                        if split not in self.embeddings:
-                            self.embeddings[split] = cache(partial(self._embeddings, split))
+                    self._arrays[kind][item.picture.name] = shard, member
+                    self.embeddings.setdefault(split, cache(partial(self._embeddings, split)))
 
     def _add_our_details(self, item: Item, details: dict[str, object], place: str) -> None:
         item.key = str(details.get("key", item.key))
-        item.box = _box(details.get("box"), place)
+        match details.get("box"):
+            case [int(x), int(y), int(width), int(height)] if width > 0 and height > 0:
+                item.box = x, y, width, height
+            case box if box is not None:
+                raise GanstackError(
+                    f"{place}: `box` must be x, y, width and height, in whole pixels."
+                )
         if class_name := details.get("class_name"):
             if isinstance(item.label, int):
                 self.class_names[item.label] = str(class_name)
@@ -136,39 +143,31 @@ class Samples(Collection):
                 item.label = str(class_name)
 
     def _embeddings(self, split: str, kind: str) -> np.ndarray | None:
-        if not (files := self._arrays.get((split, kind))):
+        files, names = self._arrays[kind], [item.picture.name for item in self.items[split]]
+        if files.keys().isdisjoint(names):
             return None
-        table = None
-        for row, item in enumerate(self.items[split]):
-            if row not in files:
-                raise GanstackError(
-                    f"{item.picture.name}: it has no .{kind}.npy, as the other pictures do. "
-                    "Add its embeddings, or remove it."
-                )
-            tree, name = files[row]
-            try:
-                array = np.load(io.BytesIO(tree.read(name, tree.size(name))), allow_pickle=False)
-                if table is None:
-                    table = np.empty((len(self.items[split]), *array.shape), np.float32)
-                if (
-                    array.ndim != 2
-                    or array.shape != table.shape[1:]
-                    or not np.isfinite(array).all()
-                ):
-                    raise ValueError
-                table[row] = array
-            except (ValueError, TypeError, EOFError, MemoryError) as error:
-                raise GanstackError(
-                    f"{tree.place(name)}: expected finite numbers in the shape captions x size, "
-                    "the same for each picture. Pack the data again."
-                ) from error
-        return table
+        if lacking := [name for name in names if name not in files]:
+            raise GanstackError(
+                f"{lacking[0]}: it has no .{kind}.npy, as the other pictures do. "
+                "Add its embeddings, or remove it."
+            )
+        shape = _array(*files[names[0]]).shape
+        return np.fromiter((_array(*files[n], shape) for n in names), ("f4", shape), len(names))
 
 
-def _box(value: object, place: str) -> Box | None:
-    match value:
-        case None:
-            return None
-        case [int(x), int(y), int(width), int(height)] if width > 0 and height > 0:
-            return x, y, width, height
-    raise GanstackError(f"{place}: `box` must be x, y, width and height, in whole pixels.")
+def _details(shard: Tree, name: str) -> dict[str, object]:
+    shard.use(name, "keys, classes and boxes")
+    details = parse_json(shard.sidecar(name), shard.place(name))
+    return details if isinstance(details, dict) else {}
+
+
+def _array(shard: Tree, name: str, shape: tuple[int, ...] = ()) -> np.ndarray:
+    place = shard.place(name)
+    try:
+        content = np.load(io.BytesIO(shard.read(name)), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError) as error:
+        raise GanstackError(f"{place}: it is damaged. Pack the data again.") from error
+    array = embeddings_in(content, place, "captions x size", (2,))
+    if shape and array.shape != shape:
+        raise GanstackError(f"{place}: its shape is not the others' {shape}. Pack the data again.")
+    return array
