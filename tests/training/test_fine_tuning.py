@@ -37,7 +37,7 @@ def test_a_fresh_run_takes_the_weights_and_the_encoder_of_a_model(name, tmp_path
     [
         ("turbo", "stylegan2_v1.safetensors", "is a stylegan2 model. Give a turbo one"),
         ("stackgan2", "absent.safetensors", "no such model or run folder"),
-        ("turbo", "run_v1/Model/netG_2.pth", "not a whole ganstack model"),
+        ("turbo", "run_v1/Model/netG_2.pth", "cannot start from"),
     ],
 )
 def test_another_kind_of_file_is_refused_before_a_folder_is_made(name, file, cause, tmp_path):

@@ -32,6 +32,9 @@ class Frozen:
     def __init__(self, values: Mapping[str, Any]) -> None:
         vars(self).update({k: Frozen(v) if isinstance(v, dict) else v for k, v in values.items()})
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Frozen) and vars(self) == vars(other)
+
     def __repr__(self) -> str:
         return repr({name: value for name, value in vars(self).items() if name[0].isupper()})
 

@@ -107,16 +107,9 @@ def test_the_default_judge_is_a_stranger_to_the_run(
 
     monkeypatch.undo()
     (tmp_path / "config.json").write_text('{"architecture": "vit_base_patch14_dinov2"}')
-    settings = {
-        "RECIPE": "turbo",
-        "DATA_DIR": "photos",
-        "BACKBONE.NETWORK": backbone.format(tmp_path),
-    }
-    ctx = Context(
-        configure(entries_of(settings, "test")),
-        open_dataset("builtin:birds:4"),
-        torch.device("cpu"),
-    )
+    own = {"RECIPE": "turbo", "BACKBONE.NETWORK": backbone.format(tmp_path)} if backbone else {}
+    cfg = configure(entries_of({"DATA_DIR": "photos", **own}, "test"))
+    ctx = Context(cfg, open_dataset("builtin:birds:4"), torch.device("cpu"))
     ctx.picture_size = size
     assert networks.ScoringNetworks(open_network).features(ctx).name == expected
 

@@ -19,8 +19,10 @@ def read_sheets(tree: Tree, name: str) -> dict[str, list[Row]]:
         Zip(tree.file(name))  # Refuses one that expands beyond the limit.
     try:
         with tree.file(name).open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            merging = not name.lower().endswith(".ods")  # The library cannot for that format.
             texts = {
-                title: _as_text(book.get_sheet_by_name(title), name) for title in book.sheet_names
+                title: _as_text(book.get_sheet_by_name(title, load_merged_cells=merging), merging)
+                for title in book.sheet_names
             }
     except CalamineError as error:
         raise GanstackError(
@@ -32,10 +34,10 @@ def read_sheets(tree: Tree, name: str) -> dict[str, list[Row]]:
     }
 
 
-def _as_text(sheet: Any, name: str) -> str:
+def _as_text(sheet: Any, merging: bool) -> str:
     """With tabs, and a line for each row, so that messages give the sheet's own numbers."""
     grid = sheet.to_python(skip_empty_area=False)
-    merged = [] if name.lower().endswith(".ods") else sheet.merged_cell_ranges
+    merged = sheet.merged_cell_ranges if merging else []
     for (top, left), (bottom, _) in merged:  # Such as one name beside several captions.
         for row in grid[top + 1 : bottom + 1]:
             row[left : left + 1] = grid[top][left : left + 1]
