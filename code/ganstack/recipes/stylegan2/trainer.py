@@ -81,20 +81,19 @@ class StyleGAN2Trainer(Trainer[Settings]):
         """Both players learn from one pass of the generator. A lazy penalty is an update apart."""
         ctx, adversarial = self.ctx, self.adversarial
         real, condition = batch["real"], _listed(condition_in(batch))
-        fake, losses = self.draw(batch, self._noise(real))
+        fake, extras = self.draw(batch, self._noise(real))
 
         with ctx.update("D") as update:
-            losses |= self.discriminator_losses(batch, fake.detach())
+            losses = self.discriminator_losses(batch, fake.detach())
             update.backward(losses["D_loss"])
             if self._d_interval == 1:
                 losses |= adversarial.penalise(
                     update, "D", self.discriminate, real, fake, *condition
                 )
         with ctx.update("G") as update:
-            losses |= adversarial.diversity(partial(self._redraw, batch), batch["z"], fake, real)
-            extras = sum(value for tag, value in losses.items() if tag.startswith("G_"))
+            extras |= adversarial.diversity(partial(self._redraw, batch), batch["z"], fake, real)
             losses["G/fooling"] = self.generator_loss(fake, real, *condition)
-            losses["G_loss"] = losses["G/fooling"] + extras
+            losses |= {**extras, "G_loss": losses["G/fooling"] + sum(extras.values())}
             update.backward(losses["G_loss"])
             if self._g_interval == 1:
                 losses |= self.penalise_paths(update, batch)
