@@ -203,6 +203,7 @@ def test_one_error_lists_every_problem(cache):
         "p2.png: its box (0, 0, 0, 0) is empty",
         "p3.png: its box (50, 0, 9, 9) lies outside",
         "p4.png: it has no caption",
+        "ganstack data caption",
         "--set DATA.SKIP_BAD=true",
     ]:
         assert part in str(caught.value)

@@ -51,7 +51,7 @@ def test_a_relativistic_game_pairs_each_fake_with_the_photo_of_its_caption():
     shapes, text = trainer.backbones.shapes, torch.randn(2, trainer.cfg.TEXT.DIMENSION).repeat(2, 1)
     real = [torch.randn(4, channels, side, side) for channels, side in shapes]
     seen = [Seen(head, maps, maps[[0, 1, 0, 1]]) for head, maps in enumerate(real)]
-    losses, _ = trainer.discriminator_losses(seen, text)
+    losses, _ = trainer.discriminator_losses(seen, None, text)
     assert losses["D/real"].item() == pytest.approx(len(shapes) * math.log(2) / 2)
 
 

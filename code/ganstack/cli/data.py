@@ -1,6 +1,6 @@
 """The flags of `ganstack data`. Each command imports its own code, so that --help is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ _DATA = "a folder or file of data, in any layout that --data_dir takes"
 
 
 def register(commands: _SubParsersAction) -> None:
-    about = "inspect, convert and fetch data sets"
+    about = "inspect, caption, convert and fetch data sets"
     group = commands.add_parser("data", help=about, description=about)
     tools = group.add_subparsers(title="tools", metavar="TOOL", required=True)
 
@@ -48,6 +48,17 @@ def register(commands: _SubParsersAction) -> None:
     show.add_argument("--zoom", type=_between(1, 2, float), help=zoom)
     show.add_argument("--pad", action="store_true", help="as DATA.PAD")
     show.add_argument("--background", metavar="COLOUR", help="as DATA.BACKGROUND")
+
+    caption = add(_caption, "copy a data set, and caption the pictures that have none", "DATA")
+    flag = caption.add_argument
+    flag(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to go on with"
+    )
+    flag("--model", help="a Hugging Face name or a folder (default: SmolVLM-500M-Instruct, 1 GB)")
+    flag("--prompt", metavar="TEXT", help="what to ask it (default: the subject and its colours)")
+    names = "use the names of files and folders, and no model"
+    flag("--from_names", "--from-names", action="store_true", help=names)
+    flag("--gpu", default=SUPPRESS, metavar="ID", help="-1 for the CPU (default: a GPU if any)")
 
     for writer in (
         add(_pack, "copy a data set into WebDataset shards", "DATA"),
@@ -127,7 +138,7 @@ def _framed_by_config(args: Namespace) -> "Framed":
         )
 
     from ganstack.api.configs import read_to_train
-    from ganstack.api.preview import training_view
+    from ganstack.api.data.preview import training_view
     from ganstack.config import assignments, entries_of
     from ganstack.recipes import configure
     from ganstack.training.context import picture_options
@@ -138,6 +149,14 @@ def _framed_by_config(args: Namespace) -> "Framed":
     args.name = args.name or cfg.DATASET_NAME
     dataset = _open(args.data, args, args.skip_bad or cfg.DATA.SKIP_BAD)
     return dataset, training_view(entries, dataset), picture_options(cfg)
+
+
+def _caption(args: Namespace) -> None:
+    from ganstack.api.data.captioning import caption_data
+
+    flags = ("model", "prompt", "from_names", "gpu", "name", "skip_bad")
+    out = caption_data(args.data, args.out, **{flag: getattr(args, flag) for flag in flags})
+    print(f"Wrote {out}. To look it over: ganstack data show {out}")
 
 
 def _pack(args: Namespace) -> None:

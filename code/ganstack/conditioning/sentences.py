@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from ganstack.config.shared import Embeddings
-from ganstack.data.loader import Arrays, Batch, Field
+from ganstack.data.images.store import WRITE_CAPTIONS
+from ganstack.data.loader import Arrays, Batch, Field, stream
 from ganstack.data.record import Split
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt, Sampler, embeddings_of
@@ -47,23 +48,29 @@ def resolve_condition(ctx: Context[Embeddings], start: Start | None) -> None:
 
 
 def needs_captions(ctx: Context[Embeddings]) -> bool:
-    """Whether each picture needs a caption. Refuses data without any text before long work."""
+    """For `ctx.pictures`, in a recipe that cannot learn from a picture without text."""
+    require_text(ctx)
+    return not is_precomputed(ctx.cfg, ctx.split)
+
+
+def require_text(ctx: Context[Embeddings]) -> None:
+    """Refuses data without any captions or embeddings, before long work."""
     if is_precomputed(ctx.cfg, ctx.split):
-        return False
+        return
     if ctx.cfg.EMBEDDING_TYPE == "speech" and ctx.cfg.TEXT.ENCODER.lower() == "auto":
         raise GanstackError(
             f"{ctx.data.location}: EMBEDDING_TYPE is speech, but there is no "
             "train/speech-embeddings.pickle. Add it, or drop that key to train on the captions."
         )
     require_captions(ctx, ctx.split.has_captions)
-    return True
 
 
 def require_captions(ctx: Context, present: bool) -> None:
     if not present:
         raise GanstackError(
             f"{ctx.data.location}: this model needs text, but the captions are missing. Put a "
-            ".txt file beside each picture, or train without text: --cfg small."
+            ".txt file beside each picture, or train without text: --cfg small. "
+            f"{WRITE_CAPTIONS}"
         )
 
 
@@ -73,6 +80,10 @@ class Sentences(Field):
     What we encode is standardised, without which a generator ignores its text. Precomputed
     embeddings stay as they are. `inherited` is the encoder state of a generator that training
     continues from.
+
+    Pictures without a caption share one embedding of their own, so they teach a generator to draw
+    and leave the meaning of words alone. If there are any, the part "known" is false for them, and
+    a loss that tells captions apart must leave them out.
     """
 
     def __init__(
@@ -81,6 +92,7 @@ class Sentences(Field):
         cfg, split = ctx.cfg, ctx.split
         saved = ctx.memory.get("sentences", {})
         self.encoder_state = saved.get("encoder", inherited)
+        self._blank: np.ndarray | None = None
         if self.encoder_state is None and is_precomputed(cfg, split):
             self._use_precomputed(cfg, split)
             some = self._lookup(self._first[:: 1 + len(split) // _COMPARED_ROWS])
@@ -98,14 +110,31 @@ class Sentences(Field):
             self._standardiser = Standardiser(
                 *(saved[n].to(ctx.device) for n in ("mean", "matrix"))
             )
-        ctx.resolve({"TEXT.DIMENSION": self._lookup(self._first[:1]).shape[1]})
+        dimension = self._lookup(self._first[:1]).shape[1]
+        ctx.resolve({"TEXT.DIMENSION": dimension})
+        if not self._counts.all():
+            # Not zeros: a network that normalises its condition would magnify rounding errors.
+            blank = stream(0, "no caption").standard_normal((1, dimension), np.float32)
+            self._blank = self.raw(torch.from_numpy(blank).to(ctx.device)).cpu().numpy()
+            log.warning(
+                "%s of the %s training pictures have no caption. They train too, but teach no "
+                "words. %s",
+                *(f"{np.sum(self._counts == 0):,}", f"{len(split):,}", WRITE_CAPTIONS),
+            )
 
     def read(self, indices: np.ndarray, rng: np.random.Generator) -> Arrays:
-        numbers = self._first[indices] + rng.integers(self._counts[indices])
-        return {"": np.array(self._lookup(numbers), np.float32)}
+        counts = self._counts[indices]
+        numbers = self._first[indices] + rng.integers(counts.clip(min=1))
+        rows = np.array(self._lookup(numbers), np.float32)
+        if self._blank is None:
+            return {"": rows}
+        rows[counts == 0] = self._blank
+        return {"": rows, "known": counts > 0}
 
     def finish(self, tensors: Batch) -> Batch:
-        return {"": self._standardiser.apply(tensors[""])} if self._standardiser else tensors
+        if self._standardiser is None:
+            return tensors
+        return tensors | {"": self._standardiser.apply(tensors[""])}
 
     def raw(self, embeddings: Tensor) -> Tensor:
         """The embeddings of a batch as the encoder gave them, which is how a sampler takes them."""
@@ -131,7 +160,7 @@ class Sentences(Field):
 
     def _use_encoder(self, ctx: Context[Embeddings]) -> None:
         records = ctx.split.records
-        require_captions(ctx, all(record.captions for record in records))
+        require_captions(ctx, ctx.split.has_captions)
         captions = [caption for record in records for caption in record.captions]
         if self.encoder_state is None:
             encoder = make_encoder(ctx.cfg.TEXT.ENCODER, captions, ctx.device)
@@ -147,14 +176,24 @@ class Sentences(Field):
             raise GanstackError(f"{ctx.data.location}: the captions hold no words.")
         self.encoder_state = encoder.state()
         self._counts = np.array([len(record.captions) for record in records])
-        self._first = np.cumsum(self._counts) - self._counts
+        self._first = np.where(self._counts, np.cumsum(self._counts) - self._counts, 0)
         self._lookup = encoder.lookup(captions)
 
     def _fit(self) -> dict[str, Any]:
         if self.encoder_state is None:
             return {"encoder": None}
-        fitted = Standardiser.fit(self._lookup, self._first, self._counts)
+        known = self._counts > 0
+        fitted = Standardiser.fit(self._lookup, self._first[known], self._counts[known])
         return {"encoder": self.encoder_state, "mean": fitted.mean, "matrix": fitted.matrix}
+
+
+def mismatches(batch: Batch, wrong: Tensor, fake: Tensor, rows: Tensor | slice) -> Tensor:
+    """The logits to teach as `wrong`, for pictures that were paired with the captions of `rows`.
+
+    No picture contradicts a missing caption. Its fake stands in, which keeps the loss in balance.
+    """
+    known = batch.get("embedding.known")
+    return wrong if known is None else torch.where(known[rows], wrong, fake[rows])
 
 
 class SentenceSampler(Sampler):
@@ -197,7 +236,7 @@ def all_prompts(sampler: Sampler, split: Split) -> list[list[Prompt]]:
         if lacking := [record.key for record in split.records if not record.captions]:
             raise GanstackError(
                 f"{len(lacking)} of the {split.name} pictures have no caption, such as "
-                f"{lacking[0]}. Add their captions, or take them out of the split."
+                f"{lacking[0]}. Add their captions, or take them out of the split. {WRITE_CAPTIONS}"
             )
         return [[Prompt(text) for text in record.captions] for record in split.records]
     table = split.embeddings(kind := sampler.cfg["EMBEDDING_TYPE"])

@@ -32,7 +32,7 @@ class Config(Declared):
     VISDOM_PORT = key(0, "Its port; 0 means 8097. Setting it turns visdom on.", 0, 65535)
 
     class DATA:
-        SKIP_BAD = key(False, "Leave out broken pictures, missing captions and unread files.")
+        SKIP_BAD = key(False, "Leave out pictures that the recipe cannot use, and unread files.")
         CACHE = key(True, "Decode and shrink each picture once, into a cache on disk.")
         FLIP = key(True, "Mirror half of the training pictures.")
         PAD = key(False, "Pad pictures to a square in place of cropping them.")

@@ -63,6 +63,8 @@ class Record:
     box: Box | None = None
     row: int = 0
     """Its row in the arrays that come with the split, such as precomputed embeddings."""
+    captioned_by: str = ""
+    """The model that wrote its caption, or `names`. Empty if the captions are the user's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,22 @@ def picking(scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
     return cross_entropy(scores, right), cross_entropy(scores.T, right)
 
 
-def consistency(a: Tensor, b: Tensor, classes: Tensor, gamma: float) -> Tensor:
+def among_known(scores: Tensor, known: Tensor | None, own: Tensor | None = None) -> Tensor:
+    """For picking each row's `own` column, by default on the diagonal.
+
+    A column that is not `known` is nobody's rival, and its own rows have none, so cost nothing.
+    """
+    if known is None:
+        return scores
+    columns = torch.arange(len(known), device=known.device)
+    own = columns if own is None else own
+    return scores.where((known[own, None] & known) | (own[:, None] == columns), -torch.inf)
+
+
+def consistency(
+    a: Tensor, b: Tensor, classes: Tensor, gamma: float, known: Tensor | None = None
+) -> Tensor:
     """Low if each row of `a` is nearer to its own row of `b` than to those of other classes."""
-    by_rows, by_columns = picking(gamma * (normalize(a) @ normalize(b).T).float(), classes)
+    scores = gamma * (normalize(a) @ normalize(b).T).float()
+    by_rows, by_columns = picking(among_known(scores, known), classes)
     return by_rows + by_columns

@@ -4,7 +4,7 @@ from ganstack.inference.projection import mean_square, psnr
 from ganstack.losses.draws import RandomDraws
 from ganstack.losses.penalties import PathLength, sameness, squared_gradient
 from ganstack.losses.perceptual import Perceptual
-from ganstack.losses.terms import as_fake, as_real, consistency, kl_to_normal, picking
+from ganstack.losses.terms import among_known, as_fake, as_real, consistency, kl_to_normal, picking
 from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.losses.reconstruction import ReconstructionLoss
 
@@ -14,6 +14,7 @@ __all__ = [
     "Perceptual",
     "RandomDraws",
     "ReconstructionLoss",
+    "among_known",
     "as_fake",
     "as_real",
     "consistency",

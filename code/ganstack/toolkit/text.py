@@ -8,8 +8,10 @@ from ganstack.conditioning.sentences import (
     check_coverage,
     count_terms,
     is_precomputed,
+    mismatches,
     needs_captions,
     require_captions,
+    require_text,
     resolve_condition,
 )
 from ganstack.text.encoder import describe_lost_text
@@ -31,10 +33,12 @@ __all__ = [
     "describe_lost_text",
     "is_precomputed",
     "loading_encoder",
+    "mismatches",
     "needs_captions",
     "rare_shades",
     "read_vectors",
     "require_captions",
+    "require_text",
     "resolve_condition",
     "reword",
     "token_limit",

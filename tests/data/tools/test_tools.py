@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from ganstack.api.preview import training_view
+from ganstack.api.data.preview import training_view
 from ganstack.cli import main
 from ganstack.config import entries_of
 from ganstack.data.record import Dataset, Problem
@@ -177,9 +177,10 @@ def test_info_gives_statistics_duplicates_and_problems():
         "Words a caption 1 to 4, median 2",
         "Different words 6, of which 2 occur once",
         "train/p0 = test/p0",
-        "Problems 3",
+        "Problems 2",
         "table.csv, line 3: no file",
-        "folder/p2.png: it has no caption",
+        "Without a caption 1 (see `ganstack data caption`)",
+        "folder/p2.png",
         "folder/p3.png: the file is empty",
     }
     assert "1 in more than one split" in report

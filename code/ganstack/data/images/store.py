@@ -20,6 +20,8 @@ from ganstack.errors import GanstackError, suggestion
 log = logging.getLogger(__name__)
 
 _SIDE = re.compile(r"\b(left|right)(most|wards?)?\b", re.IGNORECASE)
+_NO_CAPTION = "it has no caption"
+WRITE_CAPTIONS = "`ganstack data caption DATA --out DIR` writes the missing captions."
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def prepare(
     if needs_captions and records and not split.has_captions:
         raise GanstackError(
             f"This model needs captions, and none of the {len(records):,} {split.name} pictures "
-            "has one. Put a .txt file of the same name beside each, with one caption a line."
+            "has one. Put a .txt file of the same name beside each, with one caption a line. "
+            f"{WRITE_CAPTIONS}"
         )
     render = Renderer(tuple(views), options.pad, options.background)
     if options.cache and records:
@@ -132,7 +135,7 @@ def _sort_out(
     kept, found = [], list(unusable.values())
     for position, record in enumerate(split.records):
         if needs_captions and not record.captions:
-            found.append(Problem(record.picture.name, "it has no caption"))
+            found.append(Problem(record.picture.name, _NO_CAPTION))
         elif position not in unusable:
             kept.append(position)
     return kept, found
@@ -155,9 +158,11 @@ def _report(problems: Sequence[Problem], usable: int, split: str, skip: bool) ->
         causes = f"\n{listed(problems)}" if problems else ""
         raise GanstackError(f"The {split} split has no usable picture.{causes}")
     if problems and not skip:
+        bare = any(problem.cause == _NO_CAPTION for problem in problems)
+        advice = f"This model needs a caption for every picture. {WRITE_CAPTIONS}\n" if bare else ""
         raise GanstackError(
-            f"The data has {count}:\n{listed(problems)}\nRepair or remove what is listed, or go on "
-            f"with the other {usable:,} {split} pictures: --set DATA.SKIP_BAD=true"
+            f"The data has {count}:\n{listed(problems)}\n{advice}Repair or remove what is listed, "
+            f"or go on with the other {usable:,} {split} pictures: --set DATA.SKIP_BAD=true"
         )
     if problems:
         skipped = len({problem.place for problem in problems})

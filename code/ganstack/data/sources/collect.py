@@ -66,6 +66,7 @@ class Item:
     label: int | str | None = None
     box: Box | None = None
     row: int | None = None
+    captioned_by: str = ""
 
 
 class Collection:
@@ -156,5 +157,7 @@ def _records(items: list[Item], numbers: dict[int | str | None, int]) -> list[Re
                 uses[item.key] += 1
         row = position if item.row is None else item.row
         label = numbers.get(item.label)
-        records.append(Record(key, item.picture, item.captions, label, item.box, row))
+        records.append(
+            Record(key, item.picture, item.captions, label, item.box, row, item.captioned_by)
+        )
     return records

@@ -34,7 +34,6 @@ def info(dataset: Dataset) -> str:
     copies: dict[bytes, list[tuple[str, str]]] = defaultdict(list)
     rows: list[tuple[str, str]] = []
     records = dataset.records
-    captioned = any(record.captions for record in records)
     for name, split in dataset.splits.items():
         outcomes = scan(_look, split.records, f"Reading {name}")
         for record, outcome in zip(split.records, outcomes, strict=True):
@@ -43,8 +42,6 @@ def info(dataset: Dataset) -> str:
             else:
                 seen.append(outcome)
                 copies[outcome.digest].append((name, record.key))
-            if captioned and not record.captions:
-                problems.append(Problem(record.picture.name, "it has no caption"))
         try:
             rows += _embeddings(split)
         except GanstackError as error:
@@ -89,6 +86,13 @@ def _captions(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
         words.update(found)
     once = sum(count == 1 for count in words.values())
     yield "Captions a picture", _spread([len(record.captions) for record in records])
+    if bare := [record.picture.name for record in records if not record.captions]:
+        yield (
+            "Without a caption",
+            f"{len(bare):,} (see `ganstack data caption`)\n  {first_few(bare)}",
+        )
+    if authors := [record.captioned_by for record in records if record.captioned_by]:
+        yield "Captions written by", _tally(authors)
     yield "Words a caption", _spread(lengths)
     yield "Different captions", f"{len(captions):,}"
     yield "Different words", f"{len(words):,}, of which {once:,} occur once"

@@ -22,7 +22,7 @@ from ganstack.data.reading.tree import PICTURE_ENDINGS, SIDECAR_ENDINGS, fold
 from ganstack.data.record import Dataset, Problem, Record
 from ganstack.data.sources.layouts.stackgan import EMBEDDING_FILES
 from ganstack.data.sources.layouts.unpacked import MARKER
-from ganstack.data.sources.layouts.webdataset import PACK_VERSION
+from ganstack.data.sources.layouts.webdataset import PACK_VERSION, WRITTEN
 from ganstack.errors import GanstackError
 from ganstack.files import PARTIAL_SUFFIX, inside, require_folder, writing
 
@@ -78,11 +78,14 @@ def pack(
     return count
 
 
-def unpack(dataset: Dataset, out: Path, skip_bad: bool = False) -> int:
-    """Write `<split>/<key>.jpg` and so on into the new folder `out`. Returns how many pictures."""
+def unpack(dataset: Dataset, out: Path, skip_bad: bool = False, **notes: str) -> int:
+    """Write `<split>/<key>.jpg` and so on into the new folder `out`. Returns how many pictures.
+
+    The file that marks the layout keeps the `notes`.
+    """
     taken: set[str] = set()
     with _new_folder(out, dataset) as folder:
-        (folder / MARKER).write_text(json.dumps({"ganstack": PACK_VERSION}) + "\n")
+        (folder / MARKER).write_text(json.dumps({"ganstack": PACK_VERSION, **notes}) + "\n")
         for split, key, files in _samples(dataset, skip_bad):
             name = f"{split}/{key}"
             if not _portable(key) or fold(name) in taken:
@@ -137,12 +140,14 @@ def _picture(record: Record) -> dict[str, bytes]:
 
 
 def _other_files(record: Record, dataset: Dataset, tables: Tables) -> dict[str, bytes]:
-    facts = {
+    facts: dict[str, object] = {
         "ganstack": PACK_VERSION,
         "key": record.key,
         "class_name": None if record.label is None else dataset.class_names.get(record.label),
         "box": record.box,
     }
+    if record.captioned_by:
+        facts[WRITTEN] = {"by": record.captioned_by, "text": record.captions[0]}
     texts = {
         "txt": "\n".join(record.captions),
         "cls": "" if record.label is None else str(record.label),

@@ -172,7 +172,10 @@ class InverterTrainer(Trainer[Settings]):
         sampler, split, seed = self.sampler, self.ctx.split, self.cfg.SEED
         rng = stream(seed, "conditions")
         if can_prompt(sampler, split):
-            rows = rng.integers(len(split), size=_CONDITIONS).tolist()
+            usable = [
+                n for n, r in enumerate(split.records) if r.captions or sampler.takes != "text"
+            ]
+            rows = [usable[n] for n in rng.integers(len(usable), size=_CONDITIONS)]
             known = condition_in(sampler.condition(prompts_from(sampler, split, rows, seed), rng))
         else:
             known = sampler.any_conditions(_CONDITIONS, rng)

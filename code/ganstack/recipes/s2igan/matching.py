@@ -18,7 +18,7 @@ from ganstack.toolkit.data import Pictures, View, classes
 from ganstack.toolkit.files import Start, load_state, read_start
 from ganstack.toolkit.losses import consistency
 from ganstack.toolkit.nn import pretrain
-from ganstack.toolkit.text import Sentences, needs_captions
+from ganstack.toolkit.text import Sentences, require_text
 
 MATCHER = "matcher"
 
@@ -38,7 +38,8 @@ class MatchingTrainer(Trainer[Settings]):
         super().__init__(ctx)
         require_classes(ctx)
         start = read_start(ctx, originals=True)
-        [store] = ctx.pictures(View(self.cfg.sizes[-1]), needs_captions=needs_captions(ctx))
+        require_text(ctx)
+        [store] = ctx.pictures(View(self.cfg.sizes[-1]))
         self.fields = {
             "real": Pictures(store, flip=self.cfg.DATA.FLIP),
             "embedding": Sentences(ctx, start.encoder if start else None),
@@ -56,7 +57,8 @@ class MatchingTrainer(Trainer[Settings]):
     @network_pass
     def losses(self, batch: Batch) -> Losses:
         seen, gamma = self.matcher(batch["real"]), self.cfg.TRAIN.SMOOTH.GAMMA3
-        return {"matching_loss": consistency(batch["embedding"], seen, batch["classes"], gamma)}
+        texts, known = batch["embedding"], batch.get("embedding.known")
+        return {"matching_loss": consistency(texts, seen, batch["classes"], gamma, known)}
 
     def snapshot_due(self, steps: int) -> bool:
         return snapshot_due(self.ctx, steps)

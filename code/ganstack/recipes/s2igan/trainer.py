@@ -92,14 +92,15 @@ class S2IGANTrainer(condGANTrainer):
     @network_pass
     def supervision(self, seen: Batch, fakes: list[Tensor]) -> Losses:
         weights, gamma, terms = self.weights, self.cfg.TRAIN.SMOOTH.GAMMA3, {}
+        captioned = seen.get("embedding.known")
         if weights.MD_LOSS:
             terms["G_relation"] = weights.MD_LOSS * self.relations(seen, fakes[-1])["fake"]
-        for tag, weight, anchor in (
-            ("G_content", weights.CONTENTCONSIST_LOSS, seen["real"]),
-            ("G_semantic", weights.SEMANTICONSIST_LOSS, seen["embedding"]),
+        for tag, weight, anchor, known in (
+            ("G_content", weights.CONTENTCONSIST_LOSS, seen["real"], None),
+            ("G_semantic", weights.SEMANTICONSIST_LOSS, seen["embedding"], captioned),
         ):
             if weight:
-                each = [consistency(anchor, fake, seen["classes"], gamma) for fake in fakes]
+                each = [consistency(anchor, fake, seen["classes"], gamma, known) for fake in fakes]
                 terms[tag] = weight * total(each)
         return terms
 

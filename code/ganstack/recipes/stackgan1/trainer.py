@@ -37,7 +37,7 @@ from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss, kl_to_normal
 from ganstack.toolkit.nn import Conditioning, init_normal
 from ganstack.toolkit.sheets import Preview, grid
-from ganstack.toolkit.text import Sentences, is_precomputed, needs_captions
+from ganstack.toolkit.text import Sentences, is_precomputed, mismatches, require_text
 
 
 class GANTrainer(Trainer[Settings]):
@@ -50,7 +50,8 @@ class GANTrainer(Trainer[Settings]):
         self.start = None if ctx.resumed else find_start(self.cfg, ctx.prerequisite_model)
         encoder = self._inherited_encoder()
         view = View(self.cfg.IMSIZE, stretch=True)
-        [store] = ctx.pictures(view, needs_captions=needs_captions(ctx))
+        require_text(ctx)
+        [store] = ctx.pictures(view)
         self.sentences = Sentences(ctx, encoder)
         cfg = self.cfg
         self.inputs: dict[str, Field] = {"embedding": self.sentences}
@@ -109,7 +110,9 @@ class GANTrainer(Trainer[Settings]):
         game = self.adversarial.objective
         on_real, on_wrong, on_fake = self.discriminate(batch, fakes, code)
         real = {head: game.as_real(on_real[head], on_fake[head]) for head in on_real}
-        wrong = game.as_fake(on_wrong["cond"], on_real["cond"])
+        rows = batch.get("other", slice(1, None))
+        mismatched = mismatches(batch, on_wrong["cond"], on_fake["cond"], rows)
+        wrong = game.as_fake(mismatched, on_real["cond"])
         fake = {head: game.as_fake(on_fake[head], on_real[head]) for head in on_fake}
         return {
             "D_loss": self.total(real, wrong, fake),

@@ -17,6 +17,7 @@ from ganstack.toolkit.files import Original, load_original
 from ganstack.toolkit.losses import AdversarialLoss, ReconstructionLoss
 from ganstack.toolkit.nn import init_normal, init_orthogonal
 from ganstack.toolkit.sheets import Preview, grid
+from ganstack.toolkit.text import mismatches
 
 
 class Drawn(NamedTuple):
@@ -136,6 +137,7 @@ class StackTrainer(Trainer[Settings]):
             real, wrong, fake = D.features_of(*map(augment, pictures))
             wrong_mu = mu
         on_real, on_wrong, on_fake = D.conditional_of((real, mu), (wrong, wrong_mu), (fake, mu))
+        on_wrong = mismatches(batch, on_wrong, on_fake, batch.get("other", slice(None)))
         terms = {
             "real_cond": game.as_real(on_real, on_fake),
             "wrong_cond": game.as_fake(on_wrong, on_real),

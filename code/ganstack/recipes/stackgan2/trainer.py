@@ -14,7 +14,7 @@ from ganstack.toolkit.data import Field, View, normals
 from ganstack.toolkit.files import Original, read_start
 from ganstack.toolkit.losses import kl_to_normal
 from ganstack.toolkit.sheets import Preview
-from ganstack.toolkit.text import Sentences, needs_captions, resolve_condition
+from ganstack.toolkit.text import Sentences, require_text, resolve_condition
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,9 @@ class GANTrainer(StackTrainer):
     def __init__(self, ctx: Context[Settings]) -> None:
         super().__init__(ctx)
         self.start, conditional = read_start(ctx, originals=True), self.cfg.GAN.B_CONDITION
-        needs_text = bool(conditional) and needs_captions(ctx)
-        [self.store] = ctx.pictures(View(self.cfg.sizes[-1]), needs_captions=needs_text)
+        if conditional:
+            require_text(ctx)
+        [self.store] = ctx.pictures(View(self.cfg.sizes[-1]))
         self.inputs = self.generator_fields(ctx)
         code_dims = [self.cfg.GAN.EMBEDDING_DIM] * self.cfg.stages if conditional else []
         self.set_up(self.store, self.sampler.make_generator(self.cfg), code_dims)

@@ -13,7 +13,7 @@ from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.data import Column, Field
 from ganstack.toolkit.files import load_state, read_start
-from ganstack.toolkit.text import Sentences, is_precomputed, needs_captions
+from ganstack.toolkit.text import Sentences, is_precomputed, require_text
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,8 @@ class Conditions:
                 f"none, such as {lacking[0]}. Put each class in a folder of its own, or set "
                 "GAN.CONDITION=none."
             )
-        self.needs_captions = kind == "text" and needs_captions(ctx)
+        if kind == "text":
+            require_text(ctx)
 
     def prepare(self) -> None:
         ctx = self._ctx

@@ -41,7 +41,7 @@ class StyleGAN2Trainer(Trainer[Settings]):
         super().__init__(ctx)
         self.conditions = Conditions(ctx)
         view = View.zoomed(self.cfg.IMSIZE, self.cfg.DATA.ZOOM)
-        [store] = ctx.pictures(view, needs_captions=self.conditions.needs_captions)
+        [store] = ctx.pictures(view)
         self.conditions.prepare()
 
         cfg, dim = self.cfg, self.conditions.dim

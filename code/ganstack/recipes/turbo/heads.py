@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganstack.toolkit.losses import among_known
 from ganstack.toolkit.nn import BatchNorm, Conv4
 
 _MOST_CELLS = 5
@@ -61,7 +62,7 @@ class Head(nn.Module):
         return Verdict(logits, content.mean(2))
 
 
-def contrastive(content: Tensor, keys: Tensor, own: Tensor) -> Tensor:
+def contrastive(content: Tensor, keys: Tensor, own: Tensor, known: Tensor | None = None) -> Tensor:
     """The cross-entropy of picking each picture's `own` key among all, by their cosines."""
     cosines = F.normalize(content.float()) @ F.normalize(keys.float()).T
-    return F.cross_entropy(_SHARPNESS * cosines.float(), own)
+    return F.cross_entropy(among_known(_SHARPNESS * cosines.float(), known, own), own)

@@ -53,13 +53,14 @@ class TurboStep(Trainer[Settings], ABC):
     def step(self, batch: Batch) -> Losses:
         ctx, adversarial = self.ctx, self.adversarial
         whole, seen, given = self.draw_and_look(batch)
+        known = batch.get("embedding.known")
         with ctx.update("D") as update:
             detached = [each._replace(fake=each.fake.detach()) for each in seen]
-            losses, rivals = self.discriminator_losses(detached, *given)
+            losses, rivals = self.discriminator_losses(detached, known, *given)
             update.backward(losses["D_loss"])
             losses |= adversarial.penalise(update, "D", self.discriminate, *whole, *given)
         with ctx.update("G") as update:
-            losses |= self.generator_losses(whole, seen, rivals, *given)
+            losses |= self.generator_losses(whole, seen, rivals, known, *given)
             update.backward(losses["G_loss"])
         if self.prior is not None:
             with ctx.update("prior") as update:
@@ -91,7 +92,9 @@ class TurboStep(Trainer[Settings], ABC):
         return pairs[0], seen, given
 
     @network_pass
-    def discriminator_losses(self, seen: list[Seen], *given: Tensor) -> tuple[Losses, list[Tensor]]:
+    def discriminator_losses(
+        self, seen: list[Seen], known: Tensor | None, *given: Tensor
+    ) -> tuple[Losses, list[Tensor]]:
         """Also gives each head's logits for the real pictures whose conditions the fakes have."""
         game, terms, rivals = self.adversarial.objective, [], []
         for number, real, fake in seen:
@@ -106,7 +109,7 @@ class TurboStep(Trainer[Settings], ABC):
             }
             if keys is not None and self.coder is None and self._is_whole(number):
                 rows = torch.arange(len(real), device=real.device)
-                own["contrastive"] = contrastive(on_real.content, keys, rows)
+                own["contrastive"] = contrastive(on_real.content, keys, rows, known)
             terms.append(own)
         sums = self._summed(terms)
         loss = sums["real"] + sums["fake"] + self._weighted(sums)
@@ -115,7 +118,12 @@ class TurboStep(Trainer[Settings], ABC):
 
     @network_pass
     def generator_losses(
-        self, whole: Pair, seen: list[Seen], rivals: list[Tensor], *given: Tensor
+        self,
+        whole: Pair,
+        seen: list[Seen],
+        rivals: list[Tensor],
+        known: Tensor | None,
+        *given: Tensor,
     ) -> Losses:
         terms = []
         for (number, real, fake), rival in zip(seen, rivals, strict=True):
@@ -128,7 +136,7 @@ class TurboStep(Trainer[Settings], ABC):
             elif self._is_whole(number):
                 own["diversity"] = sameness(fake[: len(fake) // 2], fake[len(fake) // 2 :], real)
                 if keys is not None:
-                    own["contrastive"] = contrastive(verdict.content, keys, drawn)
+                    own["contrastive"] = contrastive(verdict.content, keys, drawn, known)
             terms.append(own)
         sums = self._summed(terms)
         if self.coder is not None:

@@ -39,7 +39,7 @@ from ganstack.toolkit.data import Column, Field, Pictures, PictureStore, View, n
 from ganstack.toolkit.files import read_start
 from ganstack.toolkit.losses import AdversarialLoss, squared_gradient
 from ganstack.toolkit.nn import resized
-from ganstack.toolkit.text import Sentences, needs_captions, rare_shades, resolve_condition, words
+from ganstack.toolkit.text import Sentences, rare_shades, require_text, resolve_condition, words
 
 log = logging.getLogger(__name__)
 
@@ -125,8 +125,9 @@ class TurboTrainer(TurboStep):
 
     def _pictures(self) -> PictureStore:
         ctx, cfg = self.ctx, self.cfg
-        captioned = bool(cfg.GAN.B_CONDITION) and needs_captions(ctx)
-        [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM), needs_captions=captioned)
+        if cfg.GAN.B_CONDITION:
+            require_text(ctx)
+        [store] = ctx.pictures(View.zoomed(cfg.IMSIZE, cfg.DATA.ZOOM))
         ctx.resolve({"TRAIN.BATCH_SIZE": ctx.batch_size // 2 * 2})  # It may have shrunk to fit.
         few = (ctx.full_size or len(store)) < cfg.CODES.LEAST_PICTURES
         if few and not (self.start or ctx.resumed):  # It would learn their codes by heart.

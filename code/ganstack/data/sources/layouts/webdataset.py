@@ -20,6 +20,8 @@ from ganstack.errors import GanstackError
 
 PACK_VERSION = 1
 """The newest form of the `.json` members that `ganstack data pack` writes."""
+WRITTEN = "written"
+"""In such a member, the caption that ganstack wrote, and by what. An edited one is the user's."""
 
 _CLASS_ENDINGS = ("cls2", "class", "index", "inx", "id", "label")
 """What the webdataset library also decodes as a whole number."""
@@ -136,6 +138,9 @@ class Samples(Collection):
                 raise GanstackError(
                     f"{place}: `box` must be x, y, width and height, in whole pixels."
                 )
+        match details.get(WRITTEN):
+            case {"by": str(author), "text": text} if item.captions == (text,):
+                item.captioned_by = author
         if class_name := details.get("class_name"):
             if isinstance(item.label, int):
                 self.class_names[item.label] = str(class_name)

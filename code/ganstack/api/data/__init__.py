@@ -1,0 +1,1 @@
+"""The work of `ganstack data` that needs a recipe or a device."""
