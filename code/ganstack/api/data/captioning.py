@@ -41,7 +41,7 @@ def caption_data(
     captioner: Captioner = FromNames()
     if not from_names:
         device = choose_device(gpu_ids(gpu), insist=gpu is not None)
-        captioner = VisionLanguageModel(model and fspath(model), prompt, device)
+        captioner = VisionLanguageModel(fspath(model) if model else None, prompt, device)
     folder = Path(out).expanduser()
     editable_copy(open_dataset(fspath(data), name, skip_unread=skip_bad), folder, skip_bad)
     add_captions(open_dataset(folder, skip_unread=skip_bad), captioner)

@@ -70,7 +70,7 @@ def _write(record: Record, text: str, author: str) -> bool:
     # The user may have written one meanwhile.
     if not captions or (file.exists() and read_text(file, MAX_LINES_BYTES).strip()):
         return False
-    facts = _details(details) if details.exists() else {"ganstack": PACK_VERSION}
+    facts: dict[str, Any] = _details(details) if details.exists() else {"ganstack": PACK_VERSION}
     facts[WRITTEN] = {"by": author, "text": captions[0]}
     # The mark goes first, so that no interruption leaves our caption looking like the user's.
     for path, content in ((details, json.dumps(facts)), (file, captions[0])):
