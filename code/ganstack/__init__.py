@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from ganstack.api.configs import cfg, cfg_from_file
     from ganstack.api.model import Model, load
     from ganstack.api.projecting import project
+    from ganstack.api.runs.comparing import compare, report
     from ganstack.api.scoring import score
     from ganstack.api.training import train
+    from ganstack.caches import cache
     from ganstack.recipes import add_recipe
 
 __version__ = "0.2.0"
@@ -18,10 +20,13 @@ __all__ = [
     "GanstackError",
     "Model",
     "add_recipe",
+    "cache",
     "cfg",
     "cfg_from_file",
+    "compare",
     "load",
     "project",
+    "report",
     "score",
     "train",
 ]
@@ -30,10 +35,13 @@ __all__ = [
 _HOMES = {
     "Model": "api.model",
     "add_recipe": "recipes",
+    "cache": "caches",
     "cfg": "api.configs",
     "cfg_from_file": "api.configs",
+    "compare": "api.runs.comparing",
     "load": "api.model",
     "project": "api.projecting",
+    "report": "api.runs.comparing",
     "score": "api.scoring",
     "train": "api.training",
 }

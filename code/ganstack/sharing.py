@@ -2,12 +2,18 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 MACHINE_KEYS = ("GPU_ID", "VISDOM_HOST", "VISDOM_PORT")
 TIMM_FOLDER = "local-dir:"
 
 _ROOTED = re.compile(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Equal names are told apart by their order, since their folders are private."""
+    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 
 def without_folders(text: str) -> str:

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from os import fspath
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
+from ganstack.api.runs.notebook import Scores
 from ganstack.config.shared import MAX_SAMPLES
 from ganstack.data.images.store import PictureOptions
 from ganstack.data.record import Dataset, Split
@@ -21,7 +22,7 @@ from ganstack.inference.capabilities import StyleSampler, Translator
 from ganstack.inference.path_length import measure_paths
 from ganstack.inference.sampler import Sampler, Trained, prompts_from
 from ganstack.losses.perceptual import Perceptual
-from ganstack.metrics.catalogue import OF_TEXT, TAGS, parse_metrics
+from ganstack.metrics.catalogue import OF_TEXT, TAGS, measured_alike, parse_metrics
 from ganstack.metrics.networks.matching import choose_matcher
 from ganstack.metrics.networks.network import Network
 from ganstack.metrics.pictures import PictureSet, choose, stored, typical_size
@@ -32,7 +33,7 @@ from ganstack.recipes.loading import load_trained
 from ganstack.recipes.scoring_networks import open_network
 from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory
-from ganstack.sharing import without_folders
+from ganstack.sharing import distinct_names, without_folders
 from ganstack.storage.held_out import held_out_split, unseen_split
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.shipped import find_model
@@ -42,13 +43,15 @@ from ganstack.training.scores.translations import score_translator
 
 log = logging.getLogger(__name__)
 
+UNLIKE = "The runs were scored with unlike pictures, sizes or networks, so they do not compare."
+
 _DEFAULT_MOST = 50_000
 _MODEL_SUFFIXES = (".safetensors", ".pth", ".pt")
 _STATISTICS_SUFFIXES = (".npz", ".npy", ".pkl", *_MODEL_SUFFIXES)
 
 
 def score(
-    source: StrPath,
+    source: StrPath | Iterable[StrPath],
     real: StrPath,
     *,
     split: str = "",
@@ -67,7 +70,7 @@ def score(
 
     Args:
         source: A run folder, which means its best snapshot; a model file; or pictures in any
-            layout.
+            layout. For a list of those, the results are a list under "runs".
         real: The real pictures: the data's test split, else those that the model's run held out
             or validated on, else all of them.
         split: "train", "validation", "test" or "held-out", in place of that choice.
@@ -91,7 +94,12 @@ def score(
         raise GanstackError(f"--samples is {samples}, but takes 2 to {MAX_SAMPLES:,}.")
     if seed < 0:
         raise GanstackError(f"--seed is {seed}, but takes 0 or more.")
-    models = _models(Path(source).expanduser(), Path(real).expanduser(), all_snapshots)
+    single = isinstance(source, str | PathLike)
+    sources = [source] if isinstance(source, str | PathLike) else list(source)
+    if not sources:
+        raise GanstackError("There is nothing to score. Give a run, a model or pictures.")
+    paths = [Path(each).expanduser() for each in sources]
+    models = [_models(path, Path(real).expanduser(), all_snapshots) for path in paths]
     device = choose_device(gpu_ids(gpu), insist=gpu is not None)
     job = _Job(
         fspath(real),
@@ -106,12 +114,26 @@ def score(
         device,
     )
     with short_of_memory("Lower --samples, or pass --gpu -1 for the CPU.", "Lower --samples."):
-        results = list(job.models(models.values(), cfg)) if models else [job.folder(fspath(source))]
-    for caveat in [] if "figures" in results[-1]["protocol"] else caveats(results[-1]):
+        results = [
+            list(job.models(files.values(), cfg)) if files else [job.folder(fspath(each))]
+            for each, files in zip(sources, models, strict=True)
+        ]
+    lasts = [own[-1] for own in results]
+    told = (text for last in lasts if "figures" not in last["protocol"] for text in caveats(last))
+    for caveat in dict.fromkeys(told):
         log.warning(caveat)
-    if not all_snapshots:
-        return results[0]
-    return {"snapshots": [{"step": s, **r} for s, r in zip(models, results, strict=True)]}
+    if not measured_alike(lasts):
+        log.warning(UNLIKE)
+    runs = [
+        {"snapshots": [{"step": step, **result} for step, result in zip(files, own, strict=True)]}
+        if all_snapshots
+        else own[0]
+        for files, own in zip(models, results, strict=True)
+    ]
+    if single:
+        return Scores(runs[0])
+    names = distinct_names([_name_of(path.resolve()) for path in paths])
+    return Scores(runs=[{"run": name, **run} for name, run in zip(names, runs, strict=True)])
 
 
 def _models(path: Path, real: Path, all_snapshots: bool) -> dict[int, Path]:

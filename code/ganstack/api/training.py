@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ganstack.api.configs import ConfigSource, StrPath, read_to_train, with_recipe_file
+from ganstack.api.runs.notebook import RunPath
 from ganstack.config import entries_of
 from ganstack.errors import GanstackError
 from ganstack.recipes import configure, running
@@ -59,7 +60,7 @@ def train(
             raise GanstackError("Name a config with --cfg, or a run with --resume. Try --cfg demo.")
         config = configure(read_to_train(cfg, changes))
         with short_of_memory_in_steps():
-            return running.start(config, output, insist_on_gpu=gpu is not None)
+            return RunPath(running.start(config, output, insist_on_gpu=gpu is not None))
 
     folder = Path(resume).expanduser()
     if output is not None and output.resolve() != folder.resolve():
@@ -67,4 +68,5 @@ def train(
     if cfg is not None:
         log.warning("A resumed run keeps its own config.yml, so --cfg is ignored. Use --set.")
     with short_of_memory_in_steps():
-        return running.resume(folder, with_recipe_file(changes), insist_on_gpu=gpu is not None)
+        changes = with_recipe_file(changes)
+        return RunPath(running.resume(folder, changes, insist_on_gpu=gpu is not None))

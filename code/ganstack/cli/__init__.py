@@ -11,6 +11,7 @@ from contextlib import suppress
 from ganstack import __version__
 from ganstack.cli import (
     bench,
+    cache,
     caption,
     cluster,
     data,
@@ -36,6 +37,7 @@ _COMMANDS = (
     score,
     data,
     report,
+    cache,
     bench,
 )
 

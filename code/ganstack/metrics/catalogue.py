@@ -25,6 +25,14 @@ TAGS = {
 OF_TEXT = ("r_precision", "similarity")
 OF_CLASSES = ("is", "nlpp")
 
+LOWER, HIGHER = "lower is better", "higher is better"
+_BETTER = {
+    **dict.fromkeys(TAGS.values(), HIGHER),
+    **dict.fromkeys(("FID", "KID", "NLPP_mean", "PPL", "L1"), LOWER),
+    **dict.fromkeys(("PSNR", "psnr"), HIGHER),
+    "diversity": "near 1 is best",
+}
+
 _ALIASES = {"isc": "is", "inception_score": "is", "rprecision": "r_precision"}
 
 
@@ -47,6 +55,25 @@ def tag_of(metric: str, protocol: Mapping[str, Any], suffix: str = "") -> str:
     role = "perceptual" if metric == "ppl" else "matcher" if metric in OF_TEXT else "features"
     label = protocol[role]["label"]
     return TAGS[metric] + suffix + (f"/{label}" if label else "")
+
+
+def better(tag: str) -> str:
+    """Which way a logged figure should go, in words."""
+    name = tag.partition("/")[0].removesuffix("_train")
+    if name in _BETTER:
+        return _BETTER[name]
+    if name.removesuffix("_real") in _BETTER:
+        return "of real pictures, for reference"
+    if re.match(r"[DG](?![a-zA-Z])", tag):  # A generator and its discriminator are opponents.
+        return "neither way is better"
+    return LOWER if "loss" in tag else "no direction is known"
+
+
+def measured_alike(results: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether they share their networks, their real pictures and their size."""
+    protocols = [result["protocol"] for result in results]
+    parts = ("real", "features", "matcher", "figures")
+    return all(each.get(part) == protocols[0].get(part) for each in protocols for part in parts)
 
 
 def tagged(result: Mapping[str, Any]) -> dict[str, float]:

@@ -11,8 +11,9 @@ import safetensors
 import safetensors.torch
 import torch
 
+from ganstack.caches import cache_entry
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, cache_folder
+from ganstack.files import atomic
 from ganstack.metrics.networks.network import Network, Seen
 from ganstack.metrics.pictures import PictureSet
 
@@ -49,7 +50,7 @@ def cached_features(pictures: PictureSet, network: Network) -> torch.Tensor:
         return look(pictures, [network])[network]["features"]
     identity = json.dumps([VERSION, network.describe(), network.normalising, pictures.fingerprint])
     name = hashlib.sha256(identity.encode()).hexdigest()[:32]
-    path = cache_folder("features") / f"{name}.safetensors"
+    path = cache_entry("features", name).with_suffix(".safetensors")
     if (features := _read(path, identity)) is not None:
         log.info("The real pictures' %s features come from the cache.", network.name)
         return features

@@ -19,6 +19,15 @@ def curves_of(rows: Iterable[Mapping[str, Any]]) -> Curves:
     return curves
 
 
+def losses_and_scores(rows: Sequence[Mapping[str, Any]]) -> tuple[Curves, Curves]:
+    """A run's first row holds a step's losses. Rows that share no tag with it hold scores."""
+    of_a_step = set(rows[0]) - {"step"} if rows else set()
+    return (
+        curves_of(row for row in rows if not of_a_step.isdisjoint(row)),
+        curves_of(row for row in rows if of_a_step.isdisjoint(row)),
+    )
+
+
 def thinned(points: Sequence[Point]) -> list[Point]:
     """Means over runs of neighbours, each at its last step."""
     span = -(-len(points) // _MOST_POINTS)

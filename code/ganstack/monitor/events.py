@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from PIL.Image import Image
 
@@ -21,6 +22,11 @@ class Progress:
     images_per_second: float
     seconds_left: float
 
+    @property
+    def pace(self) -> str:
+        left = timedelta(seconds=round(self.seconds_left))
+        return f"{self.images_per_second:.1f} images/s, {left} left"
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -32,6 +38,8 @@ class Preview:
     captions: Sequence[str] = ()
     windows: tuple[str, str] | None = None
     """Where visdom shows the picture and the captions, if the original has names for both."""
+    real: bool = False
+    """It shows the user's own pictures, which a report must not carry unasked."""
 
 
 class Sink:

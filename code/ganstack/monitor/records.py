@@ -11,6 +11,8 @@ from ganstack.files import atomic, writing
 from ganstack.monitor.events import Preview, Sink
 from ganstack.sheets import save_png
 
+SHOWS_REAL = "shows_real"
+
 
 def read_metrics(path: Path) -> Iterator[dict[str, Any]]:
     """The whole lines of a metrics.jsonl. A killed run may have left half of one."""
@@ -60,4 +62,5 @@ class PictureFiles(Sink):
 
     def previews(self, step: int, previews: Sequence[Preview]) -> None:
         for preview in previews:
-            save_png(preview.picture, self._folder / preview.file)
+            marks = {SHOWS_REAL: "yes"} if preview.real else {}
+            save_png(preview.picture, self._folder / preview.file, **marks)

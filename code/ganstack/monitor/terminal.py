@@ -1,16 +1,22 @@
-"""A progress bar on a terminal, plain lines in a pipe."""
+"""A progress bar on a terminal, plain lines in a pipe, and one changing output in a notebook."""
 
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
+from pathlib import Path
+from time import monotonic
 
 from rich import progress as rich_progress
+from rich.console import Console
 
 from ganstack.monitor.events import Progress, Sink
 
 
-def terminal() -> Sink:
+def terminal(report: Path) -> Sink:
+    with suppress(OSError):
+        print(f"Report: {report}", flush=True)
+    if Console().is_jupyter:
+        return _Cell()
     return _Bar() if sys.stdout.isatty() else _Lines()
 
 
@@ -19,12 +25,37 @@ class _Lines(Sink):
         self._pace = ""
 
     def progress(self, progress: Progress) -> None:
-        self._pace = _pace(progress)
+        self._pace = progress.pace
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         # Ctrl-C also ends a `| tee`, and the run has yet to save.
         with suppress(OSError):
             print(f"step {step}  {_headline(values)}  {self._pace}".rstrip(), flush=True)
+
+
+class _Cell(Sink):
+    def __init__(self) -> None:
+        from IPython.display import display  # A notebook has it.
+
+        self._output = display({"text/plain": "starting"}, raw=True, display_id=True)
+        self._lines, self._shown = dict.fromkeys(("pace", "losses", "scores"), ""), 0.0
+
+    def progress(self, progress: Progress) -> None:
+        where = f"{progress.phase} {progress.step}  {progress.fraction:.0%}"
+        self._lines["pace"] = f"{where}  {progress.pace}"
+        if monotonic() - self._shown >= 1:
+            self._show()
+
+    def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        kind = "losses" if any(tag.endswith("_loss") for tag in values) else "scores"
+        self._lines[kind] = f"step {step}  {_headline(values)}"
+
+    def close(self) -> None:
+        self._show()
+
+    def _show(self) -> None:
+        self._shown = monotonic()
+        self._output.update({"text/plain": "\n".join(filter(None, self._lines.values()))}, raw=True)
 
 
 class _Bar(Sink):
@@ -45,7 +76,7 @@ class _Bar(Sink):
             self._task,
             description=f"{progress.phase} {progress.step}",
             completed=progress.fraction,
-            pace=_pace(progress),
+            pace=progress.pace,
         )
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
@@ -56,11 +87,6 @@ class _Bar(Sink):
 
     def close(self) -> None:
         self._bar.stop()
-
-
-def _pace(progress: Progress) -> str:
-    left = timedelta(seconds=round(progress.seconds_left))
-    return f"{progress.images_per_second:.1f} images/s, {left} left"
 
 
 def _headline(values: Mapping[str, float]) -> str:

@@ -36,6 +36,7 @@ class RunFolder:
         self.weights = path / "Model"
         self.best_model = self.weights / "best.safetensors"
         self.images = path / "Image"
+        self.real_sheet = self.images / "real.png"
         self.log = path / "Log"
 
     @classmethod

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ganstack.metrics.catalogue import tag_of
+
 Row = dict[str, Any]
 """One scoring: its figures and `protocol`, with `step`, `best`, `collapsed` and `yardstick`."""
 
@@ -21,6 +23,17 @@ def best_of(rows: Sequence[Row]) -> Row | None:
     """By the yardstick of the newest line: one that the run has left says nothing of its end."""
     peers = comparable(rows, rows[-1].get("yardstick")) if rows else []
     return next((row for row in reversed(peers) if row["best"]), None)
+
+
+def deciding_curve(rows: Sequence[Row]) -> tuple[str, list[tuple[int, float]]]:
+    """The tag of the figure whose lowest value is best, and its values by step."""
+    last = rows[-1]
+    if own := last["protocol"].get("figures"):
+        name = tag = last.get("best_by", own[0])
+    else:
+        name, tag = "kid", tag_of("kid", last["protocol"])
+    peers = comparable(rows, last.get("yardstick")) or [last]
+    return tag, [(row["step"], row[name]) for row in peers]
 
 
 def before_collapse(rows: Sequence[Row]) -> Row | None:

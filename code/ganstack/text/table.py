@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ganstack.files import atomic, cache_folder
+from ganstack.caches import cache_entry
+from ganstack.files import atomic
 
 _VERSION = 2
 
@@ -20,7 +21,7 @@ def table_path(encoder: object, files: Iterable[Path], texts: Sequence[str]) -> 
             digest.update(hashlib.file_digest(file, "sha256").digest())
     for text in texts:
         digest.update(json.dumps(text).encode())
-    return cache_folder("text") / f"{digest.hexdigest()[:32]}.npy"
+    return cache_entry("text", digest.hexdigest()[:32]).with_suffix(".npy")
 
 
 def read_table(path: Path) -> np.ndarray | None:

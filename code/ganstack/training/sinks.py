@@ -2,18 +2,18 @@
 
 import math
 import os
-from collections.abc import Sequence
-from pathlib import Path
 
 from ganstack.config import Config, Entry
-from ganstack.monitor.curves import curves_of
+from ganstack.monitor.curves import curves_of, losses_and_scores
 from ganstack.monitor.events import Broadcast, Sink
 from ganstack.monitor.records import MetricsFile, PictureFiles, read_metrics
-from ganstack.monitor.report import Report, RunFiles, write_report
+from ganstack.monitor.report import Report, RunFiles
 from ganstack.monitor.tensorboard import TensorBoard
 from ganstack.monitor.terminal import terminal
 from ganstack.monitor.visdom import Visdom, server_address
 from ganstack.storage.run_folder import RunFolder
+from ganstack.storage.score_history import best_of, deciding_curve
+from ganstack.training.scores.verdicts import best_snapshot, is_learning
 
 
 def visdom_address(cfg: Config) -> str | None:
@@ -32,12 +32,12 @@ def open_sinks(run: RunFolder, start: int, visdom: str | None, *, unfinished: bo
             MetricsFile(run.metrics),
             PictureFiles(run.images),
             TensorBoard(run.log),
-            Report(lambda: _files(run, name), run.report),
+            Report(lambda: run_files(run), run.report),
         ]
     )
     files.rewind(start, _losses_at(run, start) if unfinished else None)
     live = [Visdom(visdom, name, curves_of(read_metrics(run.metrics)))] if visdom else []
-    return Broadcast([files, *live, terminal()])
+    return Broadcast([files, *live, terminal(run.report)])
 
 
 def _losses_at(run: RunFolder, step: int) -> dict[str, float]:
@@ -49,10 +49,21 @@ def _losses_at(run: RunFolder, step: int) -> dict[str, float]:
     return {}
 
 
-def compare_runs(folders: Sequence[Path], out: Path) -> None:
-    runs = [RunFolder.existing(folder) for folder in folders]
-    write_report([_files(run, run.path.resolve().name) for run in runs], out)
-
-
-def _files(run: RunFolder, name: str) -> RunFiles:
-    return RunFiles(name, run.config, run.metrics, run.sheets(), run.panels())
+def run_files(run: RunFolder) -> RunFiles:
+    rows = list(read_metrics(run.scores))
+    losses, scores = losses_and_scores(list(read_metrics(run.metrics)))
+    best = best_of(rows)
+    return RunFiles(
+        name=run.path.resolve().name,
+        config=run.config,
+        losses=losses,
+        scores=scores,
+        sheets=run.sheets(),
+        sheets_are_real=any("figures" in row["protocol"] for row in rows),
+        real=run.real_sheet,
+        panels=run.panels(),
+        learning=is_learning(rows, scores),
+        best=best_snapshot(rows),
+        best_step=best["step"] if best else None,
+        best_by=deciding_curve(rows)[0] if rows else "",
+    )

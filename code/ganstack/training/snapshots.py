@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from ganstack.inference.sampler import Trained
 from ganstack.legacy.pth import Original
-from ganstack.monitor.events import Preview, Sink
-from ganstack.sheets import sheet
+from ganstack.monitor.events import Sink
 from ganstack.storage import held_out
 from ganstack.storage.model_file import ModelFile
 from ganstack.storage.run_folder import RunFolder
@@ -62,9 +61,7 @@ class Snapshots:
             self._scores.take(trained, self._sink)
         previews = self._trainer.previews(trained)
         if self._scores:
-            rows = self._scores.sheet(trained)
-            captions = [caption for caption, _ in rows if caption]
-            previews.append(Preview("samples", self._run.sheet(step).name, sheet(rows), captions))
+            previews += self._scores.previews(trained)
         self._sink.previews(step, previews)
         model.write(self._run.model(step))
         if self._scores:

@@ -177,15 +177,14 @@ def test_a_cache_of_another_version_is_rebuilt(split, monkeypatch):
 
 
 def test_a_new_cache_clears_away_those_that_were_long_unused(split, folder):
+    old = folder / "pictures" / ("a" * 32) / f"{'b' * 32}.pictures"
+    old.parent.mkdir(parents=True)
+    old.touch()
     opened(split, background="red")
+    assert old.exists()
+    os.utime(old, (0, 0))
     opened(split, background="blue")
-    for path in folder.rglob("*.pictures"):
-        os.utime(path, (0, 0))
-    opened(split, background="blue")
-    opened(split, background="green")
-    assert len(list(folder.rglob("*.pictures"))) == 2
-    opened(split, background="blue")
-    assert reads(split) == [3] * 5
+    assert not old.exists() and len(list(folder.rglob("*.pictures"))) == 2
 
 
 def test_runs_that_start_together_share_one_build(split):

@@ -104,7 +104,7 @@ def test_expansion_is_limited(tmp_path, monkeypatch, pack, name):
     monkeypatch.setattr(storage, "FREE_EXPANSION", 2**20)
     with pytest.raises(GanstackError, match="expands to over 200 times"):
         open_dataset(pack(tmp_path / name, {"1.jpg": bytes(2**22)}))
-    assert not list(tmp_path.glob("cache/*/*"))
+    assert not list(tmp_path.glob("cache/sources/*"))
 
 
 def test_a_gzipped_shard_is_expanded_and_indexed_once_until_it_changes(tmp_path, monkeypatch):

@@ -10,7 +10,6 @@ There is a folder for each set of views, and in it a file for each list of sourc
 import hashlib
 import logging
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from itertools import chain, islice
@@ -19,18 +18,18 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from ganstack.caches import cache_entry, prune
 from ganstack.data.images.cache_file import VERSION, CacheFile, Decoded, fill, new_table
 from ganstack.data.images.decode import read_bytes
 from ganstack.data.images.scan import scan
 from ganstack.data.images.views import Renderer
 from ganstack.data.record import Problem, Record, Split
 from ganstack.errors import GanstackError
-from ganstack.files import PARTIAL_SUFFIX, atomic, cache_folder, require_room
+from ganstack.files import PARTIAL_SUFFIX, atomic, require_room
 
 log = logging.getLogger(__name__)
 
 _SAMPLE = 64
-_UNUSED_SECONDS = 30 * 24 * 3600
 _REMEDY = "Set GANSTACK_CACHE to another folder, or train without it: --set DATA.CACHE=false"
 
 
@@ -53,8 +52,9 @@ def decoded(record: Record, render: Renderer, earlier: Sequence[CacheFile] = ())
 def cached(split: Split, render: Renderer, workers: int) -> tuple[CacheFile, dict[int, Problem]]:
     """The up-to-date cache of a split, and why each unusable record is so, by its position."""
     sources = np.fromiter(map(source_digest, split.records), "S16")
-    folder = cache_folder("pictures") / _digest((VERSION, render)).hex()
-    path = folder / f"{_digest(None, sources.tobytes()).hex()}.pictures"
+    digests = _digest((VERSION, render)).hex(), _digest(None, sources.tobytes()).hex()
+    path = cache_entry("pictures", *digests).with_suffix(".pictures")
+    folder = path.parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(FileLock(path.with_suffix(".lock"))):
@@ -87,7 +87,6 @@ def _reopen(
     if len(problems) < len(failed):
         file.close()
         return None
-    path.touch()
     return file, problems
 
 
@@ -103,7 +102,7 @@ def _build(
     table["source"] = sources
     table["place"] = [_digest(os.path.abspath(r.picture.name)) for r in records]  # noqa: PTH100
     outdated = {f.path for f in earlier if np.isin(f.table["place"], table["place"]).mean() > 0.5}
-    _delete_unused(folder.parent, but=outdated)
+    prune()  # The earlier files are open, and so can still be copied from.
 
     def obtain(row: int) -> Decoded:
         return _find(earlier, "source", sources[row]) or decoded(records[row], render, earlier)
@@ -132,15 +131,6 @@ def _files_in(folder: Path, views: int) -> Iterator[CacheFile]:
 
 def _find(files: Sequence[CacheFile], column: str, digest: bytes) -> Decoded | None:
     return next((found for file in files if (found := file.find(column, digest))), None)
-
-
-def _delete_unused(root: Path, but: set[Path]) -> None:
-    """Nothing else would ever remove the caches of data that has been moved or deleted."""
-    for pattern in ("*/*.pictures", "*/*.lock", f"*/.*{PARTIAL_SUFFIX}"):
-        for path in set(root.glob(pattern)) - but:
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
-                    path.unlink()
 
 
 def _check_disk(folder: Path, sample: Sequence[Decoded | Problem], count: int) -> None:

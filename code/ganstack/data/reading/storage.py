@@ -18,8 +18,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
+from ganstack.caches import cache_entry
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, cache_folder, require_room
+from ganstack.files import atomic, require_room
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ def file_stamp(path: str | Path) -> str:
 
 def cache_path(*identity: object) -> Path:
     digest = hashlib.sha256(repr((_CACHE_VERSION, *identity)).encode()).hexdigest()
-    return cache_folder("sources") / digest[:32]
+    return cache_entry("sources", digest[:32])
 
 
 def derived_path(source: Path, part: str, suffix: str) -> Path:

@@ -12,9 +12,8 @@ from typing import Any
 from ganstack.data.record import Split
 from ganstack.errors import GanstackError
 from ganstack.files import atomic
-from ganstack.inference.sampler import Rows
 from ganstack.metrics.pictures import choose
-from ganstack.monitor.events import Sink
+from ganstack.monitor.events import Preview, Sink
 from ganstack.monitor.records import read_metrics
 from ganstack.storage.run_folder import RunFolder
 from ganstack.storage.score_history import Row, best_of
@@ -39,7 +38,7 @@ class Evaluator(ABC):
         """Score a snapshot, and add its line."""
 
     @abstractmethod
-    def sheet(self, trained: Any) -> Rows:
+    def previews(self, trained: Any) -> list[Preview]:
         """The same inputs at every snapshot, from outside training if possible."""
 
     def help(self, trained: Any) -> None:  # noqa: B027

@@ -1,20 +1,24 @@
 """Scores of a generator during training: its samples against real pictures."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
+
+from PIL import Image
 
 from ganstack.data.loader import stream
+from ganstack.data.record import Split
 from ganstack.errors import GanstackError
-from ganstack.inference.sampler import Prompt, Rows, Sampler, prompts_from
+from ganstack.inference.sampler import Prompt, Sampler, prompts_from
 from ganstack.metrics.catalogue import OF_CLASSES, OF_TEXT, TAGS, parse_metrics, tag_of, tagged
 from ganstack.metrics.colours import colour_network
 from ganstack.metrics.networks.matching import choose_matcher
 from ganstack.metrics.networks.network import PIXELS
 from ganstack.metrics.pictures import stored
 from ganstack.metrics.scorer import Result, Scorer, caveats
-from ganstack.monitor.events import Sink
-from ganstack.sheets import to_picture
+from ganstack.monitor.events import Preview, Sink
+from ganstack.sheets import sheet, to_picture
 from ganstack.storage.run_folder import RunFolder
 from ganstack.storage.score_history import Row, best_of, comparable, rank
 from ganstack.training.context import Context, picture_options
@@ -67,18 +71,35 @@ class SampleScores(Evaluator):
     def help(self, sampler: Sampler) -> None:
         self._shared(sampler).help()
 
-    def sheet(self, sampler: Sampler) -> Rows:
+    def previews(self, sampler: Sampler) -> list[Preview]:
+        """The sheet, and a column to stand beside it: the real picture of each row's caption."""
         split, seed = self._ctx.validation, self._ctx.cfg.SEED
-        if rows := sampler.overview(Prompt(), seed):
-            return rows
         if split is None or not can_prompt(sampler, split):
             split = self._ctx.split
         order = stream(seed, "sheet").permutation(len(split)).tolist()
         order.sort(key=lambda index: not split.records[index].captions)
-        for number, prompt in enumerate(prompts_from(sampler, split, order[:_SHEET_SIDE], seed)):
-            images = sampler.draw([prompt] * _SHEET_SIDE, stream(seed, "sheet", number))
-            rows.append((prompt.text, [to_picture(image) for image in images]))
-        return rows
+        if not (rows := sampler.overview(Prompt(), seed)):
+            prompts = prompts_from(sampler, split, order[:_SHEET_SIDE], seed)
+            for number, prompt in enumerate(prompts):
+                images = sampler.draw([prompt] * _SHEET_SIDE, stream(seed, "sheet", number))
+                rows.append((prompt.text, [to_picture(image) for image in images]))
+        captions = [caption for caption, _ in rows if caption]
+        size = max(picture.height for _, row in rows for picture in row)
+        real = [("", [self._real(split, index, size)]) for index in islice(cycle(order), len(rows))]
+        return [
+            Preview("samples", self._run.sheet(self._ctx.step).name, sheet(rows), captions),
+            Preview("real", self._run.real_sheet.name, sheet(real), real=True),
+        ]
+
+    def _real(self, split: Split, index: int, size: int) -> Image.Image:
+        ctx, one = self._ctx, replace(split, records=[split.records[index]])
+        try:
+            [[levels]] = stored(
+                ctx.data, one, size, ctx.cfg.SEED, picture_options(ctx.cfg)
+            ).chunks()
+        except GanstackError:  # A picture that can no longer be read must not end the run.
+            return Image.new("RGB", (size, size), "white")
+        return to_picture((levels + 0.5) / 127.5 - 1)
 
     def _shared(self, sampler: Sampler) -> SharedLook:
         networks = [self._features, self._matcher, self._colours]

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from ganstack.data.record import Split
 from ganstack.inference.capabilities import Translator
-from ganstack.inference.sampler import Rows, require_finite
+from ganstack.inference.sampler import require_finite
 from ganstack.metrics.pictures import PictureSet, stored
 from ganstack.metrics.scorer import PROTOCOL_VERSION, Result
-from ganstack.monitor.events import Sink
+from ganstack.monitor.events import Preview, Sink
 from ganstack.runtime.devices import seed_torch
-from ganstack.sheets import to_picture
+from ganstack.sheets import sheet, to_picture
 from ganstack.storage.score_history import best_of, comparable
 from ganstack.training.context import picture_options
 from ganstack.training.scores.evaluator import Evaluator
@@ -48,15 +48,17 @@ class TranslationScores(Evaluator):
         yardstick = self._yardstick(best_by, result["protocol"]["real"])
         best = best_of(comparable(self._rows, yardstick))
         better = not self._objection and (best is None or result[best_by] <= best[best_by])
-        verdict = {"collapsed": False, "best": better}
+        verdict = {"collapsed": False, "best": better, "best_by": best_by}
         self._rows.append({"step": ctx.step, "yardstick": yardstick, **result, **verdict})
         self._write()
 
-    def sheet(self, model: Translator) -> Rows:
+    def previews(self, model: Translator) -> list[Preview]:
         few = replace(self._reference, records=self._reference.records[:_SHEET_COLUMNS])
         [images] = _translations(model, self._pictures(model, few), self._ctx.cfg.SEED)
-        rows = zip(("input", "output", "target"), images, strict=True)
-        return [(label, [*map(to_picture, row)]) for label, row in rows]
+        labels = "input", "output", "target"
+        rows = zip(labels, images, strict=True)
+        page = sheet([(label, [*map(to_picture, row)]) for label, row in rows])
+        return [Preview("samples", self._run.sheet(self._ctx.step).name, page, labels, real=True)]
 
     def _pictures(self, model: Translator, split: Split) -> PictureSet:
         cfg = self._ctx.cfg

@@ -1,0 +1,1 @@
+"""Looking at runs: reports, comparisons, and their display in a notebook."""
