@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 from PIL import Image
@@ -28,7 +29,8 @@ def full_disk():
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        yield
+        with patch("sys.dont_write_bytecode", True):  # An import would leave a cut .pyc behind.
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)

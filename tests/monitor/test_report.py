@@ -115,7 +115,8 @@ def test_a_translator_is_judged_by_its_own_figures(denoiser, page):  # noqa: F81
     [
         ([5], False, "Too early to say"),
         ([5, 3, 1, 1.2], False, "Yes"),
-        ([5, 4.95, 6], False, "Not yet"),
+        ([5, 4.95, 6], False, "Not clearly"),
+        ([5, 3, 4, 1, 1.8], False, "Yes"),
         ([5, 1, 1.1, 1.2, 1.1], False, "It was, and has levelled off"),
         ([5, 1, 3], False, "It was, but has fallen back"),
         ([5, 3, 1], True, "No"),

@@ -42,7 +42,7 @@ def draw_figure(series: Sequence[Series], stem: Path) -> None:
     scored = names_in([each.scores for each in series])
     count = len(traced) + len(scored)
     columns, rows = min(count, _COLUMNS), -(-count // _COLUMNS)
-    with rc_context(_STYLE):  # type: ignore[arg-type]
+    with rc_context(_STYLE):
         size = max(6, 3.6 * columns), 2.6 * rows + 0.25 * len(series)
         page = Figure(size, layout="constrained")
         panels = [page.add_subplot(rows, columns, number + 1) for number in range(count)]
@@ -50,16 +50,16 @@ def draw_figure(series: Sequence[Series], stem: Path) -> None:
             panel.set(title=f"{tag}\n{LOWER}", xlabel="step")
             for number, each in enumerate(series):
                 for points in (run[tag] for run in each.curves if tag in run):
-                    panel.plot(*zip(*points, strict=True), ".-", color=f"C{number}")
+                    panel.plot(*zip(*points, strict=True), ".-", c=f"C{number}")
         for panel, tag in zip(panels[len(traced) :], scored, strict=True):
             panel.set(title=f"{tag}\n{better(tag)}", xlim=(0.4, len(series) + 0.6))
             panel.set_xticks(range(1, len(series) + 1))
             for number, each in enumerate(series):
                 if values := each.scores.get(tag):
-                    panel.plot([number + 1] * len(values), values, f"oC{number}", alpha=0.6)
-                    panel.plot(number + 1, fmean(values), f"_C{number}", markersize=22)
+                    panel.plot([number + 1] * len(values), values, "o", c=f"C{number}", alpha=0.6)
+                    panel.plot(number + 1, fmean(values), "_", c=f"C{number}", markersize=22)
         for number, each in enumerate(series):
-            panels[0].plot([], [], f"o-C{number}", label=f"{number + 1}: {each.label}")
+            panels[0].plot([], [], "o-", c=f"C{number}", label=f"{number + 1}: {each.label}")
         page.legend(loc="outside lower center", frameon=False)
         with atomic(stem.with_suffix(".svg")) as partial:
             page.savefig(partial, format="svg", bbox_inches="tight", metadata={"Date": None})

@@ -44,7 +44,10 @@ def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
         return f"'{cell}" if risky else cell
 
     columns, text = names_in(records), io.StringIO()
-    rows = [columns, *([record.get(name) for name in columns] for record in records)]
+    rows: list[list[Any]] = [
+        columns,
+        *([record.get(name) for name in columns] for record in records),
+    ]
     csv.writer(text).writerows(map(inert, row) for row in rows)
     return text.getvalue()
 

@@ -1,8 +1,11 @@
 """What a run's scores say of it: whether it is learning, and which snapshot is best."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
 
 from ganstack.metrics.catalogue import HIGHER, LOWER, better
+from ganstack.metrics.networks.network import PIXELS
 from ganstack.monitor.curves import Curves, Point
 from ganstack.monitor.report import Answer
 from ganstack.storage.score_history import Row, best_of, deciding_curve
@@ -22,9 +25,12 @@ def is_learning(rows: Sequence[Row], scores: Curves) -> Answer:
     if last["collapsed"]:
         return Answer("No", f"At step {last['step']} its samples are nearly one picture.", "bad")
     answer = _trend(*deciding_curve(rows), 1, last.get("kid_std", 0))
+    why = [answer.why]
     if last.get("lost_modes"):
-        return answer._replace(why=f"{answer.why} Some kinds of real picture have no samples.")
-    return answer
+        why.append("Some kinds of real picture have no samples.")
+    if last["protocol"].get("features", {}).get("network") == PIXELS:
+        why.append("Scores on pixels are blind to detail, so look at the samples too.")
+    return answer._replace(why=" ".join(why))
 
 
 def best_snapshot(rows: Sequence[Row]) -> Answer:
@@ -48,10 +54,13 @@ def _trend(tag: str, points: Sequence[Point], sign: int, noise: float) -> Answer
     shown = [f"{value:.4g} at step {step}" for step, value in dict([first, best, last]).items()]
     why = f"{tag} was {', then '.join(shown)}. {'Lower' if sign > 0 else 'Higher'} is better."
     gain, setback = sign * (first[1] - best[1]), sign * (last[1] - best[1])
+    # Whatever it lost on the way to its best was only wavering.
+    moves = (sign * (b[1] - a[1]) for a, b in pairwise(points) if b[0] <= best[0])
+    noise = max(noise, median([move for move in moves if move > 0] or [0]))
     if len(points) == 1:
         return Answer("Too early to say", f"{why} A trend takes two snapshots.")
     if gain <= noise:
-        return Answer("Not yet", why, "bad")
+        return Answer("Not clearly", why)
     if setback > max(noise, _SETBACK * gain):
         return Answer("It was, but has fallen back", why, "bad")
     if best[0] < (first[0] + last[0]) / 2:
