@@ -1,5 +1,6 @@
 """Tensors to pictures, and pictures to grids and captioned sheets."""
 
+import io
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -26,8 +27,12 @@ def to_levels(images: Tensor) -> Tensor:
 
 def to_picture(image: Tensor) -> Image.Image:
     """Of a 3 x H x W or 1 x H x W tensor in [-1, 1]."""
-    levels = to_levels(image).cpu()
-    return Image.fromarray(levels.expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy())
+    return to_pictures(image[None])[0]
+
+
+def to_pictures(images: Tensor) -> list[Image.Image]:
+    levels = to_levels(images).cpu().expand(-1, 3, -1, -1).permute(0, 2, 3, 1)
+    return [Image.fromarray(each) for each in levels.contiguous().numpy()]
 
 
 def grid(images: Tensor, columns: int = 8) -> Image.Image:
@@ -62,13 +67,13 @@ def in_columns(rows: Sequence[tuple[str, Sequence[Image.Image]]], columns: int) 
     """A long sheet, cut into parts that stand side by side."""
     each = -(-len(rows) // columns)
     parts = [sheet(rows[first : first + each]) for first in range(0, len(rows), each)]
-    return _tiled(parts, len(parts))
+    return tiled(parts, len(parts))
 
 
 def side_by_side(pictures: Sequence[Image.Image]) -> Image.Image:
     """In one row and at the size of the largest, without smoothing."""
     side = max(picture.height for picture in pictures)
-    return _tiled([_enlarged(picture, side) for picture in pictures], len(pictures))
+    return tiled([_enlarged(picture, side) for picture in pictures], len(pictures))
 
 
 def labelled(views: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:
@@ -78,7 +83,7 @@ def labelled(views: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Im
     for cell, (label, view) in zip(cells, views, strict=True):
         cell.paste(_enlarged(view, side))
         ImageDraw.Draw(cell).text((2, side + 3), label, "black", font(12))
-    return _tiled(cells, min(len(cells), columns), _GAP)
+    return tiled(cells, min(len(cells), columns), _GAP)
 
 
 def save_gif(frames: Sequence[Image.Image], milliseconds: list[int], path: Path) -> None:
@@ -90,12 +95,17 @@ def save_gif(frames: Sequence[Image.Image], milliseconds: list[int], path: Path)
 
 
 def save_png(picture: Image.Image, path: Path, **metadata: str) -> None:
-    info = PngInfo()
+    with atomic(path) as partial:
+        partial.write_bytes(png_bytes(picture, **metadata))
+
+
+def png_bytes(picture: Image.Image, level: int = 6, /, **metadata: str) -> bytes:
+    info, file = PngInfo(), io.BytesIO()
     info.add(OUR_CHUNK, b"")
     for name, text in metadata.items():
         info.add_text(name, text)
-    with atomic(path) as partial:
-        picture.save(partial, "PNG", pnginfo=info)
+    picture.save(file, "PNG", pnginfo=info, compress_level=level)
+    return file.getvalue()
 
 
 @cache
@@ -109,7 +119,7 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def _tiled(cells: Sequence[Image.Image], columns: int, gap: int = 0) -> Image.Image:
+def tiled(cells: Sequence[Image.Image], columns: int, gap: int = 0) -> Image.Image:
     """Each has the room of the first. The `gap` lies between columns and at the top."""
     width, height, rows = cells[0].width + gap, cells[0].height, -(-len(cells) // columns)
     page = Image.new("RGB", (gap + columns * width, gap + rows * height), "white")

@@ -48,7 +48,7 @@ def test_a_suffix_that_would_lie_is_refused(command, arguments, tmp_path, name, 
 @pytest.mark.parametrize(("name", "out"), [("report", "reports"), ("generate", "truncation_0.5")])
 def test_any_other_name_is_a_folder(command, arguments, tmp_path, name, out):
     command(name, *arguments[name], "--out", tmp_path / out)
-    assert len(list((tmp_path / out).iterdir())) == 1
+    assert (tmp_path / out).is_dir() and any((tmp_path / out).iterdir())
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 import ganstack
 from ganstack.api.model import ModelSource
-from ganstack.api.pipeline import Shot
 from ganstack.inference.sampler import Prompt
+from ganstack.inference.shots import Shot
 from ganstack.sheets import sheet
 from ganstack.storage.model_file import ModelFile
 from tests.support.models import opened, pixels

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
 import ganstack
-from ganstack.api.gallery import slug
-from tests.support.models import EMBEDDING_SIZE, opened, pixels
+from ganstack.api.drawing.gallery import slug
+from tests.support.models import EMBEDDING_SIZE, alike, opened, pixels
 from tests.support.runs import ROOT
 
 RED, BLUE = "a red bird with black wings", "a blue bird"
@@ -33,7 +33,7 @@ def test_flags_may_stand_anywhere(command, run, model, tmp_path):
 def test_a_second_call_replaces_nothing(command, run, tmp_path):
     (tmp_path / "2024_holiday.png").write_text("mine")
     command("generate", run, RED, "--out", tmp_path, "--sheet", "--animate")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.glob("*_*")}
     command("generate", run, RED, "--out", tmp_path, "--sheet", "--animate", "--truncation", 0.5)
     assert all(path.read_bytes() == content for path, content in before.items())
     assert len(list(tmp_path.glob("0002_*"))) == 3 == len(before) - 1
@@ -74,7 +74,7 @@ def test_a_long_sheet_is_split_into_pages(command, run, model, tmp_path):
     first, second = opened(tmp_path, "*sheet*")
     assert (first.height, second.height) == (4 + 32 * 68, 4 + 68)
     tile = second.crop((234, 4, 298, 68)).resize((32, 32), Image.Resampling.NEAREST)
-    assert pixels([tile]) == pixels(model.generate(RED)) and printed.out.count("Sheet: ") == 2
+    assert alike([tile], model.generate(RED)) and printed.out.count("Sheet: ") == 2
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,8 @@ def test_a_file_of_embeddings_takes_the_place_of_text(command, run_of, tmp_path)
 
 def test_an_unconditional_model_needs_no_prompt(command, run_of, tmp_path):
     printed = command("generate", run_of("unconditional"), "-n", 2, "--out", tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"0001_seed0_00.png", "0001_seed0_01.png"}
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"0001_seed0_00.png", "0001_seed0_01.png", "manifest.jsonl"}
     assert "warning" not in printed.err
 
 
@@ -128,6 +129,11 @@ def test_a_config_beside_a_run_is_said_to_be_ignored(command, run, tmp_path):
         ((RED, "--parent", 1), "no parent code"),
         ((RED, RED, RED, "--animate"), "one prompt or two"),
         ((RED, "--to_seed", -2), "--to_seed is -2"),
+        ((RED, "--size", 720), "Add --video"),
+        ((RED, "--video", "--size", "big"), "1280x720"),
+        ((RED, "--video", "--size", 9000), "16 to 8192"),
+        ((RED, "--video", "--seeds", "1,-2"), "A seed is -2"),
+        (("--like", "empty.txt"), "no PNG picture"),
         (("--prompts", "absent.txt"), "cannot read it"),
         (("--prompts", "empty.txt"), "holds no prompt"),
         ((RED, "--embeddings", "rows.npy"), "one or the other"),

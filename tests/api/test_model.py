@@ -10,15 +10,16 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import ganstack
 from ganstack import GanstackError
 from ganstack.api.model import ModelSource
-from ganstack.api.pipeline import Shot
 from ganstack.inference.sampler import Prompt
+from ganstack.inference.shots import Shot
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stackgan2.sampler import StackGAN2Sampler
-from tests.support.models import EMBEDDING_SIZE, pixels, with_weights
+from tests.support.models import EMBEDDING_SIZE, alike, pixels, with_weights
 from tests.support.runs import ROOT
 
 RED, BLUE = "a red bird with black wings", "a blue bird"
@@ -43,7 +44,7 @@ def test_a_picture_depends_only_on_prompt_seed_and_index(model, others, seed, da
     alone = model.generate(RED, n=2, seed=seed)
     torch.manual_seed(n)
     crowd = model.generate([*others[:place], RED, *others[place:]], n=n, seed=seed)
-    assert pixels(crowd[place * n : place * n + 2]) == pixels(alone)
+    assert alike(crowd[place * n : place * n + 2], alone)
 
 
 def test_the_seed_covers_the_conditioning_noise_too(model):
@@ -66,7 +67,7 @@ def test_truncation_scales_the_noise_and_nothing_else(model):
     full, half = (model.inputs(RED, truncation=amount) for amount in (1, 0.5))
     assert np.array_equal(half["z"], full["z"] / 2) and np.array_equal(half["eps"], full["eps"] / 2)
     assert np.array_equal(half["embedding"], full["embedding"])
-    assert len(set(pixels(model.generate(RED, n=3, truncation=0)))) == 1
+    assert alike(model.generate(RED, n=3, truncation=0), model.generate(RED, truncation=0) * 3)
 
 
 def test_noise_between_two_seeds_keeps_its_spread(run):
@@ -101,6 +102,14 @@ def test_unknown_words_and_long_prompts_share_one_warning(model, caplog):
     assert re.search("zebra, okapi.* over the limit", warning.getMessage())
 
 
+@pytest.mark.parametrize(
+    ("prompt", "is_lost"), [("zebra okapi", True), ("???", True), ("a red okapi", False)]
+)
+def test_a_prompt_without_a_known_word_is_called_out(model, caplog, prompt, is_lost):
+    model.generate([RED, prompt])
+    assert (f"No word of {prompt!r} is known" in caplog.text) == is_lost
+
+
 def test_an_unconditional_model_says_that_it_ignores_text(run_of, caplog):
     model = ganstack.load(run_of("unconditional"), gpu=-1)
     assert pixels(model.generate(RED, n=2)) == pixels(model.generate(n=2))
@@ -110,8 +119,8 @@ def test_an_unconditional_model_says_that_it_ignores_text(run_of, caplog):
 def test_a_model_of_precomputed_embeddings_takes_them_and_no_text(run_of):
     model = ganstack.load(run_of("precomputed"), gpu=-1)
     rows = np.random.default_rng(0).standard_normal((2, EMBEDDING_SIZE))
-    both = pixels(model.generate(rows))
-    assert both[0] != both[1] and pixels(model.generate(torch.tensor(rows[1]))) == both[1:]
+    both = model.generate(rows)
+    assert both[0] != both[1] and alike(model.generate(torch.tensor(rows[1])), both[1:])
     for wrong, cause in (
         (RED, "trained on precomputed embeddings"),
         (None, "--embeddings"),
@@ -130,6 +139,9 @@ def test_a_model_of_precomputed_embeddings_takes_them_and_no_text(run_of):
         ({"prompts": [RED, 3]}, "Prompt 2 is of type int"),
         ({"prompts": "a " * 20_000}, "over the limit of 20,000"),
         ({"prompts": np.ones(4)}, "does not take embeddings"),
+        ({"strength": 0.5}, "with --like"),
+        ({"like": "absent.png"}, "no PNG picture"),
+        ({"like": Image.new("RGB", (8, 8))}, "does not say how it was drawn"),
         ({"n": 0}, "n is 0"),
         ({"n": 2.5}, "whole number"),
         ({"seed": -1}, "seed is -1"),
@@ -170,18 +182,18 @@ def test_output_that_is_not_finite_is_an_error(run, tmp_path):
         ganstack.load(broken).generate(RED)
 
 
-def test_many_pictures_need_the_tensors_of_one(model, monkeypatch):
+def test_many_pictures_need_the_tensors_of_one_batch(model, monkeypatch):
     forward, outputs = StackGAN2Sampler.forward, []
 
     def watched(self, inputs):
-        assert len(inputs["z"]) == 1 and not torch.is_grad_enabled()
-        assert all(earlier() is None for earlier in outputs)
+        assert len(inputs["z"]) <= 8 and not torch.is_grad_enabled()
+        assert all(earlier() is None for earlier in outputs[:-1])
         images = forward(self, inputs)
         outputs.append(weakref.ref(images))
         return images
 
     monkeypatch.setattr(StackGAN2Sampler, "forward", watched)
-    assert len(model.generate(RED, n=50)) == len(outputs) == 50
+    assert [len(batch) for batch in model.stream(RED, n=50, batch_size=8)] == [8] * 6 + [2]
 
 
 def full_gpu(self, inputs):

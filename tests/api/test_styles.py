@@ -12,10 +12,10 @@ from PIL import Image
 import ganstack
 from ganstack import GanstackError
 from ganstack.api.model import ModelSource
-from ganstack.api.pipeline import Shot
 from ganstack.data.loader import stream
 from ganstack.inference.path_length import measure_paths
 from ganstack.inference.sampler import Prompt
+from ganstack.inference.shots import Shot
 from ganstack.metrics.path_length import path_length
 from tests.support.models import opened, pixels
 from tests.support.runs import ROOT, tiny_run

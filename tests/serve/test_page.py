@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 import ganstack
-from tests.support.models import EMBEDDING_SIZE, opened, pixels
+from tests.support.models import EMBEDDING_SIZE, opened, pixels, singly
+from tests.support.runs import ROOT
 from tests.support.serving import serving
 
 RED, BLUE = "a red bird", "a blue bird"
@@ -44,15 +45,15 @@ def press(page, *keys):
 def test_everything_works_from_the_keyboard(page, url, model, tmp_path):
     visit(page, url)
     page.keyboard.type(RED + "\n")
-    assert shown(page) == pixels(model.generate(RED, n=8))
+    assert shown(page) == singly(model, RED, n=8)
 
     press(page, "Tab")
     page.keyboard.type(BLUE)
     press(page, "Tab", "End")  # The slider between the two.
-    assert shown(page) == pixels(model.generate(BLUE, n=8))
+    assert shown(page) == singly(model, BLUE, n=8)
 
     press(page, "Tab", "ArrowUp", "Tab", "3", "Tab", *["ArrowLeft"] * 10)
-    expected = pixels(model.generate(BLUE, n=3, seed=1, truncation=0.5))
+    expected = singly(model, BLUE, n=3, seed=1, truncation=0.5)
     assert shown(page) == expected
 
     press(page, "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight")  # Past the buttons.
@@ -66,7 +67,7 @@ def test_everything_works_from_the_keyboard(page, url, model, tmp_path):
     assert shown(page) == expected
     page.get_by_role("button", name="New seed").press("Enter")
     seed = int(page.get_by_label("Seed", exact=True).input_value())
-    assert shown(page) == pixels(model.generate(BLUE, n=3, seed=seed, truncation=0.5))
+    assert shown(page) == singly(model, BLUE, n=3, seed=seed, truncation=0.5)
 
 
 def test_markup_stays_text_and_a_narrow_screen_does_not_scroll_sideways(page, run_of):
@@ -77,7 +78,7 @@ def test_markup_stays_text_and_a_narrow_screen_does_not_scroll_sideways(page, ru
     with reading, serving(run, "--embeddings", "rows.t7") as address:
         visit(page, address)
         page.get_by_label("Prompt", exact=True).select_option(label=caption)
-        assert shown(page) == pixels(ganstack.load(run).generate(rows[0][1], n=8))
+        assert shown(page) == singly(ganstack.load(run), rows[0][1], n=8)
     assert page.locator("b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
@@ -129,12 +130,12 @@ def test_a_bad_control_is_named_beside_it_and_the_page_goes_on(
     message = page.get_by_role("alert").filter(has_text=cause)
     assert in_sight(page, message) and in_sight(page, field)
     assert 0 < message.bounding_box()["y"] - field.bounding_box()["y"] < 100
-    assert_all_agree(page, pixels(model.generate(RED, n=3)), 2)
+    assert_all_agree(page, singly(model, RED, n=3), 2)
     assert shown(page, "#stages")[-1] == saved(page)
 
     field.fill(before)
     page.get_by_role("button", name="New seed").click()
-    assert shown(page) == pixels(model.generate(RED, n=3, seed=int(page.input_value("#seed"))))
+    assert shown(page) == singly(model, RED, n=3, seed=int(page.input_value("#seed")))
     assert message.count() == 0
 
 
@@ -160,13 +161,13 @@ def test_a_failing_server_is_reported_in_sight_and_can_be_asked_again(
     page.locator("#error", has_text=cause).wait_for()
     page.locator("#samples input").last.check()
     assert in_sight(page, page.locator("#error"))
-    assert saved(page) == pixels(model.generate(RED, n=2))[1]
+    assert saved(page) == singly(model, RED, n=2)[1]
     assert "seed=0" in page.url and "sample=2" in page.url
     assert page.locator("#stages img:visible").count() == 0  # They are those of the first sample.
 
     page.route("**/generate", lambda route: route.continue_())
     page.get_by_role("button", name="Draw").click()
-    assert_all_agree(page, pixels(model.generate(RED, n=2, seed=5)), 1)
+    assert_all_agree(page, singly(model, RED, n=2, seed=5), 1)
     assert page.inner_text("#error") == ""
 
 
@@ -191,5 +192,53 @@ def test_codes_have_controls_and_masks_are_shown(page, run_of):
         visit(page, address)
         assert not page.locator("#prompt").is_visible()
         page.get_by_label("parent").select_option("1")
-        assert shown(page) == pixels(ganstack.load(run).generate(n=8, codes={"parent": 1}))
+        assert shown(page) == singly(ganstack.load(run), n=8, codes={"parent": 1})
     assert "parent mask" in page.locator("#details figcaption").all_inner_texts()
+
+
+@pytest.fixture(scope="module", params=["turbo", "attngan", "finegan_progressive", "stylegan2"])
+def family(request):
+    file = ROOT / "tests" / "formats" / f"{request.param}_v1.safetensors"
+    with serving(file) as address:
+        yield address, ganstack.load(file)
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (360, 640)], ids=["desktop", "phone"])
+def test_each_family_shows_stages_and_varies_a_sample(page, family, size):
+    (address, model), (width, height) = family, size
+    prompt = RED if model.takes == "text" else None
+    page.set_viewport_size({"width": width, "height": height})
+    visit(page, address)
+    if prompt:
+        page.fill("#prompt", prompt)
+    page.get_by_role("button", name="Draw").click()
+    assert shown(page) == singly(model, prompt, n=8)
+    assert in_sight(page, page.locator("#samples"))
+    assert width > height or in_sight(page, page.locator("#stages"))
+
+    page.locator("#samples input").nth(2).click()
+    assert shown(page, "#stages")[-1] == shown(page)[2]
+    assert page.get_attribute("#save", "download") == "a-red-bird_" * bool(prompt) + "seed0_2.png"
+    page.get_by_role("button", name="More like this one").click()
+    assert shown(page) == singly(model, n=8, like=model.generate(prompt, n=3)[2])
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_sample_keeps_its_noise_under_another_prompt_and_in_a_bookmark(page, url, model):
+    visit(page, url + "#prompt=a+red+bird&n=2&sample=2")
+    assert page.inner_text("#model") == "run · step 2 · stackgan2"
+    page.get_by_role("button", name="More like this one").click()
+    page.get_by_label("Strength of variations").press("Home")
+    page.fill("#prompt", BLUE)
+    page.press("#prompt", "Enter")
+    blue = singly(model, BLUE, n=2)
+    assert shown(page) == [blue[1]] * 2
+    page.reload()
+    assert shown(page) == [blue[1]] * 2
+    page.get_by_role("button", name="Stop varying").click()
+    assert shown(page) == blue
+
+    page.fill("#prompt", "<b>okapi</b>")
+    page.press("#prompt", "Enter")
+    settle(page)
+    assert "No word of '<b>okapi</b>' is known" in page.inner_text("#warning")

@@ -13,7 +13,7 @@ from PIL import Image
 import ganstack
 from ganstack.api.model import ModelSource
 from ganstack.serve.app import make_app
-from tests.support.models import EMBEDDING_SIZE, pixels, with_weights
+from tests.support.models import EMBEDDING_SIZE, alike, pixels, with_weights
 from tests.support.serving import DIRECT, serving
 
 RED, BLUE = "a red bird", "a blue bird"
@@ -22,7 +22,7 @@ ROUTE = "/api/v1/generate"
 
 @pytest.fixture(scope="module")
 def client(run):
-    return make_app(ModelSource(run, gpu=-1).pipeline(), "birds", hosts=["Studio"]).test_client()
+    return make_app(ModelSource(run, gpu=-1).pipeline(), hosts=["Studio"]).test_client()
 
 
 def decoded(entries):
@@ -45,7 +45,7 @@ def test_the_command_serves_on_loopback_what_generate_draws(run, model):
         answer = post(url, prompt="a red okapi", n=2, index=1, seed=7, truncation=0.5)
     assert url.startswith("http://127.0.0.1:") and "okapi" in answer["warning"]
     expected, found = model.generate("a red okapi", 3, 7, truncation=0.5), answer["pictures"]
-    assert pixels(decoded(found)) == pixels(expected[1:])
+    assert alike(decoded(found), expected[1:])
     assert [picture.info for picture in decoded(found)] == [p.info for p in expected[1:]]
 
 
@@ -105,6 +105,8 @@ def test_the_stated_limits_are_the_real_ones(client):
         ('{"prompt": "a", "codes": [1]}', 400, "takes an object"),
         ('{"prompt": "a", "codes": {"child": 1}}', 400, "no child code"),
         ('{"prompt": "a", "mix": 0.5}', 400, "to_prompt"),
+        ('{"prompt": "a", "like": "1:2:7"}', 400, "names no picture's noise"),
+        ('{"prompt": "a", "like": "1:2:1", "strength": 2}', 400, "from 0 to 1"),
         ('{"prompt": "a", "explain": "no"}', 400, "true or false"),
         (" " * 70_000, 413, "65,536 bytes"),
     ],

@@ -1,9 +1,11 @@
 """Small trained models for the tests that draw, each made once in a process."""
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from ganstack.sheets import to_picture
 from ganstack.storage.model_file import ModelFile
 from ganstack.storage.run_folder import RunFolder
 from tests.support.runs import tiny_run, write_stackgan_layout
@@ -44,7 +46,19 @@ def pixels(pictures):
     return [picture.tobytes() for picture in pictures]
 
 
-def opened(folder, pattern="*"):
+def singly(model, *arguments, **choices):
+    """The `pixels` of pictures that are drawn one at a time, as the playground draws them."""
+    batches = model.stream(*arguments, batch_size=1, **choices)
+    return pixels(to_picture(batch[0]) for batch in batches)
+
+
+def alike(first, second):
+    """Within the one grey level by which other batches may round."""
+    first, second = np.stack(first).astype(int), np.stack(second)
+    return first.shape == second.shape and np.abs(first - second).max() <= 1
+
+
+def opened(folder, pattern="*.png"):
     pictures = []
     for path in sorted(folder.glob(pattern)):
         with Image.open(path) as picture:

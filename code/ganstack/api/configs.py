@@ -10,6 +10,7 @@ from easydict import EasyDict
 from ganstack.config import Config, Entry, entries_of, find_config, read_entries
 from ganstack.config.keys import nest
 from ganstack.recipes import add_recipe, configure
+from ganstack.storage.hub import from_hub, repository
 from ganstack.storage.run_folder import RunFolder
 
 StrPath = str | PathLike[str]
@@ -36,8 +37,13 @@ def read_source(source: ConfigSource) -> dict[str, Entry]:
 def read_to_train(source: ConfigSource, changes: Mapping[str, Entry]) -> dict[str, Entry]:
     """A config under `changes`. If RECIPE is a file it is run, unless a run folder names it."""
     if isinstance(source, Mapping) or not _is_stored(find_config(fspath(source))):
-        return with_recipe_file({**read_source(source), **changes})
-    return read_source(source) | with_recipe_file(changes)
+        entries = with_recipe_file({**read_source(source), **changes})
+    else:
+        entries = read_source(source) | with_recipe_file(changes)
+    # A run records its paths whole, which would turn a repository's id into a folder's name.
+    if (start := entries.get("TRAIN.NET_G")) and repository(start.text):
+        entries["TRAIN.NET_G"] = Entry(str(from_hub(Path(start.text))), start.place)
+    return entries
 
 
 def with_recipe_file(entries: Mapping[str, Entry]) -> dict[str, Entry]:

@@ -1,33 +1,53 @@
 """Loading a trained model, and drawing with it from Python."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 import torch
-from PIL.Image import Image
+from torch import Tensor
 
 from ganstack.api.configs import ConfigSource, StrPath, gpu_ids, read_source
-from ganstack.api.pipeline import Pipeline, Series, Shot, require
-from ganstack.api.prompts import Codes, Prompts, make_prompts, remarks
+from ganstack.api.drawing.display import Pictures, table
+from ganstack.api.drawing.gallery import Gallery
+from ganstack.api.drawing.series import Like, Series, make_series
+from ganstack.api.drawing.video import SECONDS, Size, Video
+from ganstack.api.pipeline import Pipeline, require
+from ganstack.api.prompts import MAX_PICTURES, Codes, Prompts, remarks, whole_number
 from ganstack.config import entries_of
+from ganstack.errors import GanstackError
+from ganstack.files import require_folder
 from ganstack.inference.sampler import Sampler, Trained
 from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.runtime.devices import choose_device
-from ganstack.storage.shipped import find_model
+from ganstack.sheets import to_pictures
+from ganstack.storage.hub import repository
+from ganstack.storage.run_folder import RunFolder, weights_file
+from ganstack.storage.weights import number_in_name
 
 log = logging.getLogger(__name__)
+
+
+class Choices(TypedDict, total=False):
+    """What every way of drawing takes. `Model.generate` describes them."""
+
+    truncation: float | None
+    codes: Codes | None
+    own_noise: bool
+    like: Like | None
+    strength: float | None
 
 
 class Model:
     """A trained generator. `ganstack.load` makes one."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, source: "ModelSource") -> None:
+        self._source, self._pipeline = source, source.pipeline()
 
     @property
     def takes(self) -> Literal["text", "embedding", "nothing"]:
@@ -40,17 +60,11 @@ class Model:
         return dict(self._pipeline.sampler.codes)
 
     def generate(
-        self,
-        prompts: Prompts = None,
-        n: int = 1,
-        seed: int = 0,
-        *,
-        truncation: float = 1.0,
-        codes: Codes | None = None,
-    ) -> list[Image]:
-        """`n` pictures of the first prompt, then `n` of the second, and so on.
+        self, prompts: Prompts = None, n: int = 1, seed: int = 0, **choices: Unpack[Choices]
+    ) -> Pictures:
+        """A list of PIL images: `n` of the first prompt, then `n` of the second, and so on.
 
-        A picture stays the same whatever other prompts, and however many pictures, are asked for.
+        Other prompts, and the number of pictures, change a picture by one grey level at most.
         Its `info` holds its prompt, seed and index, as text.
 
         Args:
@@ -60,30 +74,110 @@ class Model:
             truncation: Below 1, pictures are more typical and less varied. It scales the noise, or
                 a style's distance from the mean style.
             codes: Values to fix, such as {"parent": 3} or {"class": "cat"}. The seed draws others.
+            own_noise: Count the index on from prompt to prompt, so that no two share their noise.
+            like: A picture that this model drew, or its PNG file, to draw variations of. It gives
+                the prompt, the truncation and the codes, unless you do.
+            strength: How far variations stray, from 0 (the same noise) to 1. By default 0.3.
 
         Raises:
             GanstackError: For bad input, with the cause and the remedy.
         """
-        pictures = []
-        for shot in self._shots(prompts, codes, Series.checked(n, seed, truncation)):
-            picture = self._pipeline.picture(self._pipeline.inputs(shot))
-            picture.info.update(shot.metadata().items())
-            pictures.append(picture)
+        pictures = Pictures()
+        for shots, images in self._pipeline.batches(self._series(prompts, n, seed, choices)):
+            for shot, picture in zip(shots, to_pictures(images), strict=True):
+                picture.info.update(shot.metadata().items())
+                pictures.append(picture)
         return pictures
 
-    def inputs(
+    def stream(
         self,
         prompts: Prompts = None,
         n: int = 1,
         seed: int = 0,
         *,
-        truncation: float = 1.0,
-        codes: Codes | None = None,
+        batch_size: int | None = None,
+        **choices: Unpack[Choices],
+    ) -> Iterator[Tensor]:
+        """The pictures of `generate`, in its order, one batch at a time.
+
+        Each is batch x 3 x height x width, in float32 from -1 to 1, on the model's device.
+        By default the batch size suits the device and the size of the pictures.
+        """
+        if batch_size is not None:
+            whole_number("batch_size", batch_size, 1, MAX_PICTURES)
+        batches = self._pipeline.batches(self._series(prompts, n, seed, choices), batch_size)
+        return (images.clamp(-1, 1) for _, images in batches)
+
+    def save(
+        self,
+        folder: StrPath,
+        prompts: Prompts = None,
+        n: int = 1,
+        seed: int = 0,
+        **choices: Unpack[Choices],
+    ) -> list[Path]:
+        """Write the PNG files and the manifest of `ganstack generate`, and return the pictures'.
+
+        After an interruption, the same call goes on where it stopped.
+        """
+        require_folder(folder := Path(folder).expanduser())
+        gallery = Gallery(self._pipeline, self._series(prompts, n, seed, choices), folder)
+        gallery.draw()
+        return [folder / name for name, _ in gallery.files()]
+
+    def video(
+        self,
+        file: StrPath,
+        prompts: Prompts = None,
+        n: int = 1,
+        seeds: Sequence[int] | None = None,
+        *,
+        seconds: float = SECONDS,
+        size: Size | None = None,
+        **choices: Unpack[Choices],
+    ) -> Path:
+        """Write an MP4 that loops through the prompts and seeds. The shorter list repeats.
+
+        Args:
+            file: A name that ends in .mp4. A file of that name is replaced.
+            n: Pictures in each frame, as a grid of at most 16.
+            seconds: From one stop to the next.
+            size: A height, or (width, height), in pixels. By default at least 512 high.
+        """
+        if (file := Path(file).expanduser()).suffix.lower() != ".mp4":
+            raise GanstackError(f"{file}: a video's name must end in .mp4.")
+        video = Video.checked(self._series(prompts, n, 0, choices), seeds, seconds, size)
+        return video.write(self._pipeline, file)
+
+    def export(
+        self,
+        out: StrPath,
+        *,
+        card: bool = False,
+        examples: str | Sequence[str] = (),
+        onnx: bool = False,
+        float16: bool = False,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Do what `ganstack export` does, and return the files.
+
+        Args:
+            out: A .safetensors or .onnx file or, with `card`, a folder.
+            card: Write a folder with a model card, ready to upload to Hugging Face.
+            examples: The prompts whose pictures the card shows.
+        """
+        from ganstack.api.exporting import export  # It imports much of training.
+
+        flags = {"card": card, "onnx": onnx, "float16": float16, "overwrite": overwrite}
+        examples = [examples] if isinstance(examples, str) else examples
+        return export(self._source.read, Path(out).expanduser(), examples=examples, **flags)
+
+    def inputs(
+        self, prompts: Prompts = None, n: int = 1, seed: int = 0, **choices: Unpack[Choices]
     ) -> dict[str, np.ndarray]:
         """What the exported ONNX generator takes, by name, to draw what `generate` would."""
-        shots = self._shots(prompts, codes, Series.checked(n, seed, truncation))
-        each = [self._pipeline.inputs(shot) for shot in shots]
-        return {name: torch.cat([one[name] for one in each]).cpu().numpy() for name in each[0]}
+        inputs = self._pipeline.inputs(*self._series(prompts, n, seed, choices))
+        return {name: tensor.cpu().numpy() for name, tensor in inputs.items()}
 
     def caption(self, pictures: StrPath | Iterable[StrPath], words: int | None = None) -> list[str]:
         """What each picture shows: a sentence or ranked words, as the model has learnt.
@@ -101,11 +195,23 @@ class Model:
         sampler = self._pipeline.sampler
         return f"<ganstack.Model: {sampler.cfg.RECIPE}, takes {self.takes}, on {sampler.device}>"
 
-    def _shots(self, given: Prompts, codes: Codes | None, series: Series) -> Iterator[Shot]:
-        prompts = make_prompts(self._pipeline.sampler, given, codes)
-        if warning := remarks(self._pipeline.sampler, prompts):
+    def _repr_html_(self) -> str:
+        sampler = self._pipeline.sampler
+        facts = {
+            "Model": self._pipeline.title,
+            "Recipe": sampler.cfg.RECIPE,
+            "Takes": self.takes,
+            "Codes": ", ".join(f"{name} ({count})" for name, count in self.codes.items()),
+            "Parameters": f"{sum(each.numel() for each in sampler.parameters()):,}",
+            "Device": sampler.device,
+        }
+        return table({name: fact for name, fact in facts.items() if fact})
+
+    def _series(self, given: Prompts, n: int, seed: int, choices: Choices) -> Series:
+        series = make_series(self._pipeline.sampler, given, n, seed, **choices)
+        if warning := remarks(self._pipeline.sampler, series.prompts):
             log.warning(warning)
-        return (shot for prompt in prompts for shot in series.shots(prompt))
+        return series
 
 
 def load(
@@ -119,7 +225,7 @@ def load(
 
     Args:
         path: `flowers` or `birds`, which come with ganstack; a run folder, for its best snapshot;
-            an exported model; or a `.pth` file.
+            an exported model; a Hugging Face repository, as "owner/name"; or a `.pth` file.
         cfg: For an original's `.pth` file, which holds no settings: a config file, a preset or
             the keys.
         gpu: A GPU's id, or -1 for the CPU. By default, a GPU if there is one.
@@ -128,7 +234,7 @@ def load(
     Raises:
         GanstackError: For bad input, with the cause and the remedy.
     """
-    return Model(ModelSource(path, cfg, gpu, overrides).pipeline())
+    return Model(ModelSource(path, cfg, gpu, overrides))
 
 
 @dataclass(frozen=True)
@@ -140,13 +246,26 @@ class ModelSource:
     gpu: int | str | None = None
     overrides: Mapping[str, Any] | None = None
 
+    @cached_property
+    def file(self) -> Path:
+        """Found once, since the best snapshot of a run changes as it trains."""
+        path = Path(self.path).expanduser()
+        if repository(path.as_posix()) and not self._is_repository:
+            path = path.absolute()
+        return weights_file(path)
+
+    @property
+    def _is_repository(self) -> bool:
+        """A `Path`, or text that starts with ./, is always on this machine."""
+        return isinstance(self.path, str) and repository(self.path) is not None
+
     def read(self) -> Trained:
-        location = find_model(Path(self.path).expanduser())
+        location = self.file
         if self.cfg is None and not self.overrides:
             return load_trained(location)
-        if location.is_dir() or location.suffix.lower() == ".safetensors":
+        if location.suffix.lower() == ".safetensors":
             trained = load_trained(location)
-            log.warning("%s holds its own settings, so --cfg and --set are ignored.", location)
+            log.warning("%s holds its own settings, so --cfg and --set are ignored.", self.path)
             return trained
         entries = {} if self.cfg is None else read_source(self.cfg)
         changes = entries_of(self.overrides or {}, "--set")
@@ -156,4 +275,13 @@ class ModelSource:
         return choose_device(gpu_ids(self.gpu), insist=True)
 
     def pipeline(self, capability: Callable[..., Sampler] = Sampler) -> Pipeline:
-        return Pipeline(require(self.read(), capability, self.path), self.device())
+        return Pipeline(require(self.read(), capability, self.path), self.device(), *self._names())
+
+    def _names(self) -> tuple[str, str]:
+        """Of the model and its snapshot. They go into manifests, so they hold no path."""
+        if self._is_repository:
+            return str(self.path), f"commit {self.file.parent.name[:7]}"
+        if not (run := RunFolder.around(self.file)):
+            return Path(self.path).stem or self.file.stem, ""
+        step = number_in_name(self.file) if self.file.suffix == ".safetensors" else None
+        return run.path.resolve().name, self.file.stem if step is None else f"step {step}"

@@ -1,18 +1,19 @@
-"""Drawing pictures one at a time, so that none depends on what else is asked for."""
+"""Drawing pictures in batches, of which none depends on what else is asked for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar, cast
 
 import torch
 from PIL.Image import Image
+from torch import Tensor
 
 from ganstack.api.configs import StrPath
-from ganstack.api.prompts import MAX_PICTURES, MAX_SEED, MAX_TRUNCATION, number, whole_number
+from ganstack.api.prompts import whole_number
 from ganstack.api.targets import picture_files, read_framed
-from ganstack.data.loader import Batch, stream
+from ganstack.data.loader import Batch
 from ganstack.errors import GanstackError
 from ganstack.inference.capabilities import (
     Captioner,
@@ -22,6 +23,7 @@ from ganstack.inference.capabilities import (
     Translator,
 )
 from ganstack.inference.sampler import Prompt, Rows, Sampler, Trained, require_finite
+from ganstack.inference.shots import Inputs, Shot
 from ganstack.nn.fold import fold_batch_norms
 from ganstack.recipes import recipes_that_can
 from ganstack.runtime.memory import short_of_memory
@@ -31,6 +33,10 @@ from ganstack.sheets import to_picture
 Able = TypeVar("Able", bound=Trained)
 
 MAX_WORDS = 1000
+
+_BATCH_PIXELS_ON_CPU = 16 * 64 * 64
+_BATCH_PIXELS_ON_GPU = 16 * 256 * 256
+_LARGEST_BATCH = 256
 
 _LACKS: dict[type, str] = {
     Sampler: "has no generator to draw with",
@@ -51,67 +57,49 @@ def require(trained: Trained, capability: Callable[..., Able], place: StrPath = 
     return cast(Able, trained)
 
 
-@dataclass(frozen=True)
-class Shot:
-    """With the model, all that decides one picture."""
-
-    prompt: Prompt
-    seed: int
-    index: int
-    truncation: float
-
-    def metadata(self) -> dict[str, str]:
-        facts: Mapping[str, object] = {
-            "prompt": self.prompt.text,
-            "seed": self.seed,
-            "index": self.index,
-            "truncation": self.truncation,
-            **self.prompt.codes,
-        }
-        return {name: str(value) for name, value in facts.items()}
-
-
-@dataclass(frozen=True)
-class Series:
-    """The pictures that each prompt gets."""
-
-    n: int
-    seed: int
-    truncation: float
-
-    @classmethod
-    def checked(cls, n: object, seed: object, truncation: object) -> "Series":
-        return cls(
-            whole_number("n", n, 1, MAX_PICTURES),
-            whole_number("The seed", seed, 0, MAX_SEED),
-            number("The truncation", truncation, MAX_TRUNCATION),
-        )
-
-    def shots(self, prompt: Prompt) -> Iterator[Shot]:
-        return (Shot(prompt, self.seed, index, self.truncation) for index in range(self.n))
-
-
 class Pipeline:
-    """Every batch holds one picture: kernels round differently for other batch sizes."""
+    """Kernels round differently for each batch size, which can move a pixel by one grey level."""
 
-    def __init__(self, sampler: Sampler, device: torch.device) -> None:
-        self._device = device
+    def __init__(
+        self, sampler: Sampler, device: torch.device, name: str = "", snapshot: str = ""
+    ) -> None:
+        self.name, self.snapshot, self._device = name, snapshot, device
+        self.title = f"{name}, {snapshot}" if snapshot else name
         with self._drawing():
             self.sampler = cast(Sampler, fold_batch_norms(sampler)).to(device)
+        self._inputs = Inputs(self.sampler)
+        self._batch_size = 0
 
-    def inputs(self, shot: Shot) -> Batch:
-        """The noise ignores the prompt, so one seed shows what a change of words does."""
+    def inputs(self, *shots: Shot) -> Batch:
+        """The shots share one truncation."""
         with self._drawing():
-            inputs = self.sampler.inputs([shot.prompt], stream(shot.seed, "picture", shot.index))
-            return self.sampler.truncated(inputs, shot.truncation)
+            return self.sampler.truncated(self._inputs.of(shots), shots[0].truncation)
+
+    def batches(
+        self, shots: Iterable[Shot], size: int | None = None
+    ) -> Iterator[tuple[list[Shot], Tensor]]:
+        """By default, as many at a time as suit the device and the size of the pictures."""
+        shots = iter(shots)
+        first = list(islice(shots, 2))
+        size = size or (self._suitable_size(first[0]) if len(first) > 1 else 1)
+        shots = chain(first, shots)
+        while batch := list(islice(shots, size)):
+            yield batch, self.images(self.inputs(*batch))
+
+    def images(self, inputs: Batch) -> Tensor:
+        with self._drawing():
+            if not self.sampler.draws_alone:
+                return require_finite(self.sampler(inputs))
+            rows = zip(*(tensor.split(1) for tensor in inputs.values()), strict=True)
+            alone = [self.sampler(dict(zip(inputs, row, strict=True))) for row in rows]
+            return require_finite(torch.cat(alone))
 
     def between(self, start: Batch, end: Batch, share: float) -> Batch:
         with self._drawing():
             return self.sampler.between(start, end, share)
 
     def picture(self, inputs: Batch) -> Image:
-        with self._drawing():
-            return to_picture(require_finite(self.sampler(inputs))[0])
+        return to_picture(self.images(inputs)[0])
 
     def stages(self, inputs: Batch) -> list[Image]:
         with self._drawing():
@@ -138,10 +126,17 @@ class Pipeline:
                 [text] = captioner.caption(image[None].to(self._device), words)
             yield file, text
 
+    def _suitable_size(self, shot: Shot) -> int:
+        if not self._batch_size:
+            budget = _BATCH_PIXELS_ON_CPU if self._device.type == "cpu" else _BATCH_PIXELS_ON_GPU
+            pixels = self.images(self.inputs(shot))[0, 0].numel()
+            self._batch_size = min(max(1, budget // pixels), _LARGEST_BATCH)
+        return self._batch_size
+
     @contextmanager
     def _drawing(self) -> Iterator[None]:
         memory = short_of_memory(
-            "Pictures are drawn one at a time, so stop other programs on it, or pass --gpu -1.",
+            "Stop other programs on it, lower any batch_size that you gave, or pass --gpu -1.",
             "Close other programs, or lower n if the pictures are kept.",
         )
         with memory, exactly(self._device):

@@ -6,9 +6,12 @@ from numbers import Integral, Real
 import numpy as np
 from torch import Tensor
 
+from ganstack.data.loader import stream
 from ganstack.data.reading.tables import clean_captions
 from ganstack.errors import GanstackError, suggestion
 from ganstack.inference.sampler import TAKES_NO_TEXT, Prompt, Sampler
+from ganstack.text.encoder import describe_lost_text
+from ganstack.text.tokens import words
 
 MAX_PICTURES = 1_000_000
 MAX_SEED = 2**63 - 1
@@ -67,7 +70,22 @@ def remarks(sampler: Sampler, prompts: Sequence[Prompt]) -> str:
     if sampler.takes == "nothing" and any(prompt.text for prompt in prompts):
         hint = " Name a class with --class." if "class" in sampler.codes else ""
         return f"This model was trained without text, so it ignores the prompt.{hint}"
-    return " ".join(sampler.review(prompts))
+    notes = sampler.review(prompts)
+    suspects = (p for p in prompts if sampler.takes == "text" and (notes or not words(p.text)))
+    if lost := next((prompt for prompt in suspects if _says_nothing(sampler, prompt)), None):
+        verdict = f"No word of {lost.text[:60]!r} is known, so its pictures do not follow it."
+        notes = [verdict, *notes]
+    return " ".join(notes)
+
+
+def _says_nothing(sampler: Sampler, prompt: Prompt) -> bool:
+    if found := words(prompt.text):
+        return all(
+            describe_lost_text([word], 0, "")[0] in sampler.review([Prompt(word)]) for word in found
+        )
+    # Some encoders read signs and emoji.
+    own, blank = (sampler.condition([each], stream(0)) for each in (prompt, Prompt()))
+    return all(own[name].equal(blank[name]) for name in own)
 
 
 def _texts(given: object) -> list[str]:

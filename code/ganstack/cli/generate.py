@@ -1,7 +1,9 @@
 """The flags of `ganstack generate`."""
 
+import json
 import logging
 from argparse import SUPPRESS, BooleanOptionalAction, Namespace, _SubParsersAction
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,10 @@ from ganstack.errors import GanstackError
 from ganstack.files import require_folder
 
 if TYPE_CHECKING:
-    from ganstack.inference.sampler import Prompt, Sampler
+    from ganstack.api.drawing.series import Series
+    from ganstack.api.drawing.video import Video
+    from ganstack.api.prompts import Prompts
+    from ganstack.inference.sampler import Sampler
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +38,12 @@ def register(commands: _SubParsersAction) -> None:
     )
     flag("-n", type=int, default=1, help="pictures for each prompt (default: 1)")
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
-    flag("--truncation", type=float, default=1.0, metavar="T", help="below 1: less varied, cleaner")
+    flag("--truncation", type=float, metavar="T", help="below 1: less varied, cleaner")
+    flag("--own_noise", "--own-noise", action="store_true", help="other noise for each prompt")
+    flag("--like", type=Path, metavar="FILE", help="variations of a picture that ganstack drew")
+    flag("--strength", type=float, metavar="S", help="of --like, from 0 to 1 (default: 0.3)")
     flag("--out", type=Path, default="output/pictures", metavar="DIR", help="default: %(default)s")
+    flag("--json", action="store_true", help="print a line of JSON for each file")
 
     flag = parser.add_argument_group("more files").add_argument
     flag("--sheet", action=BooleanOptionalAction, help="a captioned sheet (default: with codes)")
@@ -44,80 +53,117 @@ def register(commands: _SubParsersAction) -> None:
     flag("--to_seed", "--to-seed", type=int, metavar="N", help="the seed at which the GIF ends")
     flag("--mix_styles", "--mix-styles", action="store_true", help="a sheet of mixed styles")
 
+    flag = parser.add_argument_group("video").add_argument
+    flag("--video", action="store_true", help="an MP4 that loops through the prompts and seeds")
+    flag("--seeds", type=integers, metavar="N,N,...", help="the seed of each stop")
+    flag("--seconds", type=float, metavar="S", help="from one stop to the next (default: 2)")
+    flag("--size", metavar="[WIDTHx]HEIGHT", help="in pixels (default: at least 512 high)")
+
     flag = parser.add_argument_group("codes (default: drawn from the seed)").add_argument
     flag("--class", metavar="NAME", help="for a model that was trained on classes")
     for name in _CODES[1:]:
         flag(f"--{name}", type=int, metavar="N", help="for a model that has this code")
 
 
+def integers(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
 def run(args: Namespace) -> None:
-    from ganstack.api.gallery import Gallery
-    from ganstack.api.pipeline import Series, require
+    from ganstack.api.drawing.gallery import Gallery
+    from ganstack.api.pipeline import require
     from ganstack.api.prompts import remarks
     from ganstack.inference.capabilities import StyleSampler
 
     if args.latent:
         _redraw(args)
         return
-    series = Series.checked(args.n, args.manualSeed or 0, args.truncation)
     require_folder(folder := args.out.expanduser())
     pipeline = model_of(args).pipeline()
-    prompts = _prompts(args, pipeline.sampler)
-    to_seed = _last_seed(args, series.seed, len(prompts))
+    series = _series(args, pipeline.sampler)
+    to_seed, video = _last_seed(args, series.seed, len(series.prompts)), _video(args, series)
     if args.mix_styles:
         require(pipeline.sampler, StyleSampler, args.model)
-        if len(prompts) > 2:
-            raise GanstackError(f"--mix_styles takes one prompt or two, not {len(prompts)}.")
-    if warning := remarks(pipeline.sampler, prompts):
+        if len(series.prompts) > 2:
+            raise GanstackError(f"--mix_styles takes one prompt or two, not {len(series.prompts)}.")
+    if warning := remarks(pipeline.sampler, series.prompts):
         log.warning(warning)
 
-    wants_sheet = bool(pipeline.sampler.codes) if args.sheet is None else args.sheet
-    gallery = Gallery(pipeline, prompts, series, folder, wants_sheet, args.stages, args.details)
-    sheets = gallery.draw()
-    count = len(prompts) * series.n
-    print(f"Wrote {count:,} picture{'s' * (count > 1)} into {folder}")
-    for sheet in sheets:
-        print(f"Sheet: {sheet}")
+    def report(kind: str, path: Path) -> None:
+        row = {"kind": kind.lower(), "file": str(path)}
+        print(json.dumps(row) if args.json else f"{kind}: {path}")
+
+    gallery = Gallery(pipeline, series, folder, args.stages, args.details)
+    gallery.draw()
+    if args.json:
+        for name, shot in gallery.files():
+            print(json.dumps({"kind": "picture", **gallery.row(str(folder / name), shot)}))
+    else:
+        print(f"Wrote {len(series):,} picture{'s' * (len(series) > 1)} into {folder}")
+    if bool(pipeline.sampler.codes) if args.sheet is None else args.sheet:
+        for sheet in gallery.sheets():
+            report("Sheet", sheet)
     if args.mix_styles:
-        print(f"Style mixing: {gallery.mix_styles()}")
+        report("Style mixing", gallery.mix_styles())
     if to_seed is not None:
-        print(f"Animation: {gallery.animate(to_seed)}")
+        report("Animation", gallery.animate(to_seed))
+    if video:
+        report("Video", video.write(pipeline, gallery.path("video.mp4")))
 
 
 def _redraw(args: Namespace) -> None:
     from ganstack.api.projecting import ProjectionJob
 
-    choices = [args.manualSeed, args.to_seed, *(getattr(args, name) for name in _CODES)]
+    names = ("manualSeed", "to_seed", "like", "strength", "seeds", "seconds", "size", *_CODES)
     extras = (args.texts, args.prompts, args.embeddings, args.sheet, args.stages, args.details)
-    changed = (args.n, args.truncation) != (1, 1) or any(value is not None for value in choices)
-    if changed or any(extras) or args.mix_styles:
+    changed = args.n != 1 or args.truncation not in (None, 1)
+    chosen = any(getattr(args, name) is not None for name in names)
+    if changed or chosen or any(extras) or args.mix_styles or args.video or args.own_noise:
         raise GanstackError(
             "--latent decides the whole picture. Beside it, give only --out, and --animate for a "
             "GIF between two latents."
         )
     files = [Path(name).expanduser() for name in args.latent]
     for path in ProjectionJob(model_of(args), args.out, None, files[0]).redraw(files, args.animate):
-        print(f"Wrote {path}")
+        print(json.dumps({"kind": "latent", "file": str(path)}) if args.json else f"Wrote {path}")
 
 
-def _prompts(args: Namespace, sampler: "Sampler") -> list["Prompt"]:
-    from ganstack.api.prompts import make_prompts
+def _series(args: Namespace, sampler: "Sampler") -> "Series":
+    from ganstack.api.drawing.series import make_series
+
+    given, captions = _prompts(args)
+    codes = {name: value for name in _CODES if (value := getattr(args, name)) is not None}
+    choices = (args.truncation, codes, args.own_noise, args.like, args.strength)
+    return make_series(sampler, given, args.n, args.manualSeed or 0, *choices, captions)
+
+
+def _prompts(args: Namespace) -> tuple["Prompts", Sequence[str]]:
+    """With the captions of any embeddings."""
     from ganstack.data.reading.tables import read_lines
 
-    codes = {name: value for name in _CODES if (value := getattr(args, name)) is not None}
     if args.embeddings:
         from ganstack.data.reading.embeddings import read_embeddings
 
         if args.texts or args.prompts:
             raise GanstackError("--embeddings takes the place of prompts. Give one or the other.")
-        rows, captions = read_embeddings(args.embeddings.expanduser())
-        return make_prompts(sampler, rows, codes, captions)
+        return read_embeddings(args.embeddings.expanduser())
     lines = read_lines(args.prompts.expanduser()) if args.prompts else []
     if args.prompts and not lines:
         raise GanstackError(f"{args.prompts}: it holds no prompt. Write one on each line.")
     if len(args.texts) > 2 and not any(" " in text for text in args.texts):
         log.info("Each of these words is a prompt of its own. Put a sentence in quotes.")
-    return make_prompts(sampler, args.texts + lines, codes)
+    return args.texts + lines or None, ()
+
+
+def _video(args: Namespace, series: "Series") -> "Video | None":
+    if not args.video and (args.seeds, args.seconds, args.size) == (None, None, None):
+        return None
+    if not args.video:
+        raise GanstackError("--seeds, --seconds and --size are for a video. Add --video.")
+    from ganstack.api.drawing.video import SECONDS, Video
+
+    seconds = SECONDS if args.seconds is None else args.seconds
+    return Video.checked(series, args.seeds, seconds, args.size)
 
 
 def _last_seed(args: Namespace, seed: int, prompts: int) -> int | None:

@@ -24,7 +24,6 @@ def run(args: Namespace) -> None:
     if args.embeddings:
         rows, captions = read_embeddings(args.embeddings.expanduser())
         menu = make_prompts(pipeline.sampler, rows, captions=captions)
-    name = Path(args.model).resolve().name
-    playground = Playground(pipeline, name, menu, args.host, args.port)
+    playground = Playground(pipeline, menu, args.host, args.port)
     print(f"Playground: {playground.url} (Ctrl-C stops it)", flush=True)
     playground.run()

@@ -85,6 +85,8 @@ class Sampler(Trained):
     """The number of values of each discrete code that a prompt may fix."""
     code_names: Mapping[str, Sequence[str]] = {}
     """The names of those values, for the codes that have any."""
+    draws_alone = False
+    """True if a picture would depend on the others in its batch."""
 
     @abstractmethod
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ganstack.config import Config, Entry, presets
 from ganstack.errors import GanstackError, suggestion
 from ganstack.recipes.outside import RecipeFile, installed, load_installed
-from ganstack.storage.shipped import find_model, is_shipped
+from ganstack.storage.shipped import find_shipped, is_shipped
 from ganstack.training.recipe import Recipe
 
 # The first takes any config that no other claims.
@@ -77,7 +77,8 @@ def configure(entries: Mapping[str, Entry]) -> Config:
     name = _recipe_of(entries)
     recipe = recipe_named(name)
     # A run records its paths whole, which would turn a model's name into a folder's.
-    if (key := entries.get(recipe.weights_key)) and is_shipped(model := find_model(Path(key.text))):
+    key = entries.get(recipe.weights_key)
+    if key and is_shipped(model := find_shipped(Path(key.text))):
         entries = {**entries, recipe.weights_key: Entry(str(model), key.place)}
     return recipe.settings.parse(entries).replace({"RECIPE": name}).checked()
 

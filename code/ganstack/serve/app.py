@@ -29,9 +29,7 @@ _HEADERS = {
 Refusal = tuple[dict[str, str], int]
 
 
-def make_app(
-    pipeline: Pipeline, name: str, menu: Sequence[Prompt] = (), hosts: Collection[str] = ()
-) -> Flask:
+def make_app(pipeline: Pipeline, menu: Sequence[Prompt] = (), hosts: Collection[str] = ()) -> Flask:
     """`menu` holds the prompts of a model that takes embeddings; `hosts`, the server's names."""
     # Some Windows registries call scripts plain text, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")
@@ -59,7 +57,8 @@ def make_app(
     @app.get("/api/v1/model")
     def model() -> dict[str, Any]:
         return {
-            "name": name,
+            "name": pipeline.name,
+            "snapshot": pipeline.snapshot,
             "recipe": sampler.cfg.RECIPE,
             "takes": sampler.takes,
             "codes": [{"name": code, "values": count} for code, count in sampler.codes.items()],

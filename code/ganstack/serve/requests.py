@@ -1,15 +1,15 @@
 """What one request to draw asks for, and the answer to it."""
 
 import base64
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL.Image import Image
-from PIL.PngImagePlugin import PngInfo
 
-from ganstack.api.pipeline import Pipeline, Shot
+from ganstack.api.drawing.gallery import slug
+from ganstack.api.drawing.series import STRENGTH, read_draws
+from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import (
     MAX_PICTURES,
     MAX_SEED,
@@ -23,6 +23,8 @@ from ganstack.api.prompts import (
 )
 from ganstack.errors import GanstackError, suggestion
 from ganstack.inference.sampler import Prompt, Sampler
+from ganstack.inference.shots import Shot, spelt
+from ganstack.sheets import png_bytes
 
 MAX_COUNT = 16
 MAX_CHARACTERS = 1000
@@ -36,6 +38,8 @@ _DEFAULTS: dict[str, Any] = {
     "codes": {},
     "to_prompt": None,
     "mix": 0,
+    "like": None,
+    "strength": STRENGTH,
     "explain": False,
 }
 
@@ -87,7 +91,9 @@ def read_request(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Draw
     )
     if mix == 1:
         prompt, other, mix = other, prompt, 0
-    shots = [Shot(prompt, seed, first + offset, truncation) for offset in range(n)]
+    like = () if fields["like"] is None else read("like", read_draws)
+    strength = read("strength", number, 1) if like else 1.0
+    shots = [Shot(prompt, seed, first + i, truncation, like, strength) for i in range(n)]
     return DrawRequest(shots, other, mix, fields["explain"])
 
 
@@ -120,7 +126,13 @@ def _picture(shot: Shot, asked: DrawRequest, pipeline: Pipeline) -> dict[str, An
         other = pipeline.inputs(replace(shot, prompt=asked.to_prompt))
         inputs = pipeline.between(inputs, other, asked.mix)
         metadata |= {"to_prompt": asked.to_prompt.text, "mix": str(asked.mix)}
-    answer = {"index": shot.index, "png": _encoded(pipeline.picture(inputs), **metadata)}
+    name = (slug(shot.prompt.text), "variation" * bool(shot.like), f"seed{shot.seed}_{shot.index}")
+    answer = {
+        "index": shot.index,
+        "png": _encoded(pipeline.picture(inputs), **metadata),
+        "file": "_".join(filter(None, name)) + ".png",
+        "noise": spelt(shot.draws),
+    }
     if asked.explain:
         answer["stages"] = [
             {"label": f"{place}: {stage.width} px", "png": _encoded(stage)}
@@ -133,8 +145,4 @@ def _picture(shot: Shot, asked: DrawRequest, pipeline: Pipeline) -> dict[str, An
 
 
 def _encoded(picture: Image, **metadata: str) -> str:
-    info, file = PngInfo(), io.BytesIO()
-    for name, text in metadata.items():
-        info.add_text(name, text)
-    picture.save(file, "PNG", pnginfo=info, compress_level=1)
-    return base64.b64encode(file.getvalue()).decode()
+    return base64.b64encode(png_bytes(picture, 1, **metadata)).decode()

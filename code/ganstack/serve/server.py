@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from waitress.server import create_server
 
-from ganstack.api.pipeline import Pipeline, Shot
+from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import make_prompts, whole_number
 from ganstack.errors import GanstackError
 from ganstack.inference.sampler import Prompt
+from ganstack.inference.shots import Shot
 from ganstack.serve.app import MAX_BODY_BYTES, make_app
 
 log = logging.getLogger(__name__)
@@ -19,9 +20,7 @@ log = logging.getLogger(__name__)
 class Playground:
     """Takes connections from the moment that it is made, and answers them in `run`."""
 
-    def __init__(
-        self, pipeline: Pipeline, name: str, menu: Sequence[Prompt], host: str, port: int
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, menu: Sequence[Prompt], host: str, port: int) -> None:
         # A missing text encoder or damaged weights should stop the command, not the first visitor.
         first, *_ = menu or make_prompts(pipeline.sampler, "a")
         pipeline.picture(pipeline.inputs(Shot(first, 0, 0, 1)))
@@ -36,7 +35,7 @@ class Playground:
         # Requests are meant to queue, since they share one model.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._server = create_server(
-            make_app(pipeline, name, menu, names),
+            make_app(pipeline, menu, names),
             sockets=[listener],
             max_request_body_size=16 * MAX_BODY_BYTES,
             ident="ganstack",

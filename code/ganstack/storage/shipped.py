@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ganstack.errors import GanstackError
+from ganstack.storage.hub import MODEL_FILE, from_hub
 
 NAMES = ("birds", "flowers")
 
@@ -11,6 +12,13 @@ FOLDER = _PACKAGE / "models" if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent
 
 
 def find_model(path: Path) -> Path:
+    """What a user means by a model's name: a shipped model, a repository's, or their own path."""
+    if (path / MODEL_FILE).is_file() and not (path / "config.yml").exists():
+        return path / MODEL_FILE  # An exported folder.
+    return from_hub(find_shipped(path))
+
+
+def find_shipped(path: Path) -> Path:
     """The shipped model of that name, unless the user has a run or a file of that name.
 
     Any other folder called `flowers` holds their data, and so cannot be what they mean.

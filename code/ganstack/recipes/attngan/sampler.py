@@ -55,6 +55,7 @@ class AttnGANSampler(Sampler):
         self.text_encoder = text_encoder or build_text_encoder(assets[TEXT])
         self.generator = generator or make_generator(cfg)
         self.takes, self.noise, self.length = "text", noise_shapes(cfg), prompt_length(cfg)
+        self.draws_alone = cfg.GAN.TILED_MASK
 
     @classmethod
     def from_original(cls, cfg: Settings, path: Path) -> Self:

@@ -14,6 +14,7 @@ let shown = null; // The request, its controls as the address holds them, and it
 let selected = 0;
 let inspected = null; // The picture whose stages were last asked for.
 let busy = false;
+let submitted = false; // Whether to bring the answer into view, as a slider must not.
 let wanted = null; // What to draw next.
 let late = null; // Cancels the request that the server is slow to answer.
 
@@ -79,6 +80,8 @@ function order() {
     seed: byId("seed").valueAsNumber,
     truncation: byId("truncation").valueAsNumber,
     codes: Object.fromEntries(codes),
+    like: byId("like").value || null,
+    strength: byId("strength").valueAsNumber,
   };
 }
 
@@ -112,7 +115,8 @@ async function work() {
       if (error.name !== "AbortError") showFault(error);
     }
   }
-  busy = false;
+  if (submitted && !byId("fault")) showResults();
+  busy = submitted = false;
   byId("results").ariaBusy = "false";
 }
 
@@ -159,6 +163,7 @@ function sample(index) {
     showSelected();
     work();
   });
+  radio.addEventListener("click", () => reveal("stages"));
   return element("label", {}, radio, element("img", { alt: `Sample ${index + 1}` }));
 }
 
@@ -169,6 +174,7 @@ function showSamples() {
   while (samples.children.length < pictures.length) samples.append(sample(samples.children.length));
   for (const { index, png } of pictures) samples.children[index].lastChild.src = source(png);
   byId("warning").textContent = shown?.warning ?? "";
+  byId("samples-title").textContent = shown?.request.like ? "Variations" : "Samples";
   byId("status").textContent = shown && `${pictures.length} drawn with seed ${shown.request.seed}`;
   byId("caption").textContent = shown && caption(shown.request);
   byId("empty").hidden = shown !== null || model.takes !== "text";
@@ -186,10 +192,9 @@ function caption({ prompt, to_prompt: toPrompt, mix }) {
 function showSelected() {
   selected = Math.min(selected, shown.pictures.length - 1);
   const picture = shown.pictures[selected];
-  const name = `seed${shown.request.seed}_${selected}.png`;
   byId("samples").children[selected].firstChild.checked = true;
   byId("stages-title").textContent = `Stages of sample ${selected + 1}`;
-  Object.assign(byId("save"), { href: source(picture.png), download: name });
+  Object.assign(byId("save"), { href: source(picture.png), download: picture.file });
   byId("inspector").classList.add("outdated");
   inspected = null;
   const address = new URLSearchParams([...shown.controls, ["sample", selected + 1]]);
@@ -208,6 +213,15 @@ function showStages({ stages, details }) {
   byId("inside").hidden = details.length === 0;
   byId("inspector").classList.remove("outdated");
 }
+
+// On a narrow screen the samples and their stages lie below the controls, out of sight.
+// If both do not fit, the samples win.
+function showResults() {
+  reveal("stages");
+  reveal("samples-card");
+}
+
+const reveal = (id) => byId(id).scrollIntoView({ block: "nearest" });
 
 function showFault({ message, field }) {
   const control = fields().find(({ id }) => id === field);
@@ -237,6 +251,15 @@ function showSliders() {
   byId("mix-shown").textContent = mix.disabled ? "needs a second prompt" : share;
   mix.ariaValueText = share;
   byId("truncation-shown").textContent = byId("truncation").valueAsNumber.toFixed(2);
+  byId("strength-shown").textContent = byId("strength").valueAsNumber.toFixed(2);
+  byId("varying").hidden = !byId("like").value;
+}
+
+// `noise` is that of the sample to vary, or empty for fresh samples.
+function vary(noise) {
+  byId("like").value = noise;
+  showSliders();
+  form.requestSubmit();
 }
 
 const filledControls = () => fields().filter((f) => f.value !== "").map((f) => [f.id, f.value]);
@@ -245,6 +268,7 @@ const filledControls = () => fields().filter((f) => f.value !== "").map((f) => [
 function restoreControls() {
   const saved = new URLSearchParams(location.hash.slice(1));
   form.reset();
+  byId("like").value = ""; // A reset leaves hidden fields alone.
   for (const field of fields()) {
     if (saved.has(field.id)) field.value = saved.get(field.id);
   }
@@ -261,7 +285,7 @@ function restoreControls() {
 const rowName = (row) => model.captions[row] || `Row ${row}`;
 
 function buildControls() {
-  byId("model").textContent = `${model.name} · ${model.recipe}`;
+  byId("model").textContent = [model.name, model.snapshot, model.recipe].filter(Boolean).join(" · ");
   document.title = `${model.name} · ganstack`;
   byId("n").max = model.limits.n;
   byId("words").hidden = model.takes === "nothing";
@@ -284,8 +308,8 @@ function buildControls() {
 
 function listen() {
   form.addEventListener("submit", () => {
-    // On a narrow screen the samples lie below the controls, out of sight.
-    if (refresh()) byId("samples-card").scrollIntoView({ block: "nearest" });
+    submitted = refresh();
+    if (submitted) showResults();
     else form.querySelector("[aria-invalid=true]").focus();
   });
   form.addEventListener("input", ({ target }) => {
@@ -306,6 +330,8 @@ function listen() {
     byId("seed").value = Math.floor(Math.random() * 1e6);
     form.requestSubmit();
   });
+  byId("more").addEventListener("click", () => vary(shown.pictures[selected].noise));
+  byId("unlike").addEventListener("click", () => vary(""));
   // Hard pixels suit a picture that is much enlarged, and would make any other jagged.
   const smooth = ({ target }) => target.classList.toggle("large", target.naturalWidth > 64);
   byId("results").addEventListener("load", smooth, { capture: true });

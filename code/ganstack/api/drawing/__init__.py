@@ -1,0 +1,1 @@
+"""What becomes of drawn pictures: folders with a manifest, videos, and lists in a notebook."""
