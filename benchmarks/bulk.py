@@ -20,7 +20,7 @@ from ganstack.api.model import ModelSource
 from ganstack.sheets import png_bytes
 
 PROMPT = "a red flower with yellow petals"
-BATCH_SIZES = (16, 32, 64)
+BATCH_SIZES = (16, 64)
 
 
 def main() -> None:

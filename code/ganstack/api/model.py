@@ -122,8 +122,8 @@ class Model:
         """
         require_folder(folder := Path(folder).expanduser())
         gallery = Gallery(self._pipeline, self._series(prompts, n, seed, choices), folder)
-        gallery.draw()
-        return [folder / name for name, _ in gallery.files()]
+        with gallery.drawn():
+            return [folder / name for name, _ in gallery.files()]
 
     def video(
         self,

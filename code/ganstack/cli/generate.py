@@ -94,21 +94,21 @@ def run(args: Namespace) -> None:
         print(json.dumps(row) if args.json else f"{kind}: {path}")
 
     gallery = Gallery(pipeline, series, folder, args.stages, args.details)
-    gallery.draw()
-    if args.json:
-        for name, shot in gallery.files():
-            print(json.dumps({"kind": "picture", **gallery.row(str(folder / name), shot)}))
-    else:
-        print(f"Wrote {len(series):,} picture{'s' * (len(series) > 1)} into {folder}")
-    if bool(pipeline.sampler.codes) if args.sheet is None else args.sheet:
-        for sheet in gallery.sheets():
-            report("Sheet", sheet)
-    if args.mix_styles:
-        report("Style mixing", gallery.mix_styles())
-    if to_seed is not None:
-        report("Animation", gallery.animate(to_seed))
-    if video:
-        report("Video", video.write(pipeline, gallery.path("video.mp4")))
+    with gallery.drawn():
+        if args.json:
+            for name, shot in gallery.files():
+                print(json.dumps({"kind": "picture", **gallery.row(str(folder / name), shot)}))
+        else:
+            print(f"Wrote {len(series):,} picture{'s' * (len(series) > 1)} into {folder}")
+        if bool(pipeline.sampler.codes) if args.sheet is None else args.sheet:
+            for sheet in gallery.sheets():
+                report("Sheet", sheet)
+        if args.mix_styles:
+            report("Style mixing", gallery.mix_styles())
+        if to_seed is not None:
+            report("Animation", gallery.animate(to_seed))
+        if video:
+            report("Video", video.write(pipeline, gallery.path("video.mp4")))
 
 
 def _redraw(args: Namespace) -> None:

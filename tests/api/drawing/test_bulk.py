@@ -98,6 +98,18 @@ def test_an_interrupted_job_goes_on_without_duplicates(model, tmp_path, monkeypa
     assert sorted(path.name for path in tmp_path.iterdir()) == [*names, "manifest.jsonl"]
 
 
+def test_a_job_is_unfinished_until_its_last_file(command, run, tmp_path, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    job = ("generate", run, RED, "--sheet", "--out", tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(gallery, "sheet", interrupted)
+        command(*job, status=130)
+    assert "Going on" in command(*job).err
+    assert len(listed(tmp_path)) == 1 and len(opened(tmp_path)) == 2
+
+
 def test_only_a_manifest_of_ours_is_added_to(model, tmp_path):
     shutil.copy(FORMATS / "manifest_v1.jsonl", manifest := tmp_path / "manifest.jsonl")
     model.save(tmp_path, RED)

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, product, tee
 from pathlib import Path
@@ -22,7 +23,6 @@ from ganstack.inference.sampler import Rows
 from ganstack.inference.shots import Shot
 from ganstack.progress import counted, progress
 from ganstack.sheets import labelled, save_gif, save_png, sheet, side_by_side, to_pictures
-from ganstack.storage.latent_file import fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,9 @@ class Gallery:
     stages: bool = False
     details: bool = False
 
-    def draw(self) -> None:
-        """Write the pictures that an earlier attempt has not. This comes before all else."""
+    @contextmanager
+    def drawn(self) -> Iterator[None]:
+        """Write the pictures that an earlier attempt has not. The job's other files go inside."""
         if self.details:
             self._extras(next(iter(self.series)))  # Fail before the folder is made.
         manifest = Manifest(self.folder)
@@ -64,6 +65,7 @@ class Gallery:
                 for rows in self._write(pair for pair in self.files() if pair[0] not in done):
                     manifest.add(rows)
                     bar.advance(task, len(rows))
+            yield
 
     def files(self) -> Iterator[tuple[str, Shot]]:
         """The name of each picture."""
@@ -174,7 +176,9 @@ class Gallery:
     def _key(self) -> str:
         """The same for two jobs only if they would write the same files."""
         settings = (replace(self.series, prompts=()), self.stages, self.details)
-        digest = hashlib.sha256(f"{fingerprint(self.pipeline.sampler)}{settings}".encode())
+        digest = hashlib.sha256(str(settings).encode())
+        for weights in self.pipeline.sampler.parameters():  # A few tell two snapshots apart.
+            digest.update(weights.flatten()[:64].cpu().numpy().tobytes())
         for prompt in self.series.prompts:
             digest.update(ascii((prompt.text, sorted(prompt.codes.items()))).encode())
             digest.update(b"" if prompt.embedding is None else prompt.embedding.tobytes())
