@@ -50,10 +50,6 @@ def counted(items: Sequence[Item], description: str) -> Iterator[Item]:
             bar.advance(task)
 
 
-def in_notebook() -> bool:
-    return Console().is_jupyter
-
-
 class CellLine:
     """One line of a notebook's cell, which each text replaces."""
 
