@@ -7,6 +7,7 @@ from ganstack.errors import GanstackError
 
 if TYPE_CHECKING:
     from ganstack.api.configs import cfg, cfg_from_file
+    from ganstack.api.data.captioning import caption_data
     from ganstack.api.model import Model, load
     from ganstack.api.projecting import project
     from ganstack.api.runs.comparing import compare, report
@@ -21,6 +22,7 @@ __all__ = [
     "Model",
     "add_recipe",
     "cache",
+    "caption_data",
     "cfg",
     "cfg_from_file",
     "compare",
@@ -36,6 +38,7 @@ _HOMES = {
     "Model": "api.model",
     "add_recipe": "recipes",
     "cache": "caches",
+    "caption_data": "api.data.captioning",
     "cfg": "api.configs",
     "cfg_from_file": "api.configs",
     "compare": "api.runs.comparing",

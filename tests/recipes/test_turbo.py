@@ -108,3 +108,11 @@ def test_three_pictures_without_captions_train_a_model_that_takes_no_prompt(tmp_
 def test_a_wrong_setting_is_named(mistake, message):
     with pytest.raises(GanstackError, match=message):
         dry_run("turbo", mistake)
+
+
+@pytest.mark.parametrize(("weight", "recovers"), [(10, True), (0, False)])
+def test_only_the_overshoot_loss_pulls_back_a_picture_that_has_saturated(weight, recovers):
+    run = dry_run("turbo", {"TRAIN.COEFF.OVERSHOOT": weight})
+    run.trainer.G.brushes[-1].bias.data.fill_(100)
+    take_steps(run, 2)
+    assert bool((run.trainer.G.brushes[-1].bias < 100).all()) == recovers

@@ -109,7 +109,7 @@ def test_each_crop_is_a_part_of_its_stage_and_is_judged_beside_the_same_part_of_
     # Each pixel of these photos holds its own place, as a share of the side.
     places = torch.stack(torch.meshgrid(*[(torch.arange(128) + 0.5) / 128] * 2, indexing="ij"))
     torch.manual_seed(seed)
-    pairs = views(generator, style, places.expand(4, 2, 128, 128), 3, 32)
+    pairs, _ = views(generator, style, places.expand(4, 2, 128, 128), 3, 32)
     assert [len(pair.fake) for pair in pairs] == [4, 2, 2]
     for stage, (real, fake) in zip(stages, pairs, strict=True):
         top, left = (real[0, :, 0, 0] * stage.shape[-1]).long().tolist()

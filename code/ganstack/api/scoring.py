@@ -142,7 +142,8 @@ def _models(path: Path, real: Path, all_snapshots: bool) -> dict[int, Path]:
         run = RunFolder.existing(path)
         run.latest_model()  # Explains a run that has none.
         return run.models()
-    if not path.exists() or path.resolve() == real.resolve():  # `score flowers --real flowers`.
+    exported = (path / "model.safetensors").is_file()
+    if exported or not path.exists() or path.resolve() == real.resolve():  # As `flowers` may.
         path = find_model(path)
     if path.suffix.lower() in _MODEL_SUFFIXES or RunFolder(path).config.is_file():
         return {0: weights_file(path)}

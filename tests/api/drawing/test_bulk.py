@@ -17,7 +17,7 @@ from ganstack.sheets import to_picture, to_pictures
 from ganstack.storage.model_file import ModelFile
 from ganstack.text.words import WordEncoder
 from tests.support.models import alike, opened
-from tests.support.runs import ROOT
+from tests.support.runs import ROOT, write_pictures
 
 RED, BLUE = "a red bird with black wings", "a blue bird"
 FORMATS = ROOT / "tests" / "formats"
@@ -108,6 +108,12 @@ def test_a_job_is_unfinished_until_its_last_file(command, run, tmp_path, monkeyp
         command(*job, status=130)
     assert "Going on" in command(*job).err
     assert len(listed(tmp_path)) == 1 and len(opened(tmp_path)) == 2
+
+
+def test_a_manifest_is_no_table_of_captions(command, model, tmp_path):
+    model.save(tmp_path / "out", RED, 3)[0].unlink()
+    assert "missing" not in command("data", "info", tmp_path / "out").out
+    assert "not read" not in command("data", "info", write_pictures(tmp_path, range(2))).out
 
 
 def test_only_a_manifest_of_ours_is_added_to(model, tmp_path):

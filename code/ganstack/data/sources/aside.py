@@ -31,6 +31,7 @@ def set_aside(tree: Tree) -> Tree:
     for find, why in (
         (_runs, "ganstack's own output"),
         (_drawn, "ganstack's own output"),
+        (_manifests, "ganstack's own output"),
         (_unpacked_archives, "already unpacked"),
         (_other_formats, "the same picture is there in a common format"),
         (_masks, "masks of the pictures"),
@@ -73,6 +74,12 @@ def _drawn(tree: Tree) -> list[str]:
     if len(ours) < len(tree.pictures):
         return ours
     return [name for name in ours if re.search(r"sheet(_[0-9]+)?\.png$", name) or name in films]
+
+
+def _manifests(tree: Tree) -> Iterator[str]:
+    """Those of `generate`. They still list the pictures that the user has since thrown away."""
+    found = (name for name in tree.ending(".jsonl") if base(name) == "manifest.jsonl")
+    return (n for n in found if re.match(rb'\{"version": [0-9]+, "file": ', tree.head(n, 64)))
 
 
 def _unpacked_archives(tree: Tree) -> Iterator[str]:

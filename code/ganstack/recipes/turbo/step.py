@@ -52,7 +52,7 @@ class TurboStep(Trainer[Settings], ABC):
 
     def step(self, batch: Batch) -> Losses:
         ctx, adversarial = self.ctx, self.adversarial
-        whole, seen, given = self.draw_and_look(batch)
+        whole, seen, given, overshoot = self.draw_and_look(batch)
         known = batch.get("embedding.known")
         with ctx.update("D") as update:
             detached = [each._replace(fake=each.fake.detach()) for each in seen]
@@ -61,7 +61,9 @@ class TurboStep(Trainer[Settings], ABC):
             losses |= adversarial.penalise(update, "D", self.discriminate, *whole, *given)
         with ctx.update("G") as update:
             losses |= self.generator_losses(whole, seen, rivals, known, *given)
-            update.backward(losses["G_loss"])
+            loss = losses["G_loss"] + self.cfg.TRAIN.COEFF.OVERSHOOT * overshoot
+            losses |= {"G_loss": loss, "G/overshoot": overshoot}
+            update.backward(loss)
         if self.prior is not None:
             with ctx.update("prior") as update:
                 codes = self._blurred(batch["examples"])
@@ -70,8 +72,8 @@ class TurboStep(Trainer[Settings], ABC):
         return adversarial.adapt(losses)
 
     @network_pass
-    def draw_and_look(self, batch: Batch) -> tuple[Pair, list[Seen], list[Tensor]]:
-        """Also gives the condition of the real pictures, if there is one."""
+    def draw_and_look(self, batch: Batch) -> tuple[Pair, list[Seen], list[Tensor], Tensor]:
+        """Also gives the condition of the real pictures, if there is one, and the overshoot."""
         if self.coder is not None:
             given = [self._blurred(self.coder(batch["content"], batch["real"]))]
             style = style_of_code(self.G, batch["z"], *given)
@@ -79,17 +81,15 @@ class TurboStep(Trainer[Settings], ABC):
             given = [batch["embedding"]] if "embedding" in batch else []
             inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
             style = style_of(inputs, self.G, None, 1)
-        pairs, augment = (
-            views(self.G, style, batch["real"], self.refiners, self.backbones.side),
-            self.adversarial.augment,
-        )
+        pairs, overshoot = views(self.G, style, batch["real"], self.refiners, self.backbones.side)
+        augment = self.adversarial.augment
         seen: list[Seen] = []
         for number, (real, fake) in enumerate(pairs):
             # A photo and its fakes are augmented alike. Otherwise equal ones would seem to differ.
             of_real = self.look(augment(real, draws := RandomDraws(augment.strength)), number)
             of_fake = self.look(augment(fake, draws.again(self.drawn_rows[: len(fake)])), number)
             seen += map(Seen, range(len(seen), len(self.heads)), of_real, of_fake)
-        return pairs[0], seen, given
+        return pairs[0], seen, given, overshoot
 
     @network_pass
     def discriminator_losses(

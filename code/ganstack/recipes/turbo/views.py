@@ -14,6 +14,8 @@ from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.settings import Settings
 from ganstack.toolkit.nn import Backbone, resized
 
+_WHITE = 3  # Its tanh is within one level of white.
+
 
 class Backbones:
     """The first sees views at `side` px, and any second one at half of that."""
@@ -47,10 +49,10 @@ class Pair(NamedTuple):
 
 def views(
     generator: Generator, style: Tensor, real: Tensor, refiners: int, side: int
-) -> list[Pair]:
+) -> tuple[list[Pair], Tensor]:
     """The whole picture, and then the crops, with the first `refiners` at work.
 
-    `real` is at full size. Only the first half of the batch is cropped.
+    `real` is at full size. Only the first half of the batch is cropped. Also gives `overshoot`.
     """
     x, sums = generator.sketch(style)
     rgb, cropped, whole = sums[-1], [], real
@@ -64,7 +66,19 @@ def views(
             )
             style = style[:rows]
         x, rgb = refiner(x, rgb, style)
-    return [Pair(resized(real, rgb.shape[-1]), rgb.tanh()) for real, rgb in [*cropped, (real, rgb)]]
+    pairs = [
+        Pair(resized(real, rgb.shape[-1]), rgb.tanh()) for real, rgb in [*cropped, (real, rgb)]
+    ]
+    return pairs, overshoot(sums[-1])
+
+
+def overshoot(rgb: Tensor) -> Tensor:
+    """How far a picture, before its tanh, lies beyond black and white.
+
+    A generator can take over its batch norms with one huge spike, which shows as a blot. The tanh
+    is flat there, so no other loss could ever shrink it.
+    """
+    return (rgb.abs() - _WHITE).relu().mean()
 
 
 def crop_count(sketch: int, refiners: int, side: int) -> int:
