@@ -14,6 +14,7 @@ from ganstack import GanstackError
 from ganstack.api.configs import read_to_train
 from ganstack.storage.model_file import ModelFile
 from tests.support.models import opened, pixels
+from tests.support.runs import tiny_run
 
 RED, COMMIT = "a red bird", "c0ffee" * 6 + "1234"
 
@@ -60,6 +61,17 @@ def test_a_mistyped_path_stays_on_this_machine(asked):
             ganstack.load(mistake)
     assert not asked
     assert ganstack.load("hf:ada/birds").takes == "text"
+
+
+def test_a_path_to_score_or_to_train_from_stays_on_this_machine(asked):
+    for mistake in ("./a/b", Path("a/b")):
+        with pytest.raises(GanstackError, match="no such model or folder"):
+            ganstack.score(mistake, "builtin:birds:8")
+    with pytest.raises(GanstackError, match="no such model or run folder"):
+        tiny_run(Path("tuned"), overrides={"TRAIN.NET_G": "./a/b"})
+    assert not asked
+    ganstack.score("ada/birds", "builtin:birds:24", features="pixels", metrics="kid")
+    assert asked == ["ada/birds"]
 
 
 def test_what_a_model_was_tuned_from_is_not_downloaded(asked, model):

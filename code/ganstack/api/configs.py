@@ -42,7 +42,7 @@ def read_to_train(source: ConfigSource, changes: Mapping[str, Entry]) -> dict[st
         entries = read_source(source) | with_recipe_file(changes)
     # A run records its paths whole, which would turn a repository's id into a folder's name.
     if (start := entries.get("TRAIN.NET_G")) and repository(start.text):
-        entries["TRAIN.NET_G"] = Entry(str(from_hub(Path(start.text))), start.place)
+        entries["TRAIN.NET_G"] = Entry(str(from_hub(start.text)), start.place)
     return entries
 
 

@@ -26,7 +26,7 @@ from ganstack.recipes import configure
 from ganstack.recipes.loading import load_trained
 from ganstack.runtime.devices import choose_device
 from ganstack.sheets import to_pictures
-from ganstack.storage.hub import repository
+from ganstack.storage.hub import from_hub, repository
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.weights import number_in_name
 
@@ -249,15 +249,7 @@ class ModelSource:
     @cached_property
     def file(self) -> Path:
         """Found once, since the best snapshot of a run changes as it trains."""
-        path = Path(self.path).expanduser()
-        if repository(path.as_posix()) and not self._is_repository:
-            path = path.absolute()
-        return weights_file(path)
-
-    @property
-    def _is_repository(self) -> bool:
-        """A `Path`, or text that starts with ./, is always on this machine."""
-        return isinstance(self.path, str) and repository(self.path) is not None
+        return weights_file(from_hub(self.path))
 
     def read(self) -> Trained:
         location = self.file
@@ -279,7 +271,7 @@ class ModelSource:
 
     def _names(self) -> tuple[str, str]:
         """Of the model and its snapshot. They go into manifests, so they hold no path."""
-        if self._is_repository:
+        if repository(self.path):
             return str(self.path), f"commit {self.file.parent.name[:7]}"
         if not (run := RunFolder.around(self.file)):
             return Path(self.path).stem or self.file.stem, ""

@@ -35,6 +35,7 @@ from ganstack.runtime.devices import choose_device
 from ganstack.runtime.memory import short_of_memory
 from ganstack.sharing import distinct_names, without_folders
 from ganstack.storage.held_out import held_out_split, unseen_split
+from ganstack.storage.hub import from_hub
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.shipped import find_model
 from ganstack.training.context import picture_options
@@ -98,8 +99,7 @@ def score(
     sources = [source] if isinstance(source, str | PathLike) else list(source)
     if not sources:
         raise GanstackError("There is nothing to score. Give a run, a model or pictures.")
-    paths = [Path(each).expanduser() for each in sources]
-    models = [_models(path, Path(real).expanduser(), all_snapshots) for path in paths]
+    models = [_models(each, Path(real).expanduser(), all_snapshots) for each in sources]
     device = choose_device(gpu_ids(gpu), insist=gpu is not None)
     job = _Job(
         fspath(real),
@@ -132,16 +132,17 @@ def score(
     ]
     if single:
         return Scores(runs[0])
-    names = distinct_names([_name_of(path.resolve()) for path in paths])
+    names = distinct_names([_name_of(Path(each).expanduser().resolve()) for each in sources])
     return Scores(runs=[{"run": name, **run} for name, run in zip(names, runs, strict=True)])
 
 
-def _models(path: Path, real: Path, all_snapshots: bool) -> dict[int, Path]:
-    """The model files that `path` stands for, by step. Empty if it is pictures."""
+def _models(source: StrPath, real: Path, all_snapshots: bool) -> dict[int, Path]:
+    """The model files that `source` stands for, by step. Empty if it is pictures."""
     if all_snapshots:
-        run = RunFolder.existing(path)
+        run = RunFolder.existing(Path(source).expanduser())
         run.latest_model()  # Explains a run that has none.
         return run.models()
+    path = from_hub(source)
     exported = (path / "model.safetensors").is_file()
     if exported or not path.exists() or path.resolve() == real.resolve():  # As `flowers` may.
         path = find_model(path)

@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from os import PathLike
 from pathlib import Path
 
 from ganstack.errors import GanstackError
@@ -16,21 +17,24 @@ _OUR_FOLDERS = ("output", "models", "data")
 _FILE_ENDINGS = (".safetensors", ".pth", ".pt", ".onnx", ".yml")
 
 
-def repository(name: str) -> re.Match[str] | None:
-    """The parts of OWNER/NAME[@REVISION], unless it may well be a local path with a mistake."""
-    found = _ID.fullmatch(name)
+def repository(name: str | PathLike[str]) -> re.Match[str] | None:
+    """The parts of OWNER/NAME[@REVISION], unless it may well be a local path with a mistake.
+
+    It takes the text as the user gave it. A `Path` has lost any ./, and so is never an id.
+    """
+    found = _ID.fullmatch(name) if isinstance(name, str) else None
     if not found or found["sure"]:
         return found
     folders = [*_OUR_FOLDERS, *(each.name for each in Path().iterdir() if each.is_dir())]
     owner, names = found["owner"].lower(), [folder.lower() for folder in folders]
     is_near = bool(get_close_matches(owner, names, cutoff=0.8))
-    return None if is_near or name.lower().endswith(_FILE_ENDINGS) else found
+    return None if is_near or found[0].lower().endswith(_FILE_ENDINGS) else found
 
 
-def from_hub(path: Path) -> Path:
+def from_hub(path: str | PathLike[str]) -> Path:
     """The downloaded model, if `path` is a repository's id. Otherwise `path`."""
-    if not (found := repository(path.as_posix())):
-        return path
+    if not (found := repository(path)):
+        return Path(path).expanduser()
     from huggingface_hub import hf_hub_download
 
     try:

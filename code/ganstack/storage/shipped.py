@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ganstack.errors import GanstackError
-from ganstack.storage.hub import MODEL_FILE, from_hub
+from ganstack.storage.hub import MODEL_FILE
 
 NAMES = ("birds", "flowers")
 
@@ -12,10 +12,10 @@ FOLDER = _PACKAGE / "models" if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent
 
 
 def find_model(path: Path) -> Path:
-    """What a user means by a model's name: a shipped model, a repository's, or their own path."""
+    """What a user means by a model's name: a shipped model, or their own path."""
     if (path / MODEL_FILE).is_file() and not (path / "config.yml").exists():
         return path / MODEL_FILE  # An exported folder.
-    return from_hub(find_shipped(path))
+    return find_shipped(path)
 
 
 def find_shipped(path: Path) -> Path:
