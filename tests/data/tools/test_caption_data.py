@@ -91,6 +91,15 @@ def test_a_folder_of_other_data_is_refused_but_can_be_captioned_in_place(tmp_pat
     assert captions_of(out) == {"rose": ("rose", "names"), "tulip": ("tulip", "names")}
 
 
+def test_the_mark_joins_a_json_file_of_the_users(tmp_path):
+    out = caption_data(pictures_in(tmp_path / "d", "rose.png"), tmp_path / "out", from_names=True)
+    details = pictures_in(out, "train/tulip.png") / "train/tulip.json"
+    details.write_text('{"camera": "mine"}')
+    caption_data(out, out, from_names=True)
+    assert captions_of(out)["tulip"] == ("tulip", "names")
+    assert json.loads(details.read_text())["camera"] == "mine"
+
+
 def test_the_stored_mark_is_read_and_survives_packing(tmp_path):
     stored = ROOT / "tests" / "formats" / "captioned_v1"
     pack(open_dataset(stored), tmp_path / "shards")

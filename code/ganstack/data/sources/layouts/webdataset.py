@@ -122,6 +122,9 @@ class Samples(Collection):
                 item.label = columns.class_label(shard.sidecar(member))
             if version:
                 self._add_our_details(item, details, shard.place(files["json"]))
+            match details.get(WRITTEN):  # Also in a file that the user brought with a picture.
+                case {"by": str(author), "text": written} if item.captions == (written,):
+                    item.captioned_by = author
             self.add(split, item)
             for kind in EMBEDDING_FILES:
                 if member := files.get(f"{kind}.npy", ""):
@@ -138,9 +141,6 @@ class Samples(Collection):
                 raise GanstackError(
                     f"{place}: `box` must be x, y, width and height, in whole pixels."
                 )
-        match details.get(WRITTEN):
-            case {"by": str(author), "text": text} if item.captions == (text,):
-                item.captioned_by = author
         if class_name := details.get("class_name"):
             if isinstance(item.label, int):
                 self.class_names[item.label] = str(class_name)
