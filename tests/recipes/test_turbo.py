@@ -1,4 +1,5 @@
 import math
+from math import log
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from ganstack import GanstackError
 from ganstack.losses.augment import TRANSFORMS, Augmenter
 from ganstack.losses.draws import RandomDraws
 from ganstack.nn.backbone import Backbone
-from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.generator import Generator, spikiness
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.step import Seen
 from tests.support.runs import dry_run, metrics, take_steps, tiny_run
@@ -110,9 +111,18 @@ def test_a_wrong_setting_is_named(mistake, message):
         dry_run("turbo", mistake)
 
 
-@pytest.mark.parametrize(("weight", "recovers"), [(10, True), (0, False)])
-def test_only_the_overshoot_loss_pulls_back_a_picture_that_has_saturated(weight, recovers):
-    run = dry_run("turbo", {"TRAIN.COEFF.OVERSHOOT": weight})
-    run.trainer.G.brushes[-1].bias.data.fill_(100)
-    take_steps(run, 2)
-    assert bool((run.trainer.G.brushes[-1].bias < 100).all()) == recovers
+def test_spikiness_is_the_gap_between_two_means_and_nothing_for_an_even_map():
+    even = torch.randn(4, 16, 8, 8, generator=torch.Generator().manual_seed(0))
+    assert spikiness([even, 1000 * even]) == 0
+    spiked = torch.ones(1, 3, 10, 10)
+    spiked[..., 0, 0] = 100
+    assert spikiness([even, spiked]) == pytest.approx(log((99 + 1e4) / 100) - log(1e4) / 100 - 1)
+
+
+def test_a_step_shrinks_a_spike_in_the_generator():
+    def after_steps(weight):
+        run = dry_run("turbo", {"TRAIN.COEFF.SPIKES": weight, "TRAIN.GENERATOR_LR": 0.05})
+        run.trainer.G.stem.bias.data[:4] = 10  # All channels of one corner.
+        return take_steps(run, 8)[-1]["G/spikes"]
+
+    assert after_steps(100) < 0.5 * after_steps(0)

@@ -11,6 +11,7 @@ from ganstack.toolkit.nn import GLU, BatchNorm, Block, Conv3, UpConv
 _FIRST_SIDE, _FIRST_DRAWN = 4, 16
 # A stronger text code drowns the noise, and the pictures of one caption grow alike.
 _CODE_DEVIATION, _CODE_NOISE = 0.25, 0.25
+_SOUND_GAP = 1
 
 
 class Doubling(Block):
@@ -127,14 +128,14 @@ class Generator(nn.Module):
 
     def forward(self, style: Tensor) -> list[Tensor]:
         """The picture at each size from 16 px on. Each adds detail to the one before."""
-        x, sums = self.sketch(style)
+        [*_, x], sums = self.sketch(style)
         for refiner in self.refiners:
             x, rgb = refiner(x, sums[-1], style)
             sums.append(rgb)
         return [each.tanh() for each in sums]
 
-    def sketch(self, style: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """All that comes before the refiners: the last map, and each picture before its tanh."""
+    def sketch(self, style: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """All that comes before the refiners: each map, and each picture before its tanh."""
         x = self.stem(style).unflatten(1, (_FIRST_SIDE, _FIRST_SIDE, -1)).permute(0, 3, 1, 2)
         maps = []
         for block, residual in zip_longest(self.blocks, self.residuals, fillvalue=nn.Identity()):
@@ -142,7 +143,18 @@ class Generator(nn.Module):
         sums: list[Tensor] = []
         for to_rgb, own in zip(self.brushes, maps[-len(self.brushes) :], strict=True):
             sums.append(to_rgb(own).float() + (_enlarged(sums[-1]) if sums else 0))
-        return x, sums
+        return maps, sums
+
+
+def spikiness(maps: list[Tensor]) -> Tensor:
+    """How much of the maps' energy lies in a few pixels, beyond what a sound generator has.
+
+    One huge spike lets a generator set the statistics of its batch norms. It shows as a blot, which
+    no other loss can shrink, since the tanh is flat there.
+    """
+    energies = [each.float().square().mean(1) + 1e-8 for each in maps]
+    gaps = torch.stack([each.mean().log() - each.log().mean() for each in energies])
+    return (gaps - _SOUND_GAP).relu().sum()
 
 
 def _zeroed(layer: nn.Module) -> nn.Module:

@@ -52,7 +52,7 @@ class TurboStep(Trainer[Settings], ABC):
 
     def step(self, batch: Batch) -> Losses:
         ctx, adversarial = self.ctx, self.adversarial
-        whole, seen, given, overshoot = self.draw_and_look(batch)
+        whole, seen, given, spikes = self.draw_and_look(batch)
         known = batch.get("embedding.known")
         with ctx.update("D") as update:
             detached = [each._replace(fake=each.fake.detach()) for each in seen]
@@ -61,8 +61,8 @@ class TurboStep(Trainer[Settings], ABC):
             losses |= adversarial.penalise(update, "D", self.discriminate, *whole, *given)
         with ctx.update("G") as update:
             losses |= self.generator_losses(whole, seen, rivals, known, *given)
-            loss = losses["G_loss"] + self.cfg.TRAIN.COEFF.OVERSHOOT * overshoot
-            losses |= {"G_loss": loss, "G/overshoot": overshoot}
+            loss = losses["G_loss"] + self.cfg.TRAIN.COEFF.SPIKES * spikes
+            losses |= {"G_loss": loss, "G/spikes": spikes}
             update.backward(loss)
         if self.prior is not None:
             with ctx.update("prior") as update:
@@ -73,7 +73,7 @@ class TurboStep(Trainer[Settings], ABC):
 
     @network_pass
     def draw_and_look(self, batch: Batch) -> tuple[Pair, list[Seen], list[Tensor], Tensor]:
-        """Also gives the condition of the real pictures, if there is one, and the overshoot."""
+        """Also gives the condition of the real pictures, if there is one, and G's spikiness."""
         if self.coder is not None:
             given = [self._blurred(self.coder(batch["content"], batch["real"]))]
             style = style_of_code(self.G, batch["z"], *given)
@@ -81,7 +81,7 @@ class TurboStep(Trainer[Settings], ABC):
             given = [batch["embedding"]] if "embedding" in batch else []
             inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
             style = style_of(inputs, self.G, None, 1)
-        pairs, overshoot = views(self.G, style, batch["real"], self.refiners, self.backbones.side)
+        pairs, spikes = views(self.G, style, batch["real"], self.refiners, self.backbones.side)
         augment = self.adversarial.augment
         seen: list[Seen] = []
         for number, (real, fake) in enumerate(pairs):
@@ -89,7 +89,7 @@ class TurboStep(Trainer[Settings], ABC):
             of_real = self.look(augment(real, draws := RandomDraws(augment.strength)), number)
             of_fake = self.look(augment(fake, draws.again(self.drawn_rows[: len(fake)])), number)
             seen += map(Seen, range(len(seen), len(self.heads)), of_real, of_fake)
-        return pairs[0], seen, given, overshoot
+        return pairs[0], seen, given, spikes
 
     @network_pass
     def discriminator_losses(

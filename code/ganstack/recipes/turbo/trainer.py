@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ganstack.recipes.turbo import growth
 from ganstack.recipes.turbo.codes import CodeExamples, description_size
@@ -184,7 +184,7 @@ class TurboTrainer(TurboStep):
             "examples": CodeExamples(table, self.sentences, flip=cfg.DATA.FLIP),
         }
 
-    def _sketch(self, generator: Generator, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+    def _sketch(self, generator: Generator, batch: Batch) -> object:
         """Without guidance, the styles are like those of training."""
         return generator.sketch(style_of(batch, generator, self.prior, 1))
 

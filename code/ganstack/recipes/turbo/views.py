@@ -10,11 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.generator import Generator, spikiness
 from ganstack.recipes.turbo.settings import Settings
 from ganstack.toolkit.nn import Backbone, resized
-
-_WHITE = 3  # Its tanh is within one level of white.
 
 
 class Backbones:
@@ -52,10 +50,10 @@ def views(
 ) -> tuple[list[Pair], Tensor]:
     """The whole picture, and then the crops, with the first `refiners` at work.
 
-    `real` is at full size. Only the first half of the batch is cropped. Also gives `overshoot`.
+    `real` is at full size. Only the first half of the batch is cropped. Also gives `spikiness`.
     """
-    x, sums = generator.sketch(style)
-    rgb, cropped, whole = sums[-1], [], real
+    maps, sums = generator.sketch(style)
+    x, rgb, cropped, whole = maps[-1], sums[-1], [], real
     for refiner in generator.refiners[:refiners]:
         if 2 * rgb.shape[-1] > side:
             cropped.append((real, rgb))
@@ -69,16 +67,7 @@ def views(
     pairs = [
         Pair(resized(real, rgb.shape[-1]), rgb.tanh()) for real, rgb in [*cropped, (real, rgb)]
     ]
-    return pairs, overshoot(sums[-1])
-
-
-def overshoot(rgb: Tensor) -> Tensor:
-    """How far a picture, before its tanh, lies beyond black and white.
-
-    A generator can take over its batch norms with one huge spike, which shows as a blot. The tanh
-    is flat there, so no other loss could ever shrink it.
-    """
-    return (rgb.abs() - _WHITE).relu().mean()
+    return pairs, spikiness(maps)
 
 
 def crop_count(sketch: int, refiners: int, side: int) -> int:
