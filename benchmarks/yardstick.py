@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from benchmarks.subjects import SEED, Copies, Photos, Samples, Subject, shuffled
+from ganstack.caches import cache_entry
 from ganstack.data.loader import stream
 from ganstack.data.record import Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import MIN_TO_HOLD_OUT, hold_out
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, cache_folder
+from ganstack.files import atomic
 from ganstack.inference.sampler import Sampler, prompts_from
 from ganstack.metrics.diversity import diversity
 from ganstack.metrics.fid import fid
@@ -207,7 +208,7 @@ def _chunks(count: int) -> list[range]:
 
 
 def _cached(identity: str, compute: Callable[[], Tensor]) -> Tensor:
-    path = cache_folder("quality") / f"{hashlib.sha256(identity.encode()).hexdigest()}.safetensors"
+    path = cache_entry("quality", hashlib.sha256(identity.encode()).hexdigest())
     if not path.exists():
         content = safetensors.torch.save({"": compute().contiguous()})
         with atomic(path) as partial_file:

@@ -20,6 +20,7 @@ from ganstack.recipes.turbo.codes import Components
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.prior import Prior
 from ganstack.recipes.turbo.views import views
+from ganstack.storage.run_folder import RunFolder
 from ganstack.text.shades import rare_shades, reword
 from tests.support.runs import (
     assert_same_state,
@@ -125,6 +126,15 @@ def test_a_run_of_any_length_ends_with_every_refiner_trained_and_a_low_rate(run)
     assert state["optimisers"]["G"]["param_groups"][0]["lr"] == pytest.approx(0.55 * 2e-3)
     assert {"G/features", "G/thumbnail", "prior_loss"} <= {t for row in metrics(run) for t in row}
     assert ganstack.load(run).generate("a red bird")[0].size == (256, 256)
+
+
+def test_a_snapshot_from_before_a_refiner_joined_is_never_the_best(tmp_path, monkeypatch):
+    worsening = iter(range(100))
+    monkeypatch.setattr("ganstack.metrics.scorer.kid", lambda *_: (float(next(worsening)), 0.0))
+    settings = {"IMSIZE": 128, "DATA_DIR": "builtin:birds:40", "TRAIN.REFINE_AFTER": 0.3}
+    settings |= {"TRAIN.MAX_STEPS": 2, "TRAIN.SNAPSHOT_INTERVAL": 1, "SCORE.SAMPLES": 4}
+    run = RunFolder(tiny_run(tmp_path, "turbo", STAGES | settings))
+    assert run.chosen_model() == run.model(2) and run.best_model.exists()
 
 
 def test_the_schedule_follows_the_minutes_and_a_longer_run_keeps_its_refiners():

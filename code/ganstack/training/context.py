@@ -87,6 +87,8 @@ class Context(Generic[S]):
         """Where a few pictures stand in for a data set, how many that has to train on."""
         self.picture_size = 0
         """The side of the largest pictures that it trains on."""
+        self.stage = 0
+        """A recipe raises it when its model gains a part. Earlier snapshots then cannot be best."""
         self.positions: dict[str, Position] = {}
         self.phase_batch = 0
         """The batch size of the phase under way, if it has one of its own."""

@@ -98,7 +98,7 @@ class TurboTrainer(TurboStep):
         rows = torch.arange(batch, device=ctx.device)
         self.drawn_rows = rows if cfg.has_codes else rows % (batch // 2)
         first = growth.refiners_at_work(cfg, self.start) if self.start else 0
-        self.refiners = ctx.remember("refiners", lambda: first)
+        self.refiners = ctx.stage = ctx.remember("refiners", lambda: first)
 
     def phases(self) -> list[Phase]:
         [phase] = super().phases()
@@ -141,7 +141,7 @@ class TurboTrainer(TurboStep):
         self.progress = min(1.0, max(shares_used(ctx, phase).values()))
         levels = range(1, len(self.G.refiners) + 1)
         if (due := sum(self.progress >= interval * level for level in levels)) > self.refiners:
-            self.refiners = ctx.memory["refiners"] = due
+            self.refiners = ctx.stage = ctx.memory["refiners"] = due
             ctx.graphs = ctx.graphs and type(ctx.graphs)()  # The step has other operations now.
 
     def _optimise(self, name: str, network: nn.Module, rate: float, momentum: float) -> None:

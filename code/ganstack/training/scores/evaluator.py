@@ -102,10 +102,11 @@ class Evaluator(ABC):
         return ""
 
     def _yardstick(self, *method: object) -> str:
-        """What two figures must share to compare: their `method`, and the real pictures."""
+        """What two figures must share to compare: their `method`, the real pictures and the stage."""
         ctx = self._ctx
         real = ctx.validation if ctx.validation and not self._on_training_pictures() else ctx.split
         facts = [*method, [record.key for record in real.records]]
+        facts += [ctx.stage] if ctx.stage else []
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
     def _say(self, warning: str) -> None:
