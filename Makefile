@@ -1,7 +1,9 @@
 PYTHON ?= python3
 DATA ?= data/flowers
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+# With psutil installed, `auto` counts the cores of the host, and not those of a container.
+CORES := $(shell env -u OMP_NUM_THREADS nproc 2>/dev/null || echo auto)
+PYTEST := $(BIN)/python -m pytest -n $(CORES) --maxprocesses 8 --dist worksteal
 
 # Where this is set, as in many containers, each process of a test compiles all of torch again.
 unexport PYTHONDONTWRITEBYTECODE
