@@ -1,10 +1,11 @@
-"""The models that come with ganstack. A tiny one stands in for them."""
+"""The models that come with ganstack. Mostly, a tiny one stands in for them."""
 
 import os
 import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ganstack
@@ -32,7 +33,18 @@ def test_a_name_means_the_model_beside_data_of_that_name(command, flowers):
     command("generate", "flowers", RED, "--out", "pictures")
     assert pixels(opened(Path("pictures"))) == expected
     assert pixels(ganstack.load("flowers").generate(RED)) == expected
-    assert "Install ganstack again" in command("generate", "birds", RED, status=1).err
+    flowers.unlink()
+    assert "Install ganstack again" in command("generate", "flowers", RED, status=1).err
+
+
+@pytest.mark.hub
+def test_the_real_flowers_have_the_colour_that_is_asked_for():
+    model = ganstack.load("flowers", gpu=-1)
+    red, yellow = (
+        np.mean([np.asarray(p)[96:160, 96:160] for p in model.generate(text, n=4)], (0, 1, 2))
+        for text in ("a flower with red petals", "a flower with yellow petals")
+    )
+    assert red[0] > 2 * red[1] and yellow[1] > 2 * max(yellow[2], red[1])
 
 
 def test_the_users_own_run_comes_first(flowers, run, model):

@@ -102,7 +102,7 @@ class Evaluator(ABC):
         return ""
 
     def _yardstick(self, *method: object) -> str:
-        """What two figures must share to compare: their `method`, the real pictures and the stage."""
+        """What two figures must share to compare: `method`, the real pictures and the stage."""
         ctx = self._ctx
         real = ctx.validation if ctx.validation and not self._on_training_pictures() else ctx.split
         facts = [*method, [record.key for record in real.records]]
