@@ -17,9 +17,10 @@ from ganstack.data.images.store import PictureOptions, prepare
 from ganstack.data.images.views import View
 from ganstack.data.loader import stream
 from ganstack.data.pictures import centre_crops
-from ganstack.inference.projection import Projector, Search, psnr
+from ganstack.inference.projection import Projector, Search
 from ganstack.inference.sampler import prompts_from
 from ganstack.losses.perceptual import Perceptual
+from ganstack.losses.terms import psnr
 from ganstack.nn.backbone import DEFAULT_BACKBONE
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import save_png, sheet, to_picture

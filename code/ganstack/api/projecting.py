@@ -22,9 +22,10 @@ from ganstack.data.loader import Batch, stream
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder, writing
 from ganstack.inference.capabilities import PictureEncoder
-from ganstack.inference.projection import DOMAIN_WEIGHT, Projector, Search, psnr, rows_of
+from ganstack.inference.projection import DOMAIN_WEIGHT, Projector, Search, rows_of
 from ganstack.inference.sampler import Sampler
 from ganstack.losses.perceptual import Perceptual
+from ganstack.losses.terms import psnr
 from ganstack.nn import backbone
 from ganstack.progress import counted
 from ganstack.recipes.loading import load_trained

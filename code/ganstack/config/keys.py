@@ -133,7 +133,8 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def storable(keys: Iterable[Key], given: Mapping[str, Any], keep_paths: bool) -> dict[str, Any]:
     values = dict(given)
-    for name, form in ((key.name, key.form) for key in keys):
+    for key in keys:
+        name, form = key.name, key.form
         if form == "host" and not keep_paths:
             del values[name]
         if form != "path" and not (form == "name or path" and os.access(values[name], os.F_OK)):

@@ -11,6 +11,9 @@ from ganstack.data.images.store import PictureStore
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch
 from ganstack.inference.sampler import Sampler, Trained
+from ganstack.losses.terms import psnr
+
+_MOST_PSNR = 88.1308  # An error of a hundredth of a level. A perfect copy must stay finite.
 
 
 class Captioner(Sampler):
@@ -45,8 +48,7 @@ class Translator(Trained):
     def figures(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         """A value for each picture. L1 is the mean error in levels of 255, and PSNR is in dB."""
         errors = 127.5 * (outputs.clamp(-1, 1) - targets).flatten(1)
-        squares = errors.square().mean(1).clamp(min=1e-4)  # A perfect copy must stay finite.
-        return {"L1": errors.abs().mean(1), "PSNR": 10 * (255**2 / squares).log10()}
+        return {"L1": errors.abs().mean(1), "PSNR": psnr(outputs, targets).clamp(max=_MOST_PSNR)}
 
 
 class PictureEncoder(Trained):

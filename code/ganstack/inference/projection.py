@@ -17,6 +17,7 @@ from ganstack.data.loader import Batch, stream
 from ganstack.inference.capabilities import PictureEncoder
 from ganstack.inference.sampler import Sampler, require_finite
 from ganstack.losses.perceptual import Perceptual
+from ganstack.losses.terms import mean_square
 
 RATE = 0.2
 """Adam's, in units of a tensor's spread."""
@@ -170,15 +171,6 @@ def autocorrelation(maps: Tensor) -> Tensor:
         if maps.shape[-1] <= _SMALLEST_MAP:
             return total
         maps = F.avg_pool2d(maps, 2)
-
-
-def mean_square(differences: Tensor) -> Tensor:
-    return differences.float().square().flatten(1).mean(1)
-
-
-def psnr(images: Tensor, targets: Tensor) -> Tensor:
-    """In decibels, for each picture in [-1, 1]."""
-    return 10 * torch.log10(4 / mean_square(images.clamp(-1, 1) - targets.clamp(-1, 1)))
 
 
 def rows_of(batch: Batch, rows: slice | Tensor) -> Batch:

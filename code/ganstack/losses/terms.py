@@ -51,3 +51,12 @@ def consistency(
     scores = gamma * (normalize(a) @ normalize(b).T).float()
     by_rows, by_columns = picking(among_known(scores, known), classes)
     return by_rows + by_columns
+
+
+def mean_square(differences: Tensor) -> Tensor:
+    return differences.float().square().flatten(1).mean(1)
+
+
+def psnr(images: Tensor, targets: Tensor) -> Tensor:
+    """In decibels, for each picture in [-1, 1]."""
+    return 10 * torch.log10(4 / mean_square(images.clamp(-1, 1) - targets.clamp(-1, 1)))

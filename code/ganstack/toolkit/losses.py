@@ -1,10 +1,18 @@
 """The adversarial loss, and further terms."""
 
-from ganstack.inference.projection import mean_square, psnr
 from ganstack.losses.draws import RandomDraws
 from ganstack.losses.penalties import PathLength, sameness, squared_gradient
 from ganstack.losses.perceptual import Perceptual
-from ganstack.losses.terms import among_known, as_fake, as_real, consistency, kl_to_normal, picking
+from ganstack.losses.terms import (
+    among_known,
+    as_fake,
+    as_real,
+    consistency,
+    kl_to_normal,
+    mean_square,
+    picking,
+    psnr,
+)
 from ganstack.training.losses.adversarial import AdversarialLoss
 from ganstack.training.losses.reconstruction import ReconstructionLoss
 
