@@ -84,7 +84,7 @@ class Yardstick:
         self._networks: dict[str, Network] = {}
         stretch = method.framing == Framing.STRETCH
         self.train, self.test = (Photos(s, size, stretch) for s in (train, self._split))
-        self._copies = Copies(train, size, stretch)
+        self.copied = Copies(train, size, stretch)
 
     def protocol(self) -> dict[str, Any]:
         """Figures compare only where this is the same."""
@@ -107,7 +107,7 @@ class Yardstick:
         return {"fid": fid(see(subject, 2 * self.test.count), see(self.test, self.test.count))}
 
     def kid(self, subject: Subject) -> dict[str, float]:
-        sets = self._features(subject), self._features(self.test)
+        sets = self.features(subject), self.features(self.test)
         return {"kid": kid(*sets)[0], "precision": precision(*sets), "recall": recall(*sets)}
 
     def spread(self, subject: Subject) -> dict[str, float]:
@@ -118,8 +118,8 @@ class Yardstick:
             repeats = Samples(subject.sampler, prompts, self._size, "repeats")
             groups = self._see(self._method.features, repeats, repeats.count).split(REPEATS)
         else:
-            groups = [self._features(subject)]
-        return {"spread": diversity(groups, self._features(self.test))}
+            groups = [self.features(subject)]
+        return {"spread": diversity(groups, self.features(self.test))}
 
     def grid(self, subject: Subject) -> dict[str, float]:
         parts = _chunks(min(self._method.samples, subject.count))
@@ -132,7 +132,7 @@ class Yardstick:
         The training photos stand for a model that copies, so they are moved as training does.
         """
         see, most = partial(self._see, self._method.searcher), self._method.samples
-        seen = see(self._copies, _COPIES) if subject is self.train else see(subject, most)
+        seen = see(self.copied, _COPIES) if subject is self.train else see(subject, most)
         nearest = torch.cdist(seen, see(self.train, self.train.count)).amin(1)
         return {"copies": nearest.quantile(torch.tensor([0, 0.05, 0.5])).tolist()}
 
@@ -145,7 +145,7 @@ class Yardstick:
         rng, distractors = stream(SEED, "distractors"), distractors_in(pool, captions)
         return {"r_precision": r_precision(seen, captions, texts, distractors, rng)}
 
-    def _features(self, subject: Subject) -> Tensor:
+    def features(self, subject: Subject) -> Tensor:
         most = _MOST_TEST if subject is self.test else self._method.samples
         return self._see(self._method.features, subject, most)
 

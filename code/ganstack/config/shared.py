@@ -145,6 +145,17 @@ class Reconstruction(Upgrades):
             RECONSTRUCTION = key(0.0, "Weight of redrawing real pictures. Learns sooner.", 0)
 
 
+class Tuning(Config):
+    """How a run goes on from the model TRAIN.NET_G. Parts have names such as `G.mapping`."""
+
+    class TUNE:
+        SINGULAR = key("", "Parts whose singular values are all that their network learns.")
+        FREEZE = key("", "Parts that stay as they are.")
+        KEEP_D = key(True, "Carry the discriminator over, from a run or NVIDIA's snapshot.")
+        PARTIAL = key(False, "Keep this config's sizes, and take only the tensors that fit them.")
+        MAX_COPIES = key(1.0, "Stop once more than this share of samples copy a picture.", 0, 1)
+
+
 class Attributes(Config):
     """The data's records get their attributes."""
 

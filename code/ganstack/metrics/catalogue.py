@@ -33,7 +33,7 @@ _BETTER = {
     **dict.fromkeys(("FID", "KID", "NLPP_mean", "PPL", "L1"), LOWER),
     **dict.fromkeys(("PSNR", "psnr"), HIGHER),
     **dict.fromkeys(("MIG", "FactorVAE", "accuracy"), HIGHER),
-    "error": LOWER,
+    **dict.fromkeys(("error", "copies"), LOWER),
     **dict.fromkeys(("ab_error", "rebalanced_ab_error"), LOWER),
     "rebalanced_accuracy": HIGHER,
     "colourfulness": "near that of real pictures is best",

@@ -7,7 +7,7 @@ batches a process has run. This one moves when told.
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch.nn.utils.parametrize import register_parametrization
+from torch.nn.utils.parametrize import ParametrizationList, register_parametrization
 
 
 class SpectralNorm(nn.Module):
@@ -43,5 +43,5 @@ def normalise_spectra(network: nn.Module) -> None:
 def iterate_spectra(network: nn.Module) -> None:
     """One power iteration for each weight."""
     for chain in network.modules():
-        if isinstance(chain, nn.utils.parametrize.ParametrizationList):
-            chain[0].iterate(chain.original)  # type: ignore[operator]
+        if isinstance(chain, ParametrizationList) and isinstance(norm := chain[0], SpectralNorm):
+            norm.iterate(chain.original)

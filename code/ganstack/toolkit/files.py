@@ -4,10 +4,12 @@ from ganstack.data.reading.embeddings import read_embeddings
 from ganstack.data.reading.pickles import read_pickle
 from ganstack.files import atomic, inside, read_text
 from ganstack.legacy.pth import Original, is_original, load_original, partner_file
+from ganstack.storage.latent_file import LatentFile
 from ganstack.storage.weights import load_state, number_in_name, state_under
 from ganstack.training.start import Start, read_start
 
 __all__ = [
+    "LatentFile",
     "Original",
     "Start",
     "atomic",

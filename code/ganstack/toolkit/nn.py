@@ -35,6 +35,7 @@ from ganstack.nn.initialise import init_leaky, init_normal, init_orthogonal
 from ganstack.nn.recompute import Block
 from ganstack.nn.recurrent import Recurrent, both_ways
 from ganstack.nn.regressor import Pooler, Regressor, halving_widths
+from ganstack.nn.singular import merged
 from ganstack.nn.specified import Spec, Specified
 
 __all__ = [
@@ -85,6 +86,7 @@ __all__ = [
     "init_normal",
     "init_orthogonal",
     "leaky",
+    "merged",
     "on_fast_path",
     "pretrain",
     "resized",

@@ -11,6 +11,7 @@ from ganstack.config.shared import (
     Framing,
     Reconstruction,
     Shapes,
+    Tuning,
     Upgrades,
     Vision,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "Framing",
     "Reconstruction",
     "Shapes",
+    "Tuning",
     "Upgrades",
     "Vision",
     "entries_of",

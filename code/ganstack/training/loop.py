@@ -16,6 +16,7 @@ from ganstack.storage.run_folder import RunFolder
 from ganstack.training.acceleration import reconsider
 from ganstack.training.context import Context, Position
 from ganstack.training.recipe import Losses, Phase, Trainer
+from ganstack.training.scores.copies import copied_share
 from ganstack.training.snapshots import Snapshots
 from ganstack.training.step import enter, take_step
 
@@ -39,7 +40,9 @@ def shares_used(ctx: Context, phase: Phase) -> dict[str, float]:
 
 
 def limits_reached(ctx: Context, phase: Phase) -> list[str]:
-    return [key for key, share in shares_used(ctx, phase).items() if share >= 1]
+    reached = [key for key, share in shares_used(ctx, phase).items() if share >= 1]
+    copying = ctx.memory.get("copies", 0) > ctx.cfg.get("TUNE.MAX_COPIES", 1)
+    return reached + ["TUNE.MAX_COPIES"] * copying
 
 
 def own_batches(ctx: Context, phase: Phase) -> Generator[Batch, None, None]:
@@ -138,6 +141,9 @@ class Loop:
 
                 figures, asked = self._observe(progress, losses, due)
                 done, stopping = progress.fraction == 1, bool(stop) or asked
+                if (planned or done) and ctx.cfg.get("TUNE.MAX_COPIES", 1) < 1:
+                    figures = {**figures, "copies": self._count_copies(phase)}
+                    done = bool(limits_reached(ctx, phase))
                 last = done or stopping
                 if last or logged:
                     self._sink.scalars(ctx.step, {tag: float(v) for tag, v in unlogged.items()})
@@ -162,6 +168,18 @@ class Loop:
             values = {tag: float(value) for tag, value in losses.items()}
             figures, stop = self._observer.after_step(self._trainer, self._run, progress, values)
         return figures, self._observed and any(self._ctx.group.largest(stop))
+
+    def _count_copies(self, phase: Phase) -> float:
+        ctx = self._ctx
+        share = copied_share(self._trainer) if ctx.group.leads else 0.0
+        ctx.memory["copies"] = share = ctx.group.announce(share)
+        if "TUNE.MAX_COPIES" in limits_reached(ctx, phase):
+            log.info(
+                "Training ends at step %d, since %d%% of the samples now copy a training picture, "
+                "which is over TUNE.MAX_COPIES.",
+                *(ctx.step, round(100 * share)),
+            )
+        return share
 
     def _check_health(self, losses: Losses, last: bool) -> bool:
         """False while updates are being skipped: such a state must not replace a good one."""

@@ -85,6 +85,9 @@ class Trainer(ABC, Generic[S]):
     """Whether a step may be recorded as a CUDA graph. It must then read no value back, copy none
     from the host, and depend on the run's position only through rates and `ctx.every`."""
 
+    scored = True
+    """False leaves all judging to `validate` and `previews`, and calls no snapshot best."""
+
     def __init__(self, ctx: Context[S]) -> None:
         self.ctx = ctx
 

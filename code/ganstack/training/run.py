@@ -105,7 +105,7 @@ def train(
             with short_of_memory_for_networks(cfg):
                 trainer = _start(recipe, cfg, data, run, device, first_run, group)
             ctx, phases = trainer.ctx, trainer.phases()
-            scores = _evaluator(recipe, ctx, run, networks)
+            scores = _evaluator(recipe, ctx, run, networks) if trainer.scored else None
             stack.enter_context(claim(ctx.cfg, resuming=resuming))
         _agree_on_state(ctx)
         # A kill may have come between the checkpoint and the rest of its snapshot.

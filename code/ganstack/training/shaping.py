@@ -39,7 +39,7 @@ def _chosen(ctx: Context[Shapes], start: Start | None) -> Shape:
     cfg, asked = ctx.cfg, CHANNELS.get(ctx.cfg.DATA.CHANNELS)
     shape = Canvas.of(cfg).shape if cfg.proportions else ctx.survey.shape(cfg.IMSIZE)
     channels = asked or ctx.survey.channels
-    if start:  # Its weights have an alpha channel, or lack one.
+    if start and not cfg.get("TUNE.PARTIAL"):  # Its weights have an alpha channel, or lack one.
         has_alpha = flatten(start.config).get("DATA.CHANNELS") == "rgba"
         if has_alpha != (channels == RGBA):
             if asked:

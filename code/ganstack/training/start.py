@@ -1,7 +1,7 @@
 """The weights that a new run starts from: another run, a model, or an original's file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from ganstack.errors import GanstackError
 from ganstack.legacy.nvidia import Snapshot, is_snapshot
 from ganstack.legacy.pth import Original
 from ganstack.storage.model_file import ModelFile
-from ganstack.storage.run_folder import weights_file
+from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.weights import load_state, number_in_name, state_under
+from ganstack.training.checkpoint import Checkpoint
 from ganstack.training.context import Context
 
 _MODEL = ".safetensors"
@@ -29,7 +30,7 @@ class Start:
     foreign: bool = False
     """Another program wrote it."""
     discriminator: Mapping[str, Tensor] | None = None
-    """That of NVIDIA's snapshot, if ours can take it. Its width is the config's GAN.DF_DIM."""
+    """Its run's or its snapshot's, to carry over. Its width is the config's GAN.DF_DIM."""
 
     @classmethod
     def read(cls, path: Path, recipe: str = "") -> "Start":
@@ -76,7 +77,16 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
             f"TRAIN.NET_G: {ctx.cfg.RECIPE} cannot start from {start.path}. Give a run folder or a "
             ".safetensors model."
         )
-    return start
+    if not ctx.cfg.get("TUNE.KEEP_D"):
+        return replace(start, discriminator=None)
+    if (run := RunFolder.around(start.path)) is None or not run.checkpoints():
+        return start
+    # Only the newest few are kept, so the model's own may be gone.
+    own = run.checkpoint(number_in_name(start.path) or 0)
+    checkpoint = Checkpoint.read(own if own.exists() else run.checkpoints()[-1])
+    if start.encoder and "sentences" in checkpoint.memory:  # D knows text on that footing.
+        ctx.memory["sentences"] = checkpoint.memory["sentences"]
+    return replace(start, discriminator=checkpoint.state["networks"].get("D"))
 
 
 def _is_model(path: Path) -> bool:

@@ -12,12 +12,10 @@ from ganstack.recipes.stylegan2.networks import Generator
 from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.toolkit import Context, GanstackError
 from ganstack.toolkit.data import Column, Field
-from ganstack.toolkit.files import Start, load_state
+from ganstack.toolkit.files import Start
 from ganstack.toolkit.text import Sentences, is_precomputed, require_text
 
 log = logging.getLogger(__name__)
-
-_SIZES = ("GF_DIM", "DF_DIM", "MAX_DIM", "Z_DIM", "W_DIM", "MAPPING_LAYERS")
 
 
 class Conditions:
@@ -35,8 +33,10 @@ class Conditions:
         clamp = cfg.GAN.CLAMP or inherited or ctx.precision == "float16"
 
         labels, kind = {record.label for record in split.records}, cfg.GAN.CONDITION
-        if start and start.assets.get("nvidia"):
+        if start and start.assets.get("nvidia") and not cfg.TUNE.PARTIAL:
             kind = self._follow_snapshot(start, len(labels - {None}))
+        elif start and kind == "auto" and not cfg.TUNE.PARTIAL:
+            kind = start.config["GAN"]["CONDITION"]
         if kind == "auto":
             kind = "class" if len(labels) > 1 and None not in labels else "none"
             if split.has_captions or is_precomputed(cfg, split):
@@ -77,22 +77,13 @@ class Conditions:
         if self._sentences:
             self._sentences.fold_into(generator.get_submodule("mapping.embedding"))
 
-    def start(self, generator: Generator) -> None:
-        """Give it the weights of TRAIN.NET_G, if that is set."""
-        if self._start is None:
-            return
-        path, state = self._start.path, dict(self._start.part())
-        # The mapping's weights are stored divided by its rate.
-        ratio = self._start.config["GAN"]["MAPPING_RATE"] / self._ctx.cfg.GAN.MAPPING_RATE
-        state |= {k: ratio * v for k, v in state.items() if k.startswith("mapping.layers.")}
-        load_state(generator, state, path)
-        if self._sentences:
+    def unfold_from(self, generator: Generator) -> None:
+        """The reverse, for one that has a model's weights."""
+        if self._sentences and self._start and self._start.encoder:
             self._sentences.unfold_from(generator.get_submodule("mapping.embedding"))
-        other = "too" if self._start.discriminator else "afresh"
-        log.info("The generator starts from %s, and the discriminator %s.", path, other)
 
     def _follow_snapshot(self, start: Start, classes: int) -> str:
-        """Takes the sizes of NVIDIA's networks, which no config has. Returns their condition."""
+        """The condition of NVIDIA's networks, which no config has."""
         theirs, wanted = start.config["GAN"], len(start.assets.get("classes", ()))
         kind, asked = theirs["CONDITION"], self._ctx.cfg.GAN.CONDITION
         if asked not in (kind, "auto"):
@@ -105,11 +96,6 @@ class Conditions:
                 f"{start.path} draws {wanted:,} classes, and {self._ctx.data.location} has "
                 f"{classes:,}. Give data with as many, or start from a snapshot without classes."
             )
-        sizes = {f"GAN.{name}": theirs[name] for name in _SIZES if name in theirs}
-        sizes["IMSIZE"] = start.config["IMSIZE"]
-        if changed := [f"{key}={n}" for key, n in sizes.items() if self._ctx.cfg[key] != n]:
-            log.info("The networks take their sizes from %s: %s.", start.path, ", ".join(changed))
-        self._ctx.resolve(sizes)
         return kind
 
     def _prepare_classes(self) -> None:

@@ -1,3 +1,4 @@
+from ganstack.recipes.stylegan2.refinement import RefineTrainer
 from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler
 from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
@@ -6,7 +7,7 @@ from ganstack.toolkit.evaluation import numbered_pictures
 
 RECIPE = Recipe(
     settings=Settings,
-    trainer=StyleGAN2Trainer,
+    trainer=lambda ctx: (RefineTrainer if ctx.cfg.REFINE.LATENTS else StyleGAN2Trainer)(ctx),
     trained=StyleGAN2Sampler,
     evaluate=numbered_pictures,
     tiny={

@@ -1,6 +1,6 @@
 """A trained StyleGAN2 generator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ganstack.toolkit.data import Canvas, stream
 from ganstack.toolkit.sheets import to_picture
 from ganstack.toolkit.text import SentenceSampler
 
-_PROBES = 128
+_PROBES, _MEAN_STYLE_DRAWS = 128, 4096
 _SHEET_CLASSES = 16
 _SHEET_COLUMNS = 8
 
@@ -35,6 +35,17 @@ def make_generator(cfg: Settings, condition_dim: int) -> Generator:
     )
 
 
+def measure_mean_style(
+    generator: Generator,
+    rng: np.random.Generator,
+    conditions: Callable[[int, np.random.Generator], Tensor | None] = lambda count, rng: None,
+) -> None:
+    """Under these very weights, which a running mean of training's would not be."""
+    z = rng.standard_normal((_MEAN_STYLE_DRAWS, generator.z_dim), np.float32)
+    w = generator.mapping(torch.from_numpy(z).to(generator.w_mean), conditions(len(z), rng))
+    generator.w_mean.copy_(w.mean(0))
+
+
 def condition_dim(cfg: Settings, assets: Mapping[str, Any]) -> int:
     return cfg.TEXT.DIMENSION if cfg.GAN.CONDITION == "text" else len(assets.get("classes", ()))
 
@@ -48,8 +59,8 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
     if it is conditional. An input `styles` takes the place of all but the noise.
 
     The assets `classes` and `counts` are the names of the classes and their numbers of pictures.
-    With the asset `nvidia` it draws as that program does: under one fixed `noise`, unless the
-    inputs have their own, and with one mean style for all classes.
+    With the asset `fixed_noise` it draws under one `noise`, unless the inputs have their own.
+    With `nvidia` it does so too, and has one mean style for all classes, as that program does.
     """
 
     cfg: Settings
@@ -64,8 +75,9 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
         self.generator = generator or make_generator(cfg, condition_dim(cfg, assets))
         self.canvas = Canvas.of(cfg)
         self._nvidia, noise_dim = bool(assets.get("nvidia")), self.generator.noise_dim
-        self.noise = {"z": (cfg.GAN.Z_DIM,)} | ({} if self._nvidia else {"noise": (noise_dim,)})
-        self.register_buffer("fixed_noise", torch.zeros(noise_dim) if self._nvidia else None)
+        fixed = self._nvidia or assets.get("fixed_noise")
+        self.noise = {"z": (cfg.GAN.Z_DIM,)} | ({} if fixed else {"noise": (noise_dim,)})
+        self.register_buffer("fixed_noise", torch.zeros(noise_dim) if fixed else None)
         if cfg.GAN.CONDITION != "text":
             self.takes = "nothing"
         if cfg.GAN.CONDITION == "class":

@@ -1,9 +1,9 @@
 """The settings of StyleGAN2. The defaults are the paper's, at 256 px."""
 
-from ganstack.toolkit.settings import Embeddings, Reconstruction, Shapes, key
+from ganstack.toolkit.settings import Embeddings, Reconstruction, Shapes, Tuning, key
 
 
-class Settings(Reconstruction, Shapes, Embeddings):
+class Settings(Reconstruction, Tuning, Shapes, Embeddings):
     IMSIZE = key(256, "The longer side of the pictures.", choices=(16, 32, 64, 128, 256, 512, 1024))
 
     class TRAIN(Reconstruction.TRAIN):
@@ -42,6 +42,13 @@ class Settings(Reconstruction, Shapes, Embeddings):
         MAPPING_LAYERS = key(8, "Layers from the noise to the style.", 1, 32)
         MAPPING_RATE = key(0.01, "Their share of the generator's learning rate.", 0.0001, 10)
         CLAMP = key(False, "Limit the generator's activations to 256. float16 turns it on.")
+
+    class TUNE(Tuning.TUNE):
+        FREEZE_D = key(False, "Train only the discriminator's output and its coarsest levels.")
+
+    class REFINE:
+        LATENTS = key("", "Refine TRAIN.NET_G on pictures with these latents.", form="path")
+        RANDOM_NOISE = key(True, "False fixes one set of noise maps, in training and in the model.")
 
     class TEST:
         SAMPLE_NUM = key(64, "Pictures that evaluation writes.", 1)

@@ -8,39 +8,38 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganstack.recipes.stylegan2 import tuning
 from ganstack.recipes.stylegan2.conditions import Conditions
 from ganstack.recipes.stylegan2.layers import unscale_normalised
 from ganstack.recipes.stylegan2.networks import Discriminator, Generator
-from ganstack.recipes.stylegan2.sampler import StyleGAN2Sampler, condition_in, make_generator
-from ganstack.recipes.stylegan2.settings import Settings
-from ganstack.toolkit import (
-    Batch,
-    Context,
-    Losses,
-    Phase,
-    Trainer,
-    Update,
-    adam,
-    network_pass,
-    under,
+from ganstack.recipes.stylegan2.sampler import (
+    StyleGAN2Sampler,
+    condition_in,
+    make_generator,
+    measure_mean_style,
 )
+from ganstack.recipes.stylegan2.schedule import CountsPictures
+from ganstack.recipes.stylegan2.settings import Settings
+from ganstack.toolkit import Batch, Context, Losses, Update, adam, network_pass, under
 from ganstack.toolkit.data import Column, Field, Pictures, follow_data, normal, other_rows, stream
-from ganstack.toolkit.files import load_state, read_start
+from ganstack.toolkit.files import read_start
 from ganstack.toolkit.losses import AdversarialLoss, PathLength, ReconstructionLoss
-from ganstack.toolkit.nn import init_normal, resized
+from ganstack.toolkit.nn import init_normal, merged, resized
+from ganstack.toolkit.tuning import restrict
 
 _BETA_2 = 0.99
 _DRIFT = 0.001  # Keeps a Wasserstein critic's scores near zero.
-_MEAN_STYLE_DRAWS = 4096
 _ENCODED_SIZE, _ENCODER_WIDTH = 32, 8
 
 
-class StyleGAN2Trainer(Trainer[Settings]):
+class StyleGAN2Trainer(CountsPictures):
     replayable = True
 
     def __init__(self, ctx: Context[Settings]) -> None:
         super().__init__(ctx)
-        self.conditions = Conditions(ctx, start := read_start(ctx))
+        if start := read_start(ctx):
+            tuning.inherit(ctx, start)
+        self.conditions = Conditions(ctx, start)
         self.canvas = follow_data(ctx, start)
         [store] = ctx.pictures(self.canvas.view(self.cfg.DATA.ZOOM))
         self.conditions.prepare()
@@ -50,12 +49,14 @@ class StyleGAN2Trainer(Trainer[Settings]):
         self.G = ctx.network("G", self.new_generator(dim))
         widths, bands = (cfg.GAN.DF_DIM, cfg.GAN.MAX_DIM), self.canvas.channels
         self.D = ctx.network("D", Discriminator(size, *widths, condition_dim=dim, bands=bands))
-        if start and start.discriminator:
-            load_state(self.D, start.discriminator, start.path)
         self.path_length = ctx.network("path_length", PathLength())
         self.adversarial = AdversarialLoss(ctx)
         self.adversarial.constrain(self.D)
         unscale_normalised(self.D)
+        if start:
+            tuning.load(ctx, start)
+            self.conditions.unfold_from(self.G)
+        restrict(ctx, tuning.fine_levels(self.D) if cfg.TUNE.FREEZE_D else ())
 
         self._encoded = encoded = min(size, _ENCODED_SIZE)
         self.reconstruction = ReconstructionLoss(ctx, encoded, _ENCODER_WIDTH, cfg.GAN.Z_DIM)
@@ -166,46 +167,18 @@ class StyleGAN2Trainer(Trainer[Settings]):
         if not (weight := self.cfg.TRAIN.COEFF.PATH_LENGTH):
             return {}
         half = {name: tensor[: len(batch["z"]) // 2] for name, tensor in batch.items()}
-        styles = self.styles(half)
+        styles = self.styles(half).requires_grad_()  # The mapping may be frozen.
         pictures = self.shown(styles, self._noise(styles))
         penalty, length = self.path_length(pictures, styles)
         update.backward(self._g_interval * weight * penalty)
         return {"G/path_penalty": weight * penalty, "G/path_length": length}
 
-    def phases(self) -> list[Phase]:
-        train, ctx = self.cfg.TRAIN, self.ctx
-        limits = {"TRAIN.KIMG": round(1000 * train.KIMG)}
-        if train.MAX_EPOCH:
-            limits["TRAIN.MAX_EPOCH"] = train.MAX_EPOCH * ctx.pictures_per_epoch
-        key = min(limits, key=limits.__getitem__)
-        length = ctx.steps_to_see(limits[key])
-        epochs = train.MAX_EPOCH if key == "TRAIN.MAX_EPOCH" else 0
-        return [
-            Phase("train", self.step, length, key, self.snapshot_due, self.fields, epochs=epochs)
-        ]
-
-    def snapshot_due(self, steps: int) -> bool:
-        if not (kimg := self.cfg.TRAIN.SNAPSHOT_KIMG):
-            return super().snapshot_due(steps)
-        return self.ctx.pictures_seen % ceil(1000 * kimg) < self.ctx.pictures_per_step
-
     @torch.no_grad()
     def trained(self) -> StyleGAN2Sampler:
-        generator = deepcopy(self.average.network)
-        generator.w_mean.copy_(self._mean_style(generator))
+        generator = merged(deepcopy(self.average.network))
+        measure_mean_style(generator, stream(self.cfg.SEED, "mean style"), self.conditions.some)
         self.conditions.fold_into(generator)
         return StyleGAN2Sampler(self.cfg, self.conditions.assets, generator).eval()
-
-    def load_originals(self) -> int:
-        self.conditions.start(self.G)
-        return 0
-
-    def _mean_style(self, generator: Generator) -> Tensor:
-        """Measured under the averaged weights, which a running mean of training's would not be."""
-        rng, count = stream(self.cfg.SEED, "mean style"), _MEAN_STYLE_DRAWS
-        z = torch.from_numpy(rng.standard_normal((count, generator.z_dim), np.float32))
-        condition = self.conditions.some(count, rng)
-        return generator.mapping(z.to(self.ctx.device), condition).mean(0)
 
     def _optimise(self, name: str, weights: list[nn.Parameter], rate: float, interval: int) -> None:
         """Adam takes `interval` + 1 steps in place of `interval`, so each counts for less."""

@@ -1,6 +1,7 @@
 """The generator: one convolution for each size, and a style that steers every one."""
 
 from itertools import pairwise, zip_longest
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +52,7 @@ class Refiner(Block):
     """
 
     grain: Tensor
+    to_rgb: Any
 
     def __init__(self, conv: nn.Conv2d, style_dim: int, side: int, bands: int) -> None:
         super().__init__()
@@ -67,7 +69,9 @@ class Refiner(Block):
         grain = torch.randn_like(x[:, :1], dtype=torch.float32) if self.training else self.grain
         x = torch.addcmul(x, self.roughness.to(x.dtype), grain.to(x.dtype))
         x = F.leaky_relu(_modulated(x, self.modulation(style)), 0.2, inplace=True)
-        weight, bias = (_without_grid(w) if self.training else w for w in self.to_rgb.parameters())
+        weight, bias = self.to_rgb.weight, self.to_rgb.bias
+        if self.training:
+            weight, bias = _without_grid(weight), _without_grid(bias)
         return x, _enlarged(rgb) + F.pixel_shuffle(F.conv2d(x, weight, bias, padding=1), 2)
 
 

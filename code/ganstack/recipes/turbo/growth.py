@@ -1,12 +1,11 @@
 """Starting from a turbo model, at its size or a larger one."""
 
-from torch import nn
-
-from ganstack.recipes.turbo.generator import Generator
+from ganstack.recipes.turbo.prior import without_text
 from ganstack.recipes.turbo.settings import SKETCH, Settings
 from ganstack.toolkit import Context, GanstackError
-from ganstack.toolkit.files import Start, load_state
+from ganstack.toolkit.files import Start
 from ganstack.toolkit.settings import flatten
+from ganstack.toolkit.tuning import carry_discriminator, restore
 
 _OF_WEIGHTS = (
     *(f"GAN.{name}" for name in ("GF_DIM", "MAX_DIM", "Z_DIM", "EMBEDDING_DIM")),
@@ -18,6 +17,8 @@ _OF_CODES = tuple(f"BACKBONE.{name}" for name in ("NETWORK", "STRIDE", "STAGES",
 
 def inherit(ctx: Context[Settings], start: Start) -> None:
     """Takes the keys that give the model's weights their shapes and their meaning."""
+    if ctx.cfg.TUNE.PARTIAL:
+        return
     own = Settings(flatten(start.config))
     size, names = own.IMSIZE, [*_OF_WEIGHTS, *(_OF_CODES if own.has_codes else ())]
     if size > SKETCH:
@@ -34,12 +35,20 @@ def inherit(ctx: Context[Settings], start: Start) -> None:
 def refiners_at_work(cfg: Settings, start: Start) -> int:
     """At the first step: the model's own, and the next."""
     size = min(cfg.IMSIZE, 2 * start.config["IMSIZE"])
-    return (size // cfg.sketch_size).bit_length() - 1
+    return max(0, (size // cfg.sketch_size).bit_length() - 1)
 
 
-def load(start: Start, generator: Generator, prior: nn.Module | None) -> None:
+def load(ctx: Context[Settings], start: Start) -> None:
     """Refiners that the model lacks stay new, and so only enlarge its pictures."""
-    new = {key: value for key, value in generator.state_dict().items() if "refiners." in key}
-    load_state(generator, new | dict(start.part()), start.path)
-    if prior is not None:
-        start.load(prior, "prior")
+    new = {key: each for key, each in ctx.networks["G"].state_dict().items() if "refiners." in key}
+    restore(ctx, "G", {**({} if ctx.cfg.TUNE.PARTIAL else new), **start.part()}, start)
+    if ctx.cfg.has_codes:
+        prior = start.part("prior")
+        restore(ctx, "prior", prior if ctx.cfg.GAN.B_CONDITION else without_text(prior), start)
+    carry_discriminator(ctx, start, start.discriminator if _sees_alike(ctx.cfg, start) else None)
+
+
+def _sees_alike(cfg: Settings, start: Start) -> bool:
+    """Heads on another backbone might have the same shapes, and would mean nothing."""
+    own = Settings(flatten(start.config))
+    return all(cfg[name] == own[name] for name in cfg if name.startswith("BACKBONE."))

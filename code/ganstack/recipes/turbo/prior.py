@@ -5,6 +5,7 @@ costs next to nothing, so the flow meets every caption many times.
 """
 
 import math
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -66,3 +67,11 @@ class Prior(nn.Module):
 
     def _read(self, embedding: Tensor | None) -> list[Tensor]:
         return [] if self.text is None else [self.text(embedding)]
+
+
+def without_text(state: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """A prior's weights as those of an unconditional one, which does what it did without text."""
+    if "text.weight" not in state:
+        return state
+    kept = {name: each for name, each in state.items() if not name.startswith("text.")}
+    return kept | {"first.weight": state["first.weight"][:, :-_TEXT_DIM]}

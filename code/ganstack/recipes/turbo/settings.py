@@ -1,13 +1,13 @@
 """The settings of turbo. The presets turn on its picture codes, refiners and schedule."""
 
 from ganstack.toolkit.nn import DEFAULT_BACKBONE
-from ganstack.toolkit.settings import Embeddings, Shapes, Upgrades, key
+from ganstack.toolkit.settings import Embeddings, Shapes, Tuning, Upgrades, key
 
 SKETCH = 64
 """Refiners take over above this size."""
 
 
-class Settings(Upgrades, Shapes, Embeddings):
+class Settings(Upgrades, Tuning, Shapes, Embeddings):
     IMSIZE = key(64, "The longer side of the pictures.", choices=(16, 32, 64, 128, 256, 512))
 
     class TRAIN(Upgrades.TRAIN):

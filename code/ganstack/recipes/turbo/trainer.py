@@ -38,8 +38,16 @@ from ganstack.toolkit import (
 from ganstack.toolkit.data import Column, Field, Pictures, PictureStore, follow_data, normals
 from ganstack.toolkit.files import read_start
 from ganstack.toolkit.losses import AdversarialLoss, squared_gradient
-from ganstack.toolkit.nn import resized
-from ganstack.toolkit.text import Sentences, rare_shades, require_text, resolve_condition, words
+from ganstack.toolkit.nn import merged, resized
+from ganstack.toolkit.text import (
+    Sentences,
+    is_precomputed,
+    rare_shades,
+    require_text,
+    resolve_condition,
+    words,
+)
+from ganstack.toolkit.tuning import fits, restrict
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +69,11 @@ class TurboTrainer(TurboStep):
         self.start = read_start(ctx)
         if self.start:
             growth.inherit(ctx, self.start)
-        resolve_condition(ctx, self.start)
+        # Only a prior reads text, and it can do without. A generator that reads it cannot.
+        captionless = self.cfg.has_codes and not (
+            ctx.split.has_captions or is_precomputed(self.cfg, ctx.split)
+        )
+        resolve_condition(ctx, None if captionless else self.start)
         self.canvas = follow_data(ctx, self.start)
         dtype = frozen_type(self.cfg.TRAIN.PRECISION, ctx.device)
         self.backbones = Backbones(self.cfg, ctx.device, dtype)
@@ -83,9 +95,6 @@ class TurboTrainer(TurboStep):
         self.G = ctx.network("G", make_generator(cfg))
         self.G.to(memory_format=torch.channels_last)
         self._add_heads(pictures)
-        self.progress = 0.0
-        self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
-        self._optimise("D", self.D, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
         self.prior = self.coder = None
         if cfg.has_codes:
             self._add_codes(store)
@@ -93,6 +102,16 @@ class TurboTrainer(TurboStep):
         self.adversarial.constrain(self.D)
         if self.adversarial.penalties:
             self._try_second_derivative()
+        if self.start:
+            growth.load(ctx, self.start)
+            if self.sentences:
+                self.sentences.unfold_from((self.prior or self.G).get_submodule("text"))
+        restrict(ctx)
+        self.progress = 0.0
+        self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
+        self._optimise("D", self.D, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
+        if self.prior:
+            self._optimise("prior", self.prior, _PRIOR_RATE, 0.9)
         self.average = ctx.average("G")
 
         batch = cfg.TRAIN.BATCH_SIZE
@@ -110,20 +129,13 @@ class TurboTrainer(TurboStep):
 
     def trained(self) -> TurboSampler:
         sampler = TurboSampler(self.cfg, self._assets())
-        sampler.prior, sampler.coder = deepcopy(self.prior), deepcopy(self.coder)
-        sampler.generator = self.ctx.calibrated(self.average, self.inputs, self._sketch)
+        sampler.prior = self.prior and merged(deepcopy(self.prior))
+        sampler.coder = deepcopy(self.coder)
+        sampler.generator = merged(self.ctx.calibrated(self.average, self.inputs, self._sketch))
         sampler.generator.settle()
         if self.sentences:
             self.sentences.fold_into((sampler.prior or sampler.generator).get_submodule("text"))
         return sampler.eval()
-
-    def load_originals(self) -> int:
-        if start := self.start:
-            growth.load(start, self.G, self.prior)
-            if self.sentences:
-                self.sentences.unfold_from((self.prior or self.G).get_submodule("text"))
-            log.info("The generator starts from %s, and the discriminator afresh.", start.path)
-        return 0
 
     def _pictures(self) -> PictureStore:
         ctx, cfg = self.ctx, self.cfg
@@ -176,10 +188,10 @@ class TurboTrainer(TurboStep):
     def _add_codes(self, store: PictureStore) -> None:
         cfg, ctx = self.cfg, self.ctx
         self.prior = ctx.network("prior", make_prior(cfg))
-        self._optimise("prior", self.prior, _PRIOR_RATE, 0.9)
         features = description_size([channels for channels, _ in self.backbones.first.shapes])
         self.coder = make_coder(cfg, features).to(ctx.device)
-        if known := ctx.memory.get("coder") or (self.start and self.start.part("coder")):
+        known = ctx.memory.get("coder") or (self.start and self.start.part("coder"))
+        if known and fits(self.coder, known):  # Under TUNE.PARTIAL it may not.
             self.coder.load_state_dict(known)
         # Half as large again as the heads see it, the backbone tells kinds apart far better.
         table = self.coder.table(store, self.backbones.first, 3 * self.backbones.side // 2)
