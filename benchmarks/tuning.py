@@ -65,10 +65,11 @@ def main() -> None:
     parser.add_argument("--classes", type=int, nargs="+", default=[8, 11, 17])
     parser.add_argument("--photos", type=int, nargs="+", default=[10, 40])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
-    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--steps", type=int, help="in place of 5 minutes, for a busy machine")
     parser.add_argument("--samples", type=int, default=96)
     args = parser.parse_args()
     keep_large_blocks()
+    length = {"TRAIN.MAX_MINUTES": 0 if args.steps else 5, "TRAIN.MAX_STEPS": args.steps or 0}
 
     for number, count in product(args.classes, args.photos):
         if not (data := args.out / f"{number}_{count}").exists():
@@ -77,7 +78,7 @@ def main() -> None:
         for method in args.methods:
             run, (preset, keys) = RunFolder(args.out / f"{data.name}_{method}"), METHODS[method]
             if not run.models():
-                keys = keys | {"TRAIN.MAX_MINUTES": args.minutes, "SCORE.SAMPLES": 2}
+                keys = keys | length | {"SCORE.FEATURES": "pixels"}  # Only the end counts.
                 ganstack.train(preset, data_dir=data, seed=1, output_dir=run.path, overrides=keys)
             figures = measure(yardstick, run.latest_model(), run.path.with_suffix(".png"))
             case = {"class": number, "photos": count, "method": method, "steps": max(run.models())}

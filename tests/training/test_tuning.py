@@ -201,3 +201,25 @@ def tuned_on_squares(folder, keys):
     data = squares.write_squares(folder / "data", "blue", range(7, 13), range(7, 26))
     start = {"DATA_DIR": data, "TRAIN.NET_G": squares.RUN}
     return ganstack.train(squares.SHARED | start | keys, output_dir=folder / "run")
+
+
+def test_singular_values_learn_the_colour_and_keep_places_that_copying_cannot_give(tmp_path):
+    """The keys were chosen on other squares: red ones, all at the top."""
+    keys = {"TUNE.SINGULAR": "synthesis, D", "TUNE.FREEZE": "layers.0, layers.1"}
+    keys |= {"TRAIN.GENERATOR_LR": 0.04, "TRAIN.DISCRIMINATOR_LR": 0.02, "TRAIN.MAX_STEPS": 280}
+    run = tuned_on_squares(tmp_path, keys | {"TUNE.MAX_COPIES": 0.5})
+    colours, x, _ = squares.drawn_squares(run)
+    blue = colours == "blue"
+    print(blue.mean(), (blue & (x > 0.5)).mean(), metrics(run)[-3:])
+    assert blue.mean() >= 0.8 and (blue & (x > 0.5)).mean() >= 0.25
+
+
+@pytest.mark.slow
+def test_plain_tuning_forgets_the_right_and_is_stopped_once_it_copies(tmp_path):
+    keys = {"TRAIN.GENERATOR_LR": 0.01, "TRAIN.DISCRIMINATOR_LR": 0.01, "TRAIN.MAX_STEPS": 600}
+    run = tuned_on_squares(tmp_path, keys | {"TUNE.MAX_COPIES": 0.5, "TRAIN.SNAPSHOT_INTERVAL": 40})
+    shares = [row["copies"] for row in metrics(run) if "copies" in row]
+    colours, x, _ = squares.drawn_squares(run)
+    print(shares, (colours == "blue").mean(), (x > 0.5).mean())
+    assert max(RunFolder(run).models()) < 600 and max(shares[:-1]) <= 0.5 < shares[-1]
+    assert (x > 0.5).mean() < 0.25

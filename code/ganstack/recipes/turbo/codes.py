@@ -19,6 +19,13 @@ def thumbnails(pictures: Tensor) -> Tensor:
     return resized(pictures, _THUMBNAIL)
 
 
+def blended(codes: Tensor, amount: float) -> Tensor:
+    """Keeps their mean and covariance. At 1, they are draws from the Gaussian that has those."""
+    own = codes - (mean := codes.mean(0))
+    shares = torch.randn(len(own), len(own), device=own.device) / len(own) ** 0.5
+    return mean + (1 - amount**2) ** 0.5 * own + amount * (shares @ own)
+
+
 class Components(nn.Module):
     """Principal components, half whitened: the large ones lead, and do not drown the rest."""
 

@@ -56,6 +56,7 @@ class Settings(Upgrades, Tuning, Shapes, Embeddings):
         CONTENT = key(64, "Values of a code that say what the picture shows.", 1, 1024)
         LAYOUT = key(32, "Values of a code that say where its colours lie.", 1, 768)
         NOISE = key(0.3, "Noise on the codes in training, where their own size is 1.", 0, 10)
+        BLEND = key(0.0, "How far each code moves towards a random blend of the others.", 0, 1)
         PRIOR_DIM = key(320, "Width of the prior, which makes codes from text.", 1, 4096)
         GUIDANCE = key(1.5, "Above 1, samples follow their text more and vary less.", 0, 10)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ganstack.recipes.turbo.codes import Coder, thumbnails
+from ganstack.recipes.turbo.codes import Coder, blended, thumbnails
 from ganstack.recipes.turbo.generator import Generator
 from ganstack.recipes.turbo.heads import Head, contrastive
 from ganstack.recipes.turbo.prior import Prior
@@ -81,8 +81,10 @@ class TurboStep(Trainer[Settings], ABC):
         """Also gives the condition of the real pictures, if there is one, and G's spikiness."""
         real = self.canvas.spread(batch["real"])
         if self.coder is not None:
-            given = [self._blurred(self.coder(batch["content"], real))]
-            style = style_of_code(self.G, batch["z"], *given)
+            codes = self._blurred(self.coder(batch["content"], real))
+            style = style_of_code(self.G, batch["z"], codes)
+            # A blend describes no photo, so the heads must not ask a picture to suit it.
+            given = [torch.zeros_like(codes) if self.cfg.CODES.BLEND else codes]
         else:
             given = [batch["embedding"]] if "embedding" in batch else []
             inputs = batch | {"embedding": given[0][self.drawn_rows]} if given else batch
@@ -172,6 +174,8 @@ class TurboStep(Trainer[Settings], ABC):
 
     def _blurred(self, codes: Tensor) -> Tensor:
         """So that the generator learns the space between the training pictures, too."""
+        if amount := self.cfg.CODES.BLEND:
+            codes = blended(codes, amount)
         return codes + self.cfg.CODES.NOISE * torch.randn_like(codes)
 
     def _is_whole(self, head: int) -> bool:

@@ -14,8 +14,8 @@ from ganstack.training.scores.samples import any_prompts
 _SAMPLES, _CHUNK, _SIDE = 64, 16, 16
 _VIEWS, _MOST_VIEWS = 16, 4096
 """Random crops and flips of each picture, and of all."""
-_COPY = 1 / 3
-"""Of a sample's usual distance to the pictures. Yoon et al. (2023) use a third, too."""
+_COPY = 0.5
+"""Of a sample's median distance to the pictures. New photos of a flower are seldom this near."""
 
 
 @torch.no_grad()
