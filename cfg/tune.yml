@@ -36,4 +36,4 @@ TRAIN:
 
 SCORE:
   SAMPLES: 32
-  INTERVAL: 1000  # A handful of held-out pictures cannot rank close snapshots.
+  INTERVAL: 100000  # A handful of held-out pictures cannot rank close snapshots.

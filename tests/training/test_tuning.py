@@ -1,5 +1,7 @@
 """Tuning on few pictures: what is carried over, what may change, and when it stops."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -17,6 +19,7 @@ from ganstack.recipes.dry_run import DryRun
 from ganstack.recipes.loading import load_trained
 from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.tuning import fine_levels
+from ganstack.recipes.turbo.codes import blended
 from ganstack.storage.run_folder import RunFolder
 from ganstack.training.scores.copies import are_copies
 from tests.support import squares
@@ -36,7 +39,9 @@ FAMILIES = {"stylegan2": {}, "turbo": CODES}
 
 @pytest.fixture(scope="module")
 def starts(tmp_path_factory):
-    return {name: tiny_run(tmp_path_factory.mktemp(name), name, FAMILIES[name]) for name in FAMILIES}
+    return {
+        name: tiny_run(tmp_path_factory.mktemp(name), name, FAMILIES[name]) for name in FAMILIES
+    }
 
 
 def tuning(starts, name, keys=None, data="builtin:birds:12"):
@@ -51,7 +56,8 @@ def plain_weights(run):
         for owner in "GD"
         for layer, module in run.ctx.networks[owner].named_modules()
         for name in {"weight", *dict(module.named_parameters(recurse=False))}
-        if torch.is_tensor(tensor := getattr(module, name, None)) and "parametrizations" not in layer
+        if torch.is_tensor(tensor := getattr(module, name, None))
+        and "parametrizations" not in layer
     }
 
 
@@ -114,7 +120,9 @@ def test_the_discriminator_comes_with_a_run_unless_it_is_refused(starts, name):
     stored = last_checkpoint(starts[name])
     carried = tuning(starts, name, data="builtin:birds:20").ctx
     torch.testing.assert_close(carried.networks["D"].state_dict(), stored["networks"]["D"])
-    torch.testing.assert_close(*(m["sentences"]["mean"] for m in (carried.memory, stored["memory"])))
+    torch.testing.assert_close(
+        *(m["sentences"]["mean"] for m in (carried.memory, stored["memory"]))
+    )
     fresh = tuning(starts, name, {"TUNE.KEEP_D": False, "SEED": 8}).ctx.networks["D"]
     with pytest.raises(AssertionError):
         torch.testing.assert_close(fresh.state_dict(), stored["networks"]["D"])
@@ -185,7 +193,7 @@ def test_noisy_copies_are_found_and_neither_new_nor_blurred_samples_are():
     assert not are_copies(torch.cat([new, real.mean(0, keepdim=True)]), real).any()
 
 
-def test_a_run_ends_at_the_first_snapshot_with_too_many_copies(tmp_path, monkeypatch, caplog):
+def test_a_run_ends_at_the_first_snapshot_with_too_many_copies(tmp_path, monkeypatch):
     shares = iter([0.1, 0.3, 0.3])
     monkeypatch.setattr("ganstack.training.loop.copied_share", lambda trainer: next(shares))
     keys = {"TUNE.MAX_COPIES": 0.25, "TRAIN.SNAPSHOT_INTERVAL": 1, "TRAIN.MAX_STEPS": 3}
@@ -203,23 +211,54 @@ def tuned_on_squares(folder, keys):
     return ganstack.train(squares.SHARED | start | keys, output_dir=folder / "run")
 
 
-def test_singular_values_learn_the_colour_and_keep_places_that_copying_cannot_give(tmp_path):
-    """The keys were chosen on other squares: red ones, all at the top."""
+@pytest.mark.parametrize(
+    ("steps", "least_blue"), [(80, 0.7), pytest.param(280, 0.8, marks=pytest.mark.slow)]
+)
+def test_singular_values_learn_the_colour_and_keep_places_that_copying_cannot_give(
+    steps, least_blue, tmp_path
+):
+    """A quarter are blue at first. The keys were chosen on other squares: red ones, at the top."""
     keys = {"TUNE.SINGULAR": "synthesis, D", "TUNE.FREEZE": "layers.0, layers.1"}
-    keys |= {"TRAIN.GENERATOR_LR": 0.04, "TRAIN.DISCRIMINATOR_LR": 0.02, "TRAIN.MAX_STEPS": 280}
-    run = tuned_on_squares(tmp_path, keys | {"TUNE.MAX_COPIES": 0.5})
+    keys |= {"TRAIN.GENERATOR_LR": 0.04, "TRAIN.DISCRIMINATOR_LR": 0.02, "TRAIN.MAX_STEPS": steps}
+    run = tuned_on_squares(tmp_path, keys | {"TUNE.MAX_COPIES": 0.25})
     colours, x, _ = squares.drawn_squares(run)
-    blue = colours == "blue"
-    print(blue.mean(), (blue & (x > 0.5)).mean(), metrics(run)[-3:])
-    assert blue.mean() >= 0.8 and (blue & (x > 0.5)).mean() >= 0.25
+    assert (colours == "blue").mean() >= least_blue and ((colours != "") & (x > 0.5)).mean() >= 0.25
+    [copies] = [row["copies"] for row in metrics(run) if "copies" in row]
+    assert copies < 0.25
 
 
 @pytest.mark.slow
 def test_plain_tuning_forgets_the_right_and_is_stopped_once_it_copies(tmp_path):
     keys = {"TRAIN.GENERATOR_LR": 0.01, "TRAIN.DISCRIMINATOR_LR": 0.01, "TRAIN.MAX_STEPS": 600}
-    run = tuned_on_squares(tmp_path, keys | {"TUNE.MAX_COPIES": 0.5, "TRAIN.SNAPSHOT_INTERVAL": 40})
+    run = tuned_on_squares(
+        tmp_path, keys | {"TUNE.MAX_COPIES": 0.25, "TRAIN.SNAPSHOT_INTERVAL": 40}
+    )
     shares = [row["copies"] for row in metrics(run) if "copies" in row]
-    colours, x, _ = squares.drawn_squares(run)
-    print(shares, (colours == "blue").mean(), (x > 0.5).mean())
-    assert max(RunFolder(run).models()) < 600 and max(shares[:-1]) <= 0.5 < shares[-1]
+    _, x, _ = squares.drawn_squares(run)
+    assert max(RunFolder(run).models()) < 600 and max(shares[:-1]) <= 0.25 < shares[-1]
     assert (x > 0.5).mean() < 0.25
+
+
+def test_blends_keep_the_mean_and_covariance_of_codes_and_part_from_their_own():
+    torch.manual_seed(0)
+    codes = torch.randn(2000, 3) @ torch.randn(3, 3) + 5
+    mixed = blended(codes, 0.6)
+    torch.testing.assert_close(mixed.mean(0), codes.mean(0), atol=0.1, rtol=0)
+    torch.testing.assert_close(mixed.T.cov(), codes.T.cov(), atol=0.3, rtol=0.1)
+    assert np.corrcoef(mixed[:, 0], codes[:, 0])[0, 1] == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(("preset", "name"), [("tune", "turbo"), ("tune_stylegan2", "stylegan2")])
+def test_each_preset_tunes_its_kind_and_points_to_the_other(starts, preset, name, tmp_path):
+    keys = {"TRAIN.NET_G": starts[name], "TRAIN.MAX_STEPS": 1, "IMSIZE": 32, "CUDA": False}
+    keys |= {"SCORE.FEATURES": "pixels", "TRAIN.BATCH_SIZE": 4}
+    if name == "turbo":
+        keys |= {
+            "BACKBONE.PRETRAINED": False,
+            "BACKBONE.SECOND.NETWORK": "",
+            "TRAIN.EMA.BATCHES": 1,
+        }
+    tune = partial(ganstack.train, preset, data_dir="builtin:birds:10", output_dir=tmp_path / "run")
+    with pytest.raises(GanstackError, match="or a config for"):
+        tune(overrides=keys | {"TRAIN.NET_G": starts[({*starts} - {name}).pop()]})
+    assert [row["copies"] for row in metrics(tune(overrides=keys)) if "copies" in row] == [0]

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ganstack.config import presets
 from ganstack.errors import GanstackError
 from ganstack.legacy.nvidia import Snapshot, is_snapshot
 from ganstack.legacy.pth import Original
@@ -41,7 +42,9 @@ class Start:
         snapshot = Snapshot.read(path) if is_snapshot(path) else None
         model = snapshot.model if snapshot else ModelFile.read(path)
         if recipe and (found := model.config["RECIPE"]) != recipe:
-            raise GanstackError(f"{path} is a {found} model. Give a {recipe} one.")
+            remedy = f"Give a {recipe} one, or a config for {found}"
+            tuner = f", such as tune_{found}" * (f"tune_{found}" in presets())
+            raise GanstackError(f"{path} is a {found} model. {remedy}{tuner}.")
         discriminator = snapshot.discriminator if snapshot else None
         return cls(path, model.state, model.assets, model.config, discriminator=discriminator)
 
