@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import chardet
@@ -98,6 +99,13 @@ def require_folder(out: Path) -> None:
             f"{out}: this command writes a folder of files, not one {suffix} file. "
             f"Give a folder's name, such as {out.with_suffix('')}."
         )
+
+
+def free_paths(folder: Path, stem: str, *endings: str, joint: str = "_") -> list[Path]:
+    """One for each ending, under the first of `stem`, `stem_2`, ... that replaces no file."""
+    stems = (stem if number == 1 else f"{stem}{joint}{number}" for number in count(1))
+    sets = ([folder / f"{each}{ending}" for ending in endings] for each in stems)
+    return next(paths for paths in sets if not any(map(os.path.lexists, paths)))
 
 
 def require_room(folder: Path, needed: int, what: str, remedy: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from ganstack.api.pipeline import Pipeline
 from ganstack.api.prompts import MAX_CONTROL, number, require_controls, whole_number
 from ganstack.data.loader import Batch
 from ganstack.errors import GanstackError
-from ganstack.files import require_folder
+from ganstack.files import free_paths, require_folder
 from ganstack.inference.sampler import Sampler
 from ganstack.inference.traversal import REACH, lengths, ranked, swept_rows
 from ganstack.losses.perceptual import Perceptual
@@ -66,9 +66,7 @@ def traverse(
     many = replace(series, n=math.ceil(_MEASURED / len(series.prompts)), own_noise=True)
     inputs = pipeline.inputs(*islice(many, MAX_SAMPLES))
     found = lengths(sampler, inputs, distance_named(perceptual, sampler, inputs))
-    order, ending = ranked(found), ".mp4" if video else ".png"
-    names = (f"controls{f'_{n}' * (n > 1)}{ending}" for n in count(1))
-    file = next(path for name in names if not (path := folder / name).exists())
+    order, [file] = ranked(found), free_paths(folder, "controls", ".mp4" if video else ".png")
     if video:
         write_mp4(_frames(pipeline, series, order[:top], reach), (), file)
     else:

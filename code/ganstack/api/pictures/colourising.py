@@ -14,7 +14,6 @@ from torch.nn import functional as F
 from ganstack.api.configs import StrPath
 from ganstack.api.model import ModelSource
 from ganstack.api.pictures.targets import from_picture, picture_files
-from ganstack.api.pictures.translating import free_name
 from ganstack.api.pipeline import require
 from ganstack.api.prompts import number
 from ganstack.data.images.decode import Encoded
@@ -22,7 +21,7 @@ from ganstack.data.images.lab import to_lab
 from ganstack.data.images.views import MAX_ASPECT
 from ganstack.data.reading.storage import Folder
 from ganstack.data.reading.tree import Member
-from ganstack.files import atomic, require_folder
+from ganstack.files import atomic, free_paths, require_folder
 from ganstack.inference.colouriser import Colouriser, painted
 from ganstack.inference.sampler import require_finite
 from ganstack.runtime.memory import short_of_memory
@@ -73,7 +72,8 @@ def colourise_files(
     colouriser = TiledColouriser(require(source.read(), Colouriser, source.path), source.device())
     for file in picture_files(pictures):
         png = colouriser.png(Encoded(Member(Folder(file.parent), file.name)), temperature)
-        with atomic(path := free_name(file, out)) as partial:
+        [path] = free_paths(out, file.stem, ".png")
+        with atomic(path) as partial:
             partial.write_bytes(png)
         yield path
 

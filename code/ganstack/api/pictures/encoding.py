@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from ganstack.api.model import ModelSource
 from ganstack.api.pictures.targets import picture_files, read_framed
 from ganstack.api.pipeline import require
 from ganstack.data.loader import stream
-from ganstack.files import require_folder
+from ganstack.files import free_paths, require_folder
 from ganstack.inference.capabilities import PictureEncoder
 from ganstack.inference.sampler import require_finite
 from ganstack.storage.latent_file import LatentFile, fingerprint
@@ -46,8 +45,7 @@ def encodings(
         code = encoder.encode(read_framed(file, view, sampler.cfg)[None].to(encoder.device))
         path, arrays = None, {n: require_finite(rows)[0].cpu().numpy() for n, rows in code.items()}
         if folder:
-            names = (f"{file.stem}{f'~{n}' * (n > 1)}.safetensors" for n in count(1))
-            path = next(each for name in names if not (each := folder / name).exists())
+            [path] = free_paths(folder, file.stem, ".safetensors", joint="~")
             LatentFile(generator, rest | code).write(path)
         controls = sampler.control_values(code)[0].tolist() if sampler.controls else []
         yield Encoding(file, arrays, controls, path)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import islice
 from os import fspath
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -24,7 +24,7 @@ from ganstack.api.pipeline import Pipeline, require
 from ganstack.api.prompts import MAX_SEED, number, whole_number
 from ganstack.data.loader import Batch, stream
 from ganstack.errors import GanstackError
-from ganstack.files import atomic, require_folder, writing
+from ganstack.files import atomic, free_paths, require_folder, writing
 from ganstack.inference.capabilities import PictureEncoder
 from ganstack.inference.projection import TEMPERATURE, Projector, Search, rows_of
 from ganstack.inference.sampler import Sampler
@@ -243,9 +243,7 @@ class ProjectionJob:
 
     def _free(self, name: str, endings: Sequence[str]) -> dict[str, Path]:
         name = name.encode(errors="replace")[:200].decode(errors="ignore")
-        stems = (name if n == 1 else f"{name}~{n}" for n in count(1))
-        sets = ({end: self._folder / f"{stem}{end}" for end in endings} for stem in stems)
-        return next(paths for paths in sets if not any(map(Path.exists, paths.values())))
+        return dict(zip(endings, free_paths(self._folder, name, *endings, joint="~"), strict=True))
 
     def _read_latent(self, path: Path) -> Batch:
         stored = LatentFile.read(path)
