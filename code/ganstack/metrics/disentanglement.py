@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import entropy
-from scipy.stats.contingency import crosstab
 
 from ganstack.data.record import Record
+from ganstack.metrics.agreement import mutual_information
 
 BINS = 20
 
@@ -36,7 +36,7 @@ def mig(codes: np.ndarray, factors: np.ndarray) -> float:
     """The mutual information gap (Chen et al., arXiv 1802.04942), from 0 to 1."""
     bins, gaps = [binned(each) for each in codes.T], []
     for factor in factors.T:
-        *_, second, first = sorted([0, *(_mutual_information(each, factor) for each in bins)])
+        *_, second, first = sorted([0, *(mutual_information(each, factor) for each in bins)])
         gaps.append((first - second) / entropy(np.bincount(factor)))
     return float(np.mean(gaps))
 
@@ -66,8 +66,3 @@ def _votes(codes: np.ndarray, factors: np.ndarray, rng: np.random.Generator) -> 
             group = rng.choice(alike, min(_GROUP, len(alike)), replace=False)
             votes[codes[group].var(0).argmin(), factor] += 1
     return votes
-
-
-def _mutual_information(first: np.ndarray, second: np.ndarray) -> float:
-    counts = crosstab(first, second).count
-    return entropy(counts.sum(0)) + entropy(counts.sum(1)) - entropy(counts.ravel())
