@@ -1,17 +1,16 @@
 """What a GPU will do with a step, exercised on the CPU."""
 
 import logging
-from collections import defaultdict
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 import ganstack
 from ganstack import GanstackError
 from ganstack.recipes import MODULES
 from ganstack.training.updates import Update, adam
+from tests.support.operations import READS_BACK, Recorder
 from tests.support.runs import (
     assert_same_state,
     dry_run,
@@ -22,48 +21,20 @@ from tests.support.runs import (
     upgrades_of,
 )
 
-aten = torch.ops.aten
-READS_BACK = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal}
-READS_BACK |= {aten._unique2, aten._linalg_check_errors, aten.is_nonzero}
 FADING = "finegan_progressive", {"TRAIN.START_DEPTH": 1}
 CASES = [*((name, {}) for name in MODULES), FADING]
-
-
-class Operations(TorchDispatchMode):
-    """Each operation with its arguments, and tensors as their shapes."""
-
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        if function.namespace != "profiler":
-            described = tree_map(lambda a: tuple(a.shape) if torch.is_tensor(a) else a, args)
-            # Apple's GPU has no float64.
-            assert not any(torch.is_tensor(a) and a.dtype == torch.float64 for a in args), function
-            self.seen.append((function, repr(described)))
-        return function(*args, **kwargs or {})
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
 def test_a_step_in_bfloat16_reads_nothing_back_and_repeats_its_operations(name, settings):
     run = dry_run(name, {"TRAIN.PRECISION": "bfloat16"} | upgrades_of(name) | settings)
     assert run.trainer.replayable
-    by_kind = defaultdict(list)
-
-    class Recorder:
-        def run(self, kind, step, batch):
-            with Operations() as operations:
-                losses = step(batch)
-            by_kind[kind].append(operations.seen)
-            return losses
-
     take_steps(run, 1)
-    run.ctx.graphs = Recorder()
+    run.ctx.graphs = recorder = Recorder()
     losses = take_steps(run, 4)[-1]
     assert all(value.isfinite() and value.dtype == torch.float32 for value in losses.values())
-    assert max(map(len, by_kind.values())) > 1
-    for first, *others in by_kind.values():
+    assert max(map(len, recorder.by_kind.values())) > 1
+    for first, *others in recorder.by_kind.values():
         assert not READS_BACK & {function.overloadpacket for function, _ in first}
         assert all(other == first for other in others)
 

@@ -11,6 +11,7 @@ from torch import nn
 import ganstack
 from ganstack.recipes import MODULES, recipe_named
 from ganstack.training.updates import Update
+from tests.support.operations import READS_BACK, Recorder
 from tests.support.runs import (
     assert_same_state,
     dry_run,
@@ -19,7 +20,6 @@ from tests.support.runs import (
     tiny_run,
     upgrades_of,
 )
-from tests.training.test_compute import READS_BACK, Operations
 
 NO_PENALTIES = {"TRAIN.COEFF.R1": 0, "TRAIN.COEFF.PATH_LENGTH": 0}
 
@@ -120,20 +120,11 @@ def test_steps_of_one_kind_still_repeat_their_operations_and_read_nothing_back()
         overrides={"TRAIN.D_ITER": 2, "TRAIN.GRAD_CLIP": 0.1, "TRAIN.LOG_GRADIENTS": True}
         | {"TRAIN.PRECISION": "bfloat16"}
     )
-    by_kind = defaultdict(list)
-
-    class Recorder:
-        def run(self, kind, step, batch):
-            with Operations() as operations:
-                losses = step(batch)
-            by_kind[kind].append(operations.seen)
-            return losses
-
     take_steps(run, 2)
-    run.ctx.graphs = Recorder()
+    run.ctx.graphs = recorder = Recorder()
     take_steps(run, 4)
-    assert len(by_kind) == 2
-    for first, second in by_kind.values():
+    assert len(recorder.by_kind) == 2
+    for first, second in recorder.by_kind.values():
         assert first == second
         assert not READS_BACK & {function.overloadpacket for function, _ in first}
 
