@@ -14,7 +14,8 @@ from ganstack.config import Config, entries_of
 from ganstack.data.record import Dataset
 from ganstack.data.splits import hold_out
 from ganstack.errors import GanstackError
-from ganstack.recipes import configure
+from ganstack.inference.capabilities import OwnData
+from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.dry_run import DryRun, self_contained
 from ganstack.runtime.arithmetic import Operations, peak_speed, time_per_call
 from ganstack.runtime.devices import choose_device
@@ -85,6 +86,8 @@ def bench(
 
 def _data(cfg: Config, *, insist: bool) -> Dataset | None:
     """A preset may be timed before its data has been fetched."""
+    if issubclass(kind := recipe_named(cfg.RECIPE).trained, OwnData):
+        return kind.read(cfg.DATA_DIR)  # No drawn birds can stand in for it.
     try:
         return open_data(cfg)
     except GanstackError as error:

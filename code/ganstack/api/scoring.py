@@ -23,7 +23,13 @@ from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import HELD_OUT, evaluation_split
 from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import Examples, PictureEncoder, SelfScoring, StyleSampler
+from ganstack.inference.capabilities import (
+    Examples,
+    OwnData,
+    PictureEncoder,
+    SelfScoring,
+    StyleSampler,
+)
 from ganstack.inference.path_length import measure_paths
 from ganstack.inference.sampler import Sampler, Trained, prompts_from
 from ganstack.inference.translator import Translator
@@ -46,7 +52,7 @@ from ganstack.storage.hub import from_hub
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.shipped import find_model
 from ganstack.training.context import picture_options
-from ganstack.training.scores.figures import as_result
+from ganstack.training.scores.figures import as_result, score_own_data
 from ganstack.training.scores.samples import any_prompts, rows_to_draw, samples_of
 from ganstack.training.scores.translations import score_translator
 
@@ -189,6 +195,9 @@ class _Job:
         reference, scorers = None, {}
         for path in paths:
             sampler = load_trained(path, config).to(self.device)
+            if isinstance(sampler, OwnData):
+                yield self._own_data(sampler, path)
+                continue
             own = isinstance(sampler, SelfScoring) and not (self.asked or self.features)
             if own or OF_CONTROLS.keys() & self.asked:
                 yield self._figures(sampler, path)
@@ -253,6 +262,17 @@ class _Job:
                 )
             figures |= {tag: found[tag] for tag in wanted}
         return as_result(figures, real, self.seed, {"model": _name_of(path)})
+
+    def _own_data(self, model: OwnData, path: Path) -> Result:
+        if self.asked or self.features or self.matcher or self.samples or not self.real:
+            raise GanstackError(
+                f"A {model.cfg.RECIPE} model draws no pictures, and is scored by figures of its "
+                "own. Name its data with --real, and leave out --metrics, --features, --matcher "
+                "and --samples."
+            )
+        data = model.read(self.real)
+        split = self._real_split(data, model, path)
+        return score_own_data(model, data, split, self.seed, {"model": _name_of(path)})
 
     def _lengths(self, sampler: Sampler, split: Split | None) -> dict[str, float]:
         prompts = any_prompts(sampler, split, min(self.samples or _SWEPT, _MOST_SWEPT), self.seed)

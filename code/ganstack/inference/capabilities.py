@@ -12,7 +12,7 @@ from ganstack.data.images.shapes import Shape
 from ganstack.data.images.store import PictureStore
 from ganstack.data.images.views import View
 from ganstack.data.loader import Batch, stream
-from ganstack.data.record import Attribute, Split
+from ganstack.data.record import Attribute, Dataset, Split
 from ganstack.inference.sampler import Rows, Sampler, Trained
 from ganstack.metrics.disentanglement import factor_vae, factors_of, mig
 from ganstack.metrics.pictures import PictureSet
@@ -47,6 +47,25 @@ class SelfScoring(Trained):
     @abstractmethod
     def sheet(self, real: Examples | None, seed: int) -> Rows:
         """What it does, for a user to see."""
+
+
+class OwnData(Trained):
+    """It learns from something other than pictures, so it reads DATA_DIR and `score --real` itself.
+
+    The engine holds out some of the records, and judges each snapshot on those.
+    """
+
+    best_by: str
+    """The one of its `scores` whose lowest value picks the best snapshot."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, location: str) -> Dataset:
+        """A record for each item, with the item's bytes in place of a picture's."""
+
+    @abstractmethod
+    def scores(self, data: Dataset, split: Split) -> dict[str, float]:
+        """On a part of what `read` gave."""
 
 
 class Captioner(Sampler):

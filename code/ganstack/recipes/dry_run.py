@@ -16,6 +16,7 @@ from ganstack.data.loader import Batch
 from ganstack.data.record import Dataset, Split
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import hold_out
+from ganstack.inference.capabilities import OwnData
 from ganstack.recipes import configure, recipe_named
 from ganstack.runtime.devices import seed_torch
 from ganstack.runtime.memory import short_of_memory_for_networks
@@ -49,8 +50,10 @@ def self_contained(entries: Mapping[str, Entry], keep: Collection[str] = ()) -> 
 
 class DryRun:
     def __init__(self, cfg: Config, device: torch.device, data: Dataset | None = None) -> None:
-        """It trains on a small part of `data`, or else on drawn birds."""
+        """It trains on a small part of `data`, or else on drawn birds if it takes pictures."""
         check_before_training(cfg)
+        if not data and issubclass(kind := recipe_named(cfg.RECIPE).trained, OwnData):
+            data = kind.read(cfg.DATA_DIR)
         size = len(hold_out(data)[0]) if data else math.inf
         data = _miniature(data, 4 * cfg.TRAIN.BATCH_SIZE) if data else _drawn_birds(cfg)
         with short_of_memory_for_networks(cfg):

@@ -11,7 +11,7 @@ from ganstack.data.record import NO_DATA, Dataset
 from ganstack.data.sources import open_dataset
 from ganstack.data.splits import describe
 from ganstack.errors import GanstackError
-from ganstack.inference.capabilities import SelfScoring
+from ganstack.inference.capabilities import OwnData, SelfScoring
 from ganstack.inference.sampler import Sampler
 from ganstack.inference.translator import Translator
 from ganstack.monitor.events import Sink
@@ -27,7 +27,7 @@ from ganstack.training.loop import Loop, Observer, limits_reached
 from ganstack.training.losses.adversarial import transform_names
 from ganstack.training.recipe import Recipe, Trainer
 from ganstack.training.scores.evaluator import Evaluator
-from ganstack.training.scores.figures import OwnScores
+from ganstack.training.scores.figures import OwnDataScores, OwnScores
 from ganstack.training.scores.networks import ScoringNetworks
 from ganstack.training.scores.scoring import SampleScores
 from ganstack.training.scores.translations import TranslationScores
@@ -63,7 +63,10 @@ def train(
     check_before_training(cfg)
     visdom = visdom_address(cfg)
     with group.leader_first():
-        data = open_data(cfg) if cfg.DATA_DIR or cfg.needs_data else NO_DATA
+        if issubclass(recipe.trained, OwnData):
+            data = recipe.trained.read(cfg.DATA_DIR)
+        else:
+            data = open_data(cfg) if cfg.DATA_DIR or cfg.needs_data else NO_DATA
 
     def claim(cfg: Config, *, resuming: bool) -> AbstractContextManager[None]:
         config = cfg.stored(keep_paths=True)
@@ -170,6 +173,8 @@ def _evaluator(
     recipe: Recipe, ctx: Context, run: RunFolder, networks: ScoringNetworks
 ) -> Evaluator | None:
     """What the model can do decides how it is scored."""
+    if issubclass(recipe.trained, OwnData):
+        return OwnDataScores(ctx, run, recipe.trained.best_by)
     if issubclass(recipe.trained, SelfScoring):
         return OwnScores(ctx, run, recipe.trained.best_by)
     if issubclass(recipe.trained, Sampler):

@@ -11,6 +11,7 @@ from ganstack.data.images.store import PictureStore
 from ganstack.data.images.views import View
 from ganstack.data.record import Dataset
 from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import OwnData
 from ganstack.recipes import configure, recipe_named
 from ganstack.recipes.dry_run import DryRun
 from ganstack.training.context import Context
@@ -37,6 +38,9 @@ def training_view(entries: Mapping[str, Entry], data: Dataset) -> View:
         key.name: False for key in recipe.settings.declared() if key.name.endswith(".PRETRAINED")
     }
     cfg = configure({**entries, **entries_of(untrained | {"SEED": 0}, "the preview")})
+    no_pictures = f"{cfg.RECIPE} trains on no pictures with this config. Leave out --cfg."
+    if issubclass(recipe.trained, OwnData):
+        raise GanstackError(no_pictures)
     with TemporaryDirectory() as folder:
         prerequisite_model = None
         if first := recipe.prerequisite(cfg):
@@ -48,4 +52,4 @@ def training_view(entries: Mapping[str, Entry], data: Dataset) -> View:
             recipe.trainer(_Listener(cfg, data, cpu, prerequisite_model=prerequisite_model))
         except _Asked as asked:
             return max(asked.views, key=lambda view: (view.around_box, view.size))
-    raise GanstackError(f"{cfg.RECIPE} trains on no pictures with this config. Leave out --cfg.")
+    raise GanstackError(no_pictures)

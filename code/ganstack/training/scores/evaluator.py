@@ -28,6 +28,8 @@ NO_VALIDATION = "this run has no validation pictures"
 class Evaluator(ABC):
     """scores.jsonl has a line for each scoring, and is all that a resumed run needs to know."""
 
+    _items = "pictures"
+
     def __init__(self, ctx: Context, run: RunFolder, judge: str) -> None:
         self._ctx, self._run, self._judge = ctx, run, judge
         self._rows: list[Row] = list(read_metrics(run.scores))
@@ -56,10 +58,8 @@ class Evaluator(ABC):
         elif not self._ctx.cfg.needs_data:
             log.info("Snapshots are judged by %s, on new samples.", self._judge)
         else:
-            real = self._reference
-            log.info(
-                "Snapshots are judged by %s, on %d %s pictures.", self._judge, len(real), real.name
-            )
+            real = f"{len(self._reference)} {self._reference.name} {self._items}"
+            log.info("Snapshots are judged by %s, on %s.", self._judge, real)
 
     def due(self) -> bool:
         return self._ctx.step - self._steps_scored()[-1] >= self._ctx.cfg.SCORE.INTERVAL

@@ -1,16 +1,19 @@
 """Scores of a model that has figures of its own, and of any model's controls."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
 from ganstack.data.loader import stream
-from ganstack.data.record import Split
-from ganstack.inference.capabilities import Examples, SelfScoring
+from ganstack.data.record import Dataset, Split
+from ganstack.data.splits import MIN_TO_HOLD_OUT
+from ganstack.inference.capabilities import Examples, OwnData, SelfScoring
 from ganstack.inference.sampler import Sampler
 from ganstack.inference.traversal import REACH, length_figures, lengths, ranked, swept_rows
+from ganstack.metrics.catalogue import tagged
 from ganstack.metrics.pictures import stored
 from ganstack.metrics.scorer import PROTOCOL_VERSION, Result
 from ganstack.monitor.events import Preview, Sink
@@ -28,6 +31,16 @@ def as_result(
     protocol = {"version": PROTOCOL_VERSION, "seed": seed, "samples": dict(origin)}
     protocol |= {"real": dict(real.pictures.origin)} if real else {}
     return {**figures, "protocol": protocol | {"figures": list(figures)}}
+
+
+@torch.no_grad()
+def score_own_data(
+    model: OwnData, data: Dataset, split: Split, seed: int, origin: Mapping[str, Any]
+) -> Result:
+    result = as_result(model.scores(data, split), None, seed, origin)
+    real = {"data": data.location.name, "split": split.name, "count": len(split)}
+    result["protocol"]["real"] = real | {"resizing": "as stored"}
+    return result
 
 
 @torch.no_grad()
@@ -66,6 +79,30 @@ class OwnScores(Evaluator):
             return None
         options, split = picture_options(ctx.cfg), self._reference
         return Examples(split, stored(ctx.data, split, model.shape, ctx.cfg.SEED, options))
+
+
+class OwnDataScores(Evaluator):
+    """As `OwnScores`, for a model that knows no pictures."""
+
+    _items = "items"
+
+    def take(self, model: OwnData, sink: Sink) -> None:
+        ctx, suffix = self._ctx, "_train" * bool(self._objection)
+        result = score_own_data(model, ctx.data, self._reference, ctx.cfg.SEED, {})
+        sink.scalars(ctx.step, {_with(suffix, tag): value for tag, value in tagged(result).items()})
+        self._record_lowest(result, model.best_by)
+
+    def previews(self, model: OwnData) -> list[Preview]:
+        return []
+
+    @cached_property
+    def _reference(self) -> Split:
+        return self._ctx.validation or self._ctx.split
+
+    @property
+    def _objection(self) -> str:
+        few = f"no items are held out. That takes {MIN_TO_HOLD_OUT} or more at the start of a run."
+        return "" if self._ctx.validation else few
 
 
 def _with(suffix: str, tag: str) -> str:
