@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ _CHANNELS = (1, 3, 4)
 # gzip, shuffle, Fletcher32, szip, n-bit, scale-offset and LZF. Any other is a plug-in.
 _BUILT_IN_FILTERS = {1, 2, 3, 4, 5, 6, 32000}
 _SAMPLED_ROWS = 256
+_BLOCK_BYTES = 2**24
 
 
 @contextmanager
@@ -58,6 +60,40 @@ def require_readable(array: Any, place: str) -> None:
     if not array.id.get_storage_size():
         raise GanstackError(f"{place}: the array {name} was never filled. Save it again.")
     check_expansion(place, Path(array.file.filename).stat().st_size, array.nbytes)
+
+
+def array_called(file: Any, name: str, place: str) -> Any | None:
+    """None if the top of the file has no such array. A link, which may lead out, is refused."""
+    import h5py
+
+    if isinstance(file.get(name, getlink=True), h5py.SoftLink | h5py.ExternalLink):
+        raise GanstackError(
+            f"{place}: {name} is a link, and links are never followed. Save the array itself."
+        )
+    return array if isinstance(array := file.get(name), h5py.Dataset) else None
+
+
+def mapped(array: Any, place: str) -> np.ndarray:
+    """An array of numbers, as a memory map of a plain copy in the cache. Any row is then cheap."""
+    require_readable(array, place)
+    path, name = Path(array.file.filename), array.name[1:]
+    write = partial(_write_plain, path, place, name, array.shape, array.dtype)
+    copy = copied(derived_path(path, name, ".array"), write, f"{place}, {name}", array.nbytes)
+    return np.asarray(np.memmap(copy, array.dtype, "r", shape=array.shape))
+
+
+def _write_plain(
+    path: Path, place: str, name: str, shape: tuple[int, ...], dtype: np.dtype, copy: Path
+) -> None:
+    plain = np.memmap(copy, dtype, "w+", shape=shape)
+    rows = max(1, _BLOCK_BYTES * len(plain) // plain.nbytes)
+    blocks = (slice(first, first + rows) for first in range(0, len(plain), rows))
+    with opened(path, place) as file:
+        array = file[name]
+        # Blocks would expand a taller chunk again and again.
+        for part in array.iter_chunks() if array.chunks and array.chunks[0] > rows else blocks:
+            plain[part] = array[part]
+    plain.flush()
 
 
 def read_array(array: Any, place: str) -> np.ndarray:
@@ -136,17 +172,10 @@ class Pictures:
         if self._copy is None:
             with opened(self._path, self._file) as file:
                 return file[self._name][row]
-        copy = copied(self._copy, self._write_copy, self._place, self._shape[0] * self._row_bytes)
+        write = partial(_write_plain, self._path, self._file, self._name, self._shape, self._dtype)
+        copy = copied(self._copy, write, self._place, self._shape[0] * self._row_bytes)
         shape, offset = self._shape[1:], row * self._row_bytes
         return np.fromfile(copy, self._dtype, math.prod(shape), offset=offset).reshape(shape)
-
-    def _write_copy(self, copy: Path) -> None:
-        plain = np.memmap(copy, self._dtype, "w+", shape=self._shape)
-        with opened(self._path, self._file) as file:
-            array = file[self._name]
-            for chunk in array.iter_chunks():
-                plain[chunk] = array[chunk]
-        plain.flush()
 
     def _find_levels(self) -> Levels:
         """A spread of rows decides."""
