@@ -31,7 +31,8 @@ def zero_centred(critic: Critic, images: Tensor) -> Tensor:
 
 def one_centred(critic: Critic, real: Tensor, fake: Tensor) -> Tensor:
     """WGAN-GP's, on random mixes of the two (Gulrajani et al., arXiv 1704.00028)."""
-    mixes = real.lerp(fake.to(real), torch.rand_like(real[:, :1, :1, :1]))
+    shares = real.new_empty(len(real), *[1] * (real.ndim - 1)).uniform_()
+    mixes = real.lerp(fake.to(real), shares)
     return ((squared_gradient(critic, mixes) + 1e-12).sqrt() - 1).square().mean()
 
 
