@@ -1,7 +1,7 @@
 """All that a recipe may import from ganstack, beside its parent. See docs/adding-a-recipe.md.
 
 This module has the contract: `Recipe`, `Trainer`, `Context`, `Sampler` and the capabilities. The
-parts to build with are in `settings`, `data`, `text`, `nn`, `losses`, `colour`, `files`,
+parts to build with are in `settings`, `data`, `text`, `nn`, `losses`, `colour`, `files`, `hdf5`,
 `sheets` and `evaluation`.
 """
 
@@ -13,6 +13,7 @@ from ganstack.inference.capabilities import (
     Classifier,
     Examples,
     Labeller,
+    OwnData,
     PictureEncoder,
     Reading,
     SelfScoring,
@@ -64,6 +65,7 @@ __all__ = [
     "LatentSpace",
     "Losses",
     "Method",
+    "OwnData",
     "Phase",
     "PictureEncoder",
     "Position",

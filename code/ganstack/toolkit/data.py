@@ -7,7 +7,7 @@ from ganstack.data.images.views import View
 from ganstack.data.loader import Arrays, Column, Field, Loader, normal, normals, stream
 from ganstack.data.pairs import classes, other_records, other_rows, sibling_records
 from ganstack.data.pictures import Pictures, centre_crops
-from ganstack.data.record import Attribute, Record, Split
+from ganstack.data.record import Attribute, Dataset, Record, RowOf, Split
 from ganstack.data.splits import evaluation_split
 from ganstack.storage.held_out import unseen_split
 from ganstack.training.context import picture_options
@@ -20,11 +20,13 @@ __all__ = [
     "Attribute",
     "Canvas",
     "Column",
+    "Dataset",
     "Field",
     "Loader",
     "PictureStore",
     "Pictures",
     "Record",
+    "RowOf",
     "Shape",
     "Split",
     "View",

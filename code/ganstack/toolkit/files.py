@@ -2,7 +2,7 @@
 
 from ganstack.data.reading.embeddings import read_embeddings
 from ganstack.data.reading.pickles import read_pickle
-from ganstack.files import atomic, inside, read_text
+from ganstack.files import atomic, free_paths, inside, read_text, require_folder, require_room
 from ganstack.legacy.pth import Original, is_original, load_original, partner_file
 from ganstack.storage.weights import load_state, number_in_name, state_under
 from ganstack.training.start import Start, read_start
@@ -11,6 +11,7 @@ __all__ = [
     "Original",
     "Start",
     "atomic",
+    "free_paths",
     "inside",
     "is_original",
     "load_original",
@@ -21,5 +22,7 @@ __all__ = [
     "read_pickle",
     "read_start",
     "read_text",
+    "require_folder",
+    "require_room",
     "state_under",
 ]

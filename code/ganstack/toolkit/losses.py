@@ -1,7 +1,7 @@
 """The adversarial loss, and further terms."""
 
 from ganstack.losses.draws import RandomDraws
-from ganstack.losses.penalties import PathLength, sameness, squared_gradient
+from ganstack.losses.penalties import PathLength, one_centred, sameness, squared_gradient
 from ganstack.losses.perceptual import Perceptual
 from ganstack.losses.terms import (
     among_known,
@@ -28,6 +28,7 @@ __all__ = [
     "consistency",
     "kl_to_normal",
     "mean_square",
+    "one_centred",
     "picking",
     "psnr",
     "sameness",
