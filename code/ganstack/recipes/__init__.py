@@ -31,6 +31,7 @@ MODULES = {
     "vae": "ganstack.recipes.vae.recipe",
     "classifier": "ganstack.recipes.classifier.recipe",
     "colourise": "ganstack.recipes.colourise.recipe",
+    "feature_transfer": "ganstack.recipes.feature_transfer.recipe",
 }
 
 
