@@ -8,6 +8,7 @@ from PIL import Image
 
 import ganstack
 from ganstack.cli import main
+from ganstack.inference.capabilities import OwnData
 from ganstack.inference.sampler import Sampler
 from ganstack.recipes import FILES, MODULES, recipe_named
 from tests.support.runs import ROOT, assert_same_state, interrupt_every, last_checkpoint, tiny_run
@@ -49,6 +50,9 @@ def test_evaluation_writes_its_results(name, run, tmp_path):
     weights = {"TRAIN.FLAG": False, recipe_named(name).weights_key: run}
     folder = ganstack.train(run / "config.yml", overrides=weights, output_dir=tmp_path)
     assert folder.is_relative_to(tmp_path)
+    if issubclass(recipe_named(name).trained, OwnData):  # Its own tests read what it writes.
+        assert any(folder.iterdir())
+        return
     pictures = [np.asarray(Image.open(path)) for path in folder.rglob("*.png")]
     assert any(np.ptp(picture) for picture in pictures)
 

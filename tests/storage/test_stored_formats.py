@@ -59,6 +59,12 @@ def test_a_version_1_model_reads_what_it_did(recipe):
     torch.testing.assert_close(read, stored["read"], atol=2e-4, rtol=0)
 
 
+def test_a_version_1_model_transfers_features_as_it_did():
+    stored = load_file(RUN.with_name("feature_transfer_v1_outputs.safetensors"))
+    y = load_trained(RUN.with_name("feature_transfer_v1.safetensors"))(stored["a"], stored["b"])
+    torch.testing.assert_close(y, stored["y"], atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize(
     ("recipe", "caption"), [("vhe", "winged, blue, red"), ("cycle", "bird red bird")]
 )

@@ -18,6 +18,7 @@ from ganstack.data.tools.compare import compare
 from ganstack.data.tools.info import info
 from ganstack.data.tools.pack import pack, unpack
 from ganstack.errors import GanstackError
+from ganstack.inference.capabilities import OwnData
 from ganstack.recipes import MODULES, recipe_named
 from tests.data.photos import Held, encoded, photo, split_of
 
@@ -237,7 +238,12 @@ def test_show_draws_the_crop_of_the_config(tmp_path, monkeypatch, flags, whole):
     assert (red / (red + blue) == pytest.approx(1 - 56**2 / 64**2, abs=0.01)) == whole
 
 
-@pytest.mark.parametrize("name", [n for n in MODULES if recipe_named(n).settings.needs_data])
+def trains_on_pictures(name):
+    recipe = recipe_named(name)
+    return recipe.settings.needs_data and not issubclass(recipe.trained, OwnData)
+
+
+@pytest.mark.parametrize("name", [name for name in MODULES if trains_on_pictures(name)])
 def test_each_recipe_says_how_it_crops(name):
     entries = entries_of({"RECIPE": name, **recipe_named(name).tiny}, "test")
     view = training_view(entries, open_dataset("builtin:birds:8"))
