@@ -8,8 +8,7 @@ from ganstack import GanstackError
 from ganstack.recipes import recipe_named
 from ganstack.recipes.loading import load_trained
 from ganstack.storage.run_folder import RunFolder
-from ganstack.training.start import Start
-from tests.support.runs import ROOT, dry_run, tiny_run, write_stackgan_layout
+from tests.support.runs import ROOT, tiny_run, write_stackgan_layout
 from tests.support.shapes import write_shapes
 
 
@@ -31,13 +30,6 @@ def test_a_fresh_run_takes_the_weights_and_the_encoder_of_a_model(name, tmp_path
     model.unlink()
     ganstack.train(resume=run, overrides={"TRAIN.MAX_STEPS": 2})
     assert list(RunFolder(run).models()) == [1, 2]
-
-
-def test_the_model_to_start_from_is_read_once(tmp_path, monkeypatch):
-    first, read, paths = tiny_run(tmp_path / "first"), Start.read, []
-    monkeypatch.setattr(Start, "read", lambda path, *more: paths.append(path) or read(path, *more))
-    dry_run(overrides={"TRAIN.NET_G": first})
-    assert paths == [first]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """StackGAN++ as published, without text and with it."""
 
 import logging
-from weakref import WeakKeyDictionary
 
 from torch import Tensor
 
@@ -12,15 +11,12 @@ from ganstack.recipes.stackgan2.settings import Settings
 from ganstack.recipes.stackgan2.step import Drawn, StackTrainer
 from ganstack.toolkit import Batch, Context, Trainer, network_pass
 from ganstack.toolkit.data import Field, View, normals
-from ganstack.toolkit.files import Original, Start, read_start
+from ganstack.toolkit.files import Original, read_start
 from ganstack.toolkit.losses import kl_to_normal
 from ganstack.toolkit.sheets import Preview
 from ganstack.toolkit.text import Sentences, require_text, resolve_condition
 
 log = logging.getLogger(__name__)
-
-# From `make_trainer` to the constructor, which in a user's variant takes nothing but the context.
-_ALREADY_READ: WeakKeyDictionary[Context, Start | None] = WeakKeyDictionary()
 
 
 class GANTrainer(StackTrainer):
@@ -31,8 +27,8 @@ class GANTrainer(StackTrainer):
 
     def __init__(self, ctx: Context[Settings]) -> None:
         super().__init__(ctx)
-        self.start = _ALREADY_READ.pop(ctx, None) or read_start(ctx, originals=True)
-        if conditional := self.cfg.GAN.B_CONDITION:
+        self.start, conditional = read_start(ctx, originals=True), self.cfg.GAN.B_CONDITION
+        if conditional:
             require_text(ctx)
         [self.store] = ctx.pictures(View(self.cfg.sizes[-1]))
         self.inputs = self.generator_fields(ctx)
@@ -116,6 +112,5 @@ def make_trainer(
     with_text: type[condGANTrainer] = condGANTrainer,
 ) -> Trainer:
     """The data may decide whether there is text. A variant passes its own two classes."""
-    _ALREADY_READ[ctx] = start = read_start(ctx, originals=True)
-    resolve_condition(ctx, start)
+    resolve_condition(ctx, read_start(ctx, originals=True))
     return (with_text if ctx.cfg.GAN.B_CONDITION else without_text)(ctx)
