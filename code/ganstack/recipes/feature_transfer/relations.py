@@ -115,7 +115,7 @@ def read_relations(location: str) -> Relations:
 
 def _check_shapes(arrays: Mapping[str, Any], place: str) -> int:
     """Returns the number of items."""
-    shapes = {name: array.shape or () for name, array in arrays.items()}
+    shapes: dict[str, tuple[int, ...]] = {name: array.shape or () for name, array in arrays.items()}
 
     def require(name: str, fits: bool, expected: str) -> None:
         if not fits:

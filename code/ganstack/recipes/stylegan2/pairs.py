@@ -18,7 +18,7 @@ def read_latents(path: Path, data: Dataset, G: Generator, split: Split) -> Array
     latents = (_from_files if path.is_dir() else _from_array)(path, data, G, split)
     for rows in latents.values():
         if not (finite := np.isfinite(rows).reshape(len(rows), -1).all(1)).all():
-            key = split.records[finite.argmin()].key
+            key = split.records[int(finite.argmin())].key
             raise GanstackError(f"{path}: the latent of {key} is not finite. Make it again.")
     return latents
 
