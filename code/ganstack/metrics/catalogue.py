@@ -31,7 +31,7 @@ LOWER, HIGHER = "lower is better", "higher is better"
 _BETTER = {
     **dict.fromkeys(TAGS.values(), HIGHER),
     **dict.fromkeys(("FID", "KID", "NLPP_mean", "PPL", "L1"), LOWER),
-    **dict.fromkeys(("PSNR", "psnr"), HIGHER),
+    **dict.fromkeys(("PSNR", "psnr", "BLEU"), HIGHER),
     **dict.fromkeys(("MIG", "FactorVAE", "accuracy"), HIGHER),
     "error": LOWER,
     **dict.fromkeys(("ab_error", "rebalanced_ab_error"), LOWER),
