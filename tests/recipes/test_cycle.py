@@ -13,7 +13,7 @@ from ganstack.data.loader import stream
 from ganstack.inference.sampler import Prompt
 from ganstack.recipes import configure
 from ganstack.recipes.cycle.networks import Encoded
-from ganstack.recipes.cycle.trainer import r_precision
+from ganstack.recipes.cycle.step import r_precision
 from ganstack.recipes.loading import load_trained
 from tests.support.runs import dry_run, last_checkpoint, metrics, take_steps, tiny_run
 from tests.support.shapes import COLOURS, SHAPES, share_equal, write_shapes

@@ -40,8 +40,13 @@ class Settings(stackgan1.Settings):
             "The image encoder's, at D's rate. `adam` learns sooner.",
             choices=("sgd", "adam"),
         )
+        REDRAW = key(
+            False, "Also redraw each picture from the caption that the model wrote for it."
+        )
 
         class COEFF(stackgan1.Settings.TRAIN.COEFF):
             AUTOIMG = key(1.0, "Weight of redrawing a picture from its own code.", 0)
             CYCLIMG = key(1.0, "Weight of one code for a picture, its caption and its fake.", 0)
             REALTXT = key(0.0, "Weight of decoding the caption from the real picture too.", 0)
+            COSINE = key(1.0, "Under TRAIN.REDRAW, weight of keeping the picture's features.", 0)
+            SUPERVISED = key(0.0, "Weight of drawing the very picture that a caption describes.", 0)
