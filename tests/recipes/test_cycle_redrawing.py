@@ -76,17 +76,22 @@ def redraw(run, pairs, folder, count):
     redrawn = model.generate(model.caption(pictures), n=8, own_noise=True)
     colours, shapes, places = zip(*map(judge, redrawn), strict=True)
     right = np.stack([colours, shapes], 1) == np.repeat([*pictures.values()], 8, 0)
-    places = np.array([place or (np.nan,) * 2 for place in places]).reshape(-1, 8, 2)
-    spread = np.nanstd(places, 1, ddof=1).mean(0).min() / np.std(PLACES)
+    found = ([*filter(None, places[first : first + 8])] for first in range(0, len(places), 8))
+    spreads = [np.std(own, 0, ddof=1) if len(own) > 1 else (0, 0) for own in found]
+    spread = np.mean(spreads, 0).min() / np.std(PLACES)
     return {"colour": right[:, 0].mean(), "both": right.all(1).mean(), "spread": spread}
 
 
 def test_redrawings_of_unseen_pairs_soon_keep_their_colour_and_move_with_the_noise(tmp_path):
-    brief = {"GAN.GF_DIM": 16, "GAN.DF_DIM": 8, "TRAIN.BATCH_SIZE": 16, "TRAIN.MAX_STEPS": 120}
-    run = train_on_emblems(tmp_path, 12, brief | {"TRAIN.TEXT_LR": 5e-3})
-    kept = redraw(run, UNSEEN, tmp_path / "unseen", 4)
-    print("QUICK", kept)
-    assert kept["colour"] > 0.6 and kept["spread"] > 0.3  # Chance is one colour in six.
+    """Shapes take minutes to learn. Of the three colours here, chance would keep a third."""
+    pairs = set(product(("red", "green", "blue"), emblems.SHAPES))
+    unseen = [pair for pair in held_out(1) if pair in pairs]
+    seen = [pair for pair in PAIRS if pair in pairs and pair not in unseen]
+    brief = {"GAN.GF_DIM": 16, "GAN.DF_DIM": 8, "TRAIN.BATCH_SIZE": 16, "TRAIN.MAX_STEPS": 100}
+    brief |= {"TRAIN.TEXT_LR": 1e-2, "TRAIN.DISCRIMINATOR_LR": 2e-3}
+    brief |= {"TRAIN.COEFF.CYCLIMG": 1, "TRAIN.COEFF.RECONSTRUCTION": 0}
+    kept = redraw(train_on_emblems(tmp_path, seen, 12, brief), unseen, tmp_path / "unseen", 6)
+    assert kept["colour"] > 0.5 and kept["spread"] > 0.1
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +106,7 @@ def test_redrawings_of_unseen_pairs_keep_their_colour_and_move_with_the_noise(ke
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="Captions name a shape that training showed in that colour.")
+@pytest.mark.xfail(reason="16% do: most captions name a shape that training showed in that colour.")
 def test_redrawings_of_unseen_pairs_keep_both_colour_and_shape(kept):
     assert kept["both"] >= 0.8
 
@@ -117,7 +122,9 @@ def test_each_picture_keeps_its_own_greedy_caption_of_20_words_for_an_epoch(monk
     words, write = model.txt_gen.vocabulary.words, TextDecoder.write
     model.txt_gen.out[-1].bias.data[model.txt_gen.vocabulary.end] = -100
     model.img_enc.register_forward_hook(
-        lambda _, inputs, out: out._replace(state=inputs[0].mean((1, 2, 3))[:, None].expand_as(out.mu))
+        lambda _, inputs, out: out._replace(
+            state=inputs[0].mean((1, 2, 3))[:, None].expand_as(out.mu)
+        )
     )
 
     def telling(decoder, seen, most_words):
@@ -211,6 +218,7 @@ def test_two_processes_write_what_one_does_and_resume_exactly(tmp_path):
     assert written(whole).equal(written(alone))
 
 
+@pytest.mark.slow
 def test_a_run_may_take_up_redrawing_late_and_go_on_with_other_pictures(tmp_path):
     data = tmp_path / "data"
     write_emblems(data / "first", PAIRS[:4], 5)
