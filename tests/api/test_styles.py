@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from tests.support.runs import ROOT, tiny_run
 from tests.support.serving import serving
 
 MODEL = ROOT / "tests" / "formats" / "stylegan2_v1.safetensors"
+SNAPSHOT = ROOT / "tests" / "golden" / "nvidia" / "plain.pkl"
 RED, BLUE = "a red bird", "a blue bird"
 
 
@@ -43,8 +45,8 @@ def classes(tmp_path_factory):
     )
 
 
-def inputs(pipeline, text=RED, index=0, truncation=1.0):
-    return pipeline.inputs(Shot(Prompt(text), 0, index, truncation))
+def inputs(pipeline, text=RED, index=0, truncation=1.0, cutoff=None):
+    return pipeline.inputs(Shot(Prompt(text), 0, index, truncation, cutoff=cutoff))
 
 
 def test_truncation_moves_the_style_towards_the_mean_of_its_prompt(pipeline):
@@ -56,6 +58,50 @@ def test_truncation_moves_the_style_towards_the_mean_of_its_prompt(pipeline):
     many = styles(pipeline.sampler.inputs([Prompt(RED)] * 500, stream(0)))
     other = styles(inputs(pipeline, BLUE, truncation=0))
     assert (styles(mean) - many.mean(0)).norm() < 0.3 * (other - many.mean(0)).norm()
+
+
+@pytest.mark.parametrize("model", [MODEL, SNAPSHOT])
+def test_at_zero_styles_agree_below_the_cutoff_and_are_untouched_above(model):
+    pipeline = ModelSource(model, gpu=-1).pipeline()
+
+    def styles(index, *truncation):
+        return pipeline.sampler.styles(inputs(pipeline, RED, index, *truncation))[0]
+
+    assert (styles(0) - styles(1)).norm(dim=1).min() > 0.01
+    for cutoff, index in product(range(7), range(2)):
+        found = styles(index, 0, cutoff)
+        torch.testing.assert_close(found[:cutoff], styles(2, 0)[:cutoff])
+        assert torch.equal(found[cutoff:], styles(index)[cutoff:])
+
+
+def test_the_cutoff_is_recorded_and_variations_keep_it(command, tmp_path):
+    command("generate", MODEL, RED, "--truncation", 0, "--truncation_cutoff", 3, "--out", tmp_path)
+    model, [file] = ganstack.load(MODEL), tmp_path.glob("*.png")
+    cut, whole = (pixels(model.generate(RED, truncation=0, truncation_cutoff=n)) for n in (3, None))
+    assert pixels(opened(tmp_path)) == cut != whole
+    assert json.loads((tmp_path / "manifest.jsonl").read_text())["truncation_cutoff"] == 3
+    assert pixels(model.generate(like=file, strength=0)) == cut
+    assert pixels(model.generate(like=file, strength=0, truncation_cutoff=6)) == whole
+
+
+def test_a_cutoff_is_refused_where_it_cannot_act(command, run, tmp_path):
+    for source, cause in ((MODEL, "from 0 to 6"), (run, "has no styles")):
+        flags = ["--truncation_cutoff", 7, "--out", tmp_path / "no"]
+        assert cause in command("generate", source, RED, *flags, status=1).err
+    assert not (tmp_path / "no").exists()
+    model = ganstack.load(MODEL)
+    with pytest.raises(GanstackError, match="ONNX"):
+        model.inputs(RED, truncation_cutoff=3)
+    assert model.inputs(RED, 2, truncation_cutoff=6)["truncation"].shape == (2, 1)
+
+
+def test_controls_still_act_under_a_cutoff():
+    coded = ModelSource(MODEL.with_name("infogan_v1.safetensors"), gpu=-1).pipeline()
+    cut, whole = (
+        coded.sampler.styles(coded.sampler.steered(each, {0: 2}))
+        for each in (inputs(coded, truncation=0.5, cutoff=3), inputs(coded, truncation=0.5))
+    )
+    assert torch.equal(cut[:, :3], whole[:, :3]) and not torch.equal(cut, whole)
 
 
 def test_interpolation_is_straight_in_the_styles_and_ends_on_the_pictures(pipeline):
@@ -103,11 +149,13 @@ def test_the_playground_lists_the_classes_and_truncates(page, classes):
         page.goto(url)
         page.get_by_label("class").select_option(label="wren")
         page.get_by_label("Truncation").fill("0.5")
-        page.wait_for_url("**truncation=0.5*")
+        page.get_by_label("Cutoff").fill("3")
+        page.wait_for_url("**truncation=0.5&truncation_cutoff=3*")
         source = page.locator("#samples img").first.get_attribute("src")
     shown = Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2])))
-    expected = ganstack.load(classes).generate(truncation=0.5, codes={"class": "wren"})
-    assert pixels([shown]) == pixels(expected)
+    choices = {"truncation": 0.5, "truncation_cutoff": 3, "codes": {"class": "wren"}}
+    [expected] = ganstack.load(classes).generate(**choices)
+    assert (shown.tobytes(), shown.info) == (expected.tobytes(), expected.info)
 
 
 def test_path_length_is_the_squared_speed_along_a_line_of_styles(pipeline):

@@ -137,7 +137,15 @@ def test_only_the_servers_own_names_are_answered(client, host, status):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"n": 0}, {"seed": -1}, {"truncation": 3}, {"to_prompt": " "}, {"codes": {"a": 1}}]
+    "fault",
+    [
+        {"n": 0},
+        {"seed": -1},
+        {"truncation": 3},
+        {"truncation_cutoff": 1},
+        {"to_prompt": " "},
+        {"codes": {"a": 1}},
+    ],
 )
 def test_a_refusal_names_its_field(client, fault):
     assert [client.post(ROUTE, json={"prompt": RED, **fault}).json["field"]] == list(fault)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -30,6 +30,7 @@ from ganstack.api.prompts import (
 from ganstack.config import entries_of
 from ganstack.errors import GanstackError
 from ganstack.files import require_folder
+from ganstack.inference.capabilities import slots_of
 from ganstack.inference.sampler import COLOUR_WORDS, Sampler, Trained
 from ganstack.inference.traversal import REACH
 from ganstack.recipes import configure
@@ -47,6 +48,7 @@ class Choices(TypedDict, total=False):
     """What every way of drawing takes. `Model.generate` describes them."""
 
     truncation: float | None
+    truncation_cutoff: int | None
     codes: Codes | None
     own_noise: bool
     like: Like | None
@@ -89,10 +91,11 @@ class Model:
             seed: Decides all the noise.
             truncation: Below 1, pictures are more typical and less varied. It scales the noise, or
                 a style's distance from the mean style.
+            truncation_cutoff: For a model with styles: truncate only this many, from the coarsest.
             codes: Values to fix, such as {"parent": 3} or {"class": "cat"}. The seed draws others.
             own_noise: Count the index on from prompt to prompt, so that no two share their noise.
             like: A picture that this model drew, or its PNG file, to draw variations of. It gives
-                the prompt, the truncation and the codes, unless you do.
+                the prompt, the truncation, its cutoff and the codes, unless you do.
             strength: How far variations stray, from 0 (the same noise) to 1. By default 0.3.
             controls: Values to set, in deviations, such as {0: 1.5}. The seed draws the others.
 
@@ -226,7 +229,13 @@ class Model:
         self, prompts: Prompts = None, n: int = 1, seed: int = 0, **choices: Unpack[Choices]
     ) -> dict[str, np.ndarray]:
         """What the exported ONNX generator takes, by name, to draw what `generate` would."""
-        inputs = self._pipeline.inputs(*self._series(prompts, n, seed, choices))
+        series = self._series(prompts, n, seed, choices)
+        if series.cutoff not in (None, slots := slots_of(self._pipeline.sampler)):
+            raise GanstackError(
+                f"The ONNX generator truncates all {slots} styles alike, so it takes no cutoff. "
+                f"Leave that out, or give truncation_cutoff={slots}."
+            )
+        inputs = self._pipeline.inputs(*replace(series, cutoff=None))
         return {name: tensor.cpu().numpy() for name, tensor in inputs.items()}
 
     def caption(self, pictures: StrPath | Iterable[StrPath], words: int | None = None) -> list[str]:

@@ -75,10 +75,15 @@ class Pipeline:
         self._batch_size = 0
 
     def inputs(self, *shots: Shot) -> Batch:
-        """The shots share their truncation and their controls."""
+        """The shots share their truncation, its cutoff and their controls."""
         with self._drawing():
-            inputs = self.sampler.truncated(self._inputs.of(shots), shots[0].truncation)
-            return self.sampler.steered(inputs, shots[0].controls)
+            inputs, shot = self._inputs.of(shots), shots[0]
+            if shot.cutoff is None:
+                inputs = self.sampler.truncated(inputs, shot.truncation)
+            else:
+                styled = require(self.sampler, StyleSampler)
+                inputs = styled.truncated_below(inputs, shot.truncation, shot.cutoff)
+            return self.sampler.steered(inputs, shot.controls)
 
     def batches(
         self, shots: Iterable[Shot], size: int | None = None

@@ -9,6 +9,7 @@ from torch import Tensor
 from ganstack.data.loader import stream
 from ganstack.data.reading.tables import clean_captions
 from ganstack.errors import GanstackError, suggestion
+from ganstack.inference.capabilities import slots_of
 from ganstack.inference.sampler import TAKES_NO_TEXT, Prompt, Sampler
 from ganstack.text.encoder import describe_lost_text
 from ganstack.text.tokens import words
@@ -131,6 +132,17 @@ def checked_codes(sampler: Sampler, codes: Codes) -> dict[str, int]:
             has = f"Its codes are {', '.join(sampler.codes)}." if sampler.codes else "Leave it out."
             raise GanstackError(f"This model has no {name!s:.40} code. {has}")
     return {name: _code(sampler, name, value) for name, value in codes.items()}
+
+
+def checked_cutoff(name: str, value: object, sampler: Sampler) -> int | None:
+    if value is None:
+        return None
+    if not (slots := slots_of(sampler)):
+        raise GanstackError(
+            f"A {sampler.cfg.RECIPE} model has no styles, so its truncation has no cutoff. "
+            "Leave it out."
+        )
+    return whole_number(name, value, 0, slots)
 
 
 def require_controls(sampler: Sampler) -> Sampler:

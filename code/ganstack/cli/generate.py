@@ -39,6 +39,13 @@ def register(commands: _SubParsersAction) -> None:
     flag("-n", type=int, default=1, help="pictures for each prompt (default: 1)")
     flag("--seed", type=int, default=SUPPRESS, dest="manualSeed", metavar="N", help="default: 0")
     flag("--truncation", type=float, metavar="T", help="below 1: less varied, cleaner")
+    flag(
+        "--truncation_cutoff",
+        "--truncation-cutoff",
+        type=int,
+        metavar="N",
+        help="truncate only the N coarsest styles (default: all)",
+    )
     flag("--own_noise", "--own-noise", action="store_true", help="other noise for each prompt")
     flag("--like", type=Path, metavar="FILE", help="variations of a picture that ganstack drew")
     flag("--strength", type=float, metavar="S", help="of --like, from 0 to 1 (default: 0.3)")
@@ -119,7 +126,7 @@ def _redraw(args: Namespace) -> None:
 
     names = ("manualSeed", "to_seed", "like", "strength", "seeds", "seconds", "size", *_CODES)
     extras = (args.texts, args.prompts, args.embeddings, args.sheet, args.stages, args.details)
-    changed = args.n != 1 or args.truncation not in (None, 1)
+    changed = args.n != 1 or args.truncation not in (None, 1) or args.truncation_cutoff is not None
     chosen = any(getattr(args, name) is not None for name in names)
     if (
         changed
@@ -146,8 +153,10 @@ def _series(args: Namespace, sampler: "Sampler") -> "Series":
     given, captions = _prompts(args)
     codes = {name: value for name in _CODES if (value := getattr(args, name)) is not None}
     choices = (args.truncation, codes, args.own_noise, args.like, args.strength)
-    controls = read_controls(args.control or ())
-    return make_series(sampler, given, args.n, args.manualSeed or 0, *choices, controls, captions)
+    seed, controls = args.manualSeed or 0, read_controls(args.control or ())
+    return make_series(
+        sampler, given, args.n, seed, *choices, controls, captions, args.truncation_cutoff
+    )
 
 
 def _prompts(args: Namespace) -> tuple["Prompts", Sequence[str]]:

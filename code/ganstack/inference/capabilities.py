@@ -101,7 +101,7 @@ class Labeller(Trained):
 
 
 class StyleSampler(Sampler):
-    """It draws from a style for each layer: `generate --mix_styles`, and the metric `ppl`.
+    """It draws from a style for each layer: `--mix_styles`, `--truncation_cutoff` and `ppl`.
 
     The styles follow from the input `z`. An input `styles` takes their place.
     """
@@ -111,9 +111,18 @@ class StyleSampler(Sampler):
     def size(self) -> int:
         """The side of its pictures."""
 
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many styles a picture has. They run from coarse to fine."""
+
     @abstractmethod
     def styles(self, inputs: Batch) -> Tensor:
         """B x slots x w_dim."""
+
+    @abstractmethod
+    def truncated_below(self, inputs: Batch, amount: float, cutoff: int) -> Batch:
+        """As `truncated`, but the slots from `cutoff` on keep their styles."""
 
     @abstractmethod
     def bands(self) -> dict[str, slice]:
@@ -124,6 +133,11 @@ class StyleSampler(Sampler):
         styles = self.styles(inputs).clone()
         styles[:, slots] = self.styles(donor)[:, slots]
         return inputs | {"styles": styles}
+
+
+def slots_of(sampler: Sampler) -> int:
+    """0 for a model without styles."""
+    return sampler.slots if isinstance(sampler, StyleSampler) else 0
 
 
 @dataclass(frozen=True)

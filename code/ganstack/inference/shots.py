@@ -33,6 +33,8 @@ class Shot:
     strength: float = 1.0
     controls: Mapping[int, float] = field(default_factory=dict)
     """Those that are set, by number."""
+    cutoff: int | None = None
+    """The first slot whose style is not truncated."""
 
     @property
     def draws(self) -> tuple[Draw, ...]:
@@ -45,6 +47,7 @@ class Shot:
             "seed": self.seed,
             "index": self.index,
             "truncation": self.truncation,
+            **({} if self.cutoff is None else {"truncation_cutoff": self.cutoff}),
             **({"like": spelt(self.like), "strength": self.strength} if self.like else {}),
             **({"controls": ",".join(controls)} if controls else {}),
             **self.prompt.codes,

@@ -7,6 +7,7 @@ from typing import Any
 from flask import Flask, Response, abort, request
 
 from ganstack.api.pipeline import Pipeline
+from ganstack.inference.capabilities import slots_of
 from ganstack.inference.sampler import Prompt
 from ganstack.serve.guards import Refusal, guarded_app
 from ganstack.serve.requests import MAX_CHARACTERS, MAX_COUNT, BadRequest, read_request, respond
@@ -35,6 +36,7 @@ def make_app(pipeline: Pipeline, menu: Sequence[Prompt] = (), hosts: Collection[
             "codes": [{"name": code, "values": count} for code, count in sampler.codes.items()],
             "code_names": dict(sampler.code_names),
             "controls": sampler.controls,
+            "slots": slots_of(sampler),
             "captions": [prompt.text for prompt in menu[:_LISTED_EMBEDDINGS]],
             "limits": {"n": MAX_COUNT, "characters": MAX_CHARACTERS},
         }

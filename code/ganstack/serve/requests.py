@@ -17,6 +17,7 @@ from ganstack.api.prompts import (
     Codes,
     checked_codes,
     checked_controls,
+    checked_cutoff,
     make_prompts,
     number,
     read_controls,
@@ -37,6 +38,7 @@ _DEFAULTS: dict[str, Any] = {
     "seed": 0,
     "index": 0,
     "truncation": 1,
+    "truncation_cutoff": None,
     "codes": {},
     "controls": "",
     "to_prompt": None,
@@ -87,6 +89,7 @@ def read_request(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Draw
     first = read("index", whole_number, 0, MAX_PICTURES - 1)
     seed = read("seed", whole_number, 0, MAX_SEED)
     truncation = read("truncation", number, MAX_TRUNCATION)
+    cutoff = read("truncation_cutoff", checked_cutoff, sampler)
     if (mix := read("mix", number, 1)) and fields["to_prompt"] is None:
         raise BadRequest("mix is the share of to_prompt. Send that too, or leave mix out.", "mix")
     prompt = read("prompt", _prompt, codes, sampler, menu)
@@ -97,7 +100,8 @@ def read_request(body: object, sampler: Sampler, menu: Sequence[Prompt]) -> Draw
         prompt, other, mix = other, prompt, 0
     like = () if fields["like"] is None else read("like", read_draws)
     strength = read("strength", number, 1) if like else 1.0
-    shots = [Shot(prompt, seed, first + i, truncation, like, strength, controls) for i in range(n)]
+    rest = truncation, like, strength, controls, cutoff
+    shots = [Shot(prompt, seed, index, *rest) for index in range(first, first + n)]
     return DrawRequest(shots, other, mix, fields["explain"])
 
 

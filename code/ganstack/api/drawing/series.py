@@ -17,6 +17,7 @@ from ganstack.api.prompts import (
     Controls,
     Prompts,
     checked_controls,
+    checked_cutoff,
     make_prompts,
     number,
     read_controls,
@@ -45,6 +46,7 @@ class Series:
     like: tuple[Draw, ...] = ()
     strength: float = 1.0
     controls: Mapping[int, float] = field(default_factory=dict)
+    cutoff: int | None = None
 
     def __len__(self) -> int:
         return len(self.prompts) * self.n
@@ -55,7 +57,7 @@ class Series:
     def of(self, position: int) -> Iterator[Shot]:
         """The shots of one prompt."""
         prompt, first = self.prompts[position], position * self.n * self.own_noise
-        rest = self.truncation, self.like, self.strength, self.controls
+        rest = self.truncation, self.like, self.strength, self.controls, self.cutoff
         return (Shot(prompt, self.seed, index, *rest) for index in range(first, first + self.n))
 
 
@@ -71,6 +73,7 @@ def make_series(
     strength: float | None = None,
     controls: Controls | None = None,
     captions: Sequence[str] = (),
+    truncation_cutoff: int | None = None,
 ) -> Series:
     """Checks the arguments of `Model.generate`. What they leave open follows `like`."""
     n, seed = whole_number("n", n, 1, MAX_PICTURES), whole_number("The seed", seed, 0, MAX_SEED)
@@ -81,6 +84,8 @@ def make_series(
         try:
             own = f"{info['seed']}:{info['index']}:{info.get('strength', 1)}"
             usual = float(info["truncation"])
+            if truncation_cutoff is None and "truncation_cutoff" in info:
+                truncation_cutoff = int(info["truncation_cutoff"])
             codes = {c: int(info[c]) for c in sampler.codes if c in info} | dict(codes or {})
         except (KeyError, ValueError):
             raise GanstackError(
@@ -107,6 +112,7 @@ def make_series(
         draws,
         number("The strength", strength, 1) if draws else 1.0,
         settings,
+        checked_cutoff("The truncation cutoff", truncation_cutoff, sampler),
     )
 
 

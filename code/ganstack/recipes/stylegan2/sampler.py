@@ -45,7 +45,8 @@ def condition_in(inputs: Batch) -> Tensor | None:
 
 class StyleGAN2Sampler(SentenceSampler, StyleSampler):
     """Its inputs are `z`, `noise` (all the maps in a row), `truncation`, and `embedding` or `class`
-    if it is conditional. An input `styles` takes the place of all but the noise.
+    if it is conditional. An input `styles` takes the place of all but the noise. `truncation` has
+    one column, or one for each slot.
 
     The assets `classes` and `counts` are the names of the classes and their numbers of pictures.
     With the asset `nvidia` it draws as that program does: under one fixed `noise`, unless the
@@ -78,6 +79,10 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
     def size(self) -> int:
         return self.generator.size
 
+    @property
+    def slots(self) -> int:
+        return self.generator.slots
+
     def condition(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Batch:
         inputs = {"truncation": torch.ones(len(prompts), 1), **super().condition(prompts, rng)}
         if "class" in self.codes:
@@ -91,10 +96,11 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
         if "styles" in inputs:
             return inputs["styles"]
         condition = condition_in(inputs)
-        w = self.generator.mapping(inputs["z"], condition)
+        w = self.generator.mapping(inputs["z"], condition)[:, None]
         if "truncation" in inputs:
-            w = w + (1 - inputs["truncation"]) * (self.mean_style(condition) - w)
-        return w[:, None].expand(-1, self.generator.slots, -1)
+            mean = self.mean_style(condition).unsqueeze(-2)
+            w = w + (1 - inputs["truncation"][:, :, None]) * (mean - w)
+        return w.expand(-1, self.slots, -1)
 
     def mean_style(self, condition: Tensor | None) -> Tensor:
         """That of each condition, since the mean of all would fade what a prompt asks for."""
@@ -112,6 +118,11 @@ class StyleGAN2Sampler(SentenceSampler, StyleSampler):
 
     def truncated(self, inputs: Batch, amount: float) -> Batch:
         return inputs | {"truncation": torch.full_like(inputs["truncation"], amount)}
+
+    def truncated_below(self, inputs: Batch, amount: float, cutoff: int) -> Batch:
+        amounts = inputs["truncation"].new_ones(len(inputs["truncation"]), self.slots)
+        amounts[:, :cutoff] = amount
+        return inputs | {"truncation": amounts}
 
     def between(self, start: Batch, end: Batch, share: float) -> Batch:
         styles = self.styles(start).lerp(self.styles(end), share)

@@ -68,6 +68,7 @@ function promptIn(id) {
 
 function order() {
   const toPrompt = promptIn("to_prompt");
+  const cutoff = byId("truncation_cutoff");
   const codes = model.codes
     .map(({ name }) => [name, byId(`code-${name}`).value])
     .filter(([, value]) => value !== "")
@@ -79,6 +80,7 @@ function order() {
     n: byId("n").valueAsNumber,
     seed: byId("seed").valueAsNumber,
     truncation: byId("truncation").valueAsNumber,
+    truncation_cutoff: model.slots && cutoff.value ? cutoff.valueAsNumber : null,
     codes: Object.fromEntries(codes),
     controls: byId("settings").value,
     like: byId("like").value || null,
@@ -319,6 +321,8 @@ function buildControls() {
   byId("model").textContent = [model.name, model.snapshot, model.recipe].filter(Boolean).join(" · ");
   document.title = `${model.name} · ganstack`;
   byId("n").max = model.limits.n;
+  byId("styles").hidden = !model.slots;
+  if (model.slots) byId("truncation_cutoff").max = model.slots;
   byId("words").hidden = model.takes === "nothing";
   if (model.takes === "embedding") {
     const rows = () => model.captions.map((_, row) => new Option(rowName(row), row));
