@@ -1,11 +1,11 @@
-"""A drawn data set whose factors are known: one square, with a place, a size and a colour."""
+"""Drawn data sets whose factors are known: squares, with a place, a size and a colour."""
 
 import random
 from dataclasses import asdict, dataclass
 from itertools import cycle, islice, product
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageChops
 
 from ganstack.data.images.decode import as_png
 from ganstack.data.record import Dataset, Record, Split
@@ -18,6 +18,7 @@ COLOURS = {
     "yellow": (240, 220, 60),
 }
 PLACES, SIZES = range(7, 26), range(6, 15, 2)
+_PAIR_SIZE, _PAIR_GAP = 10, 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,45 @@ class Square:
         box = self.x - half, self.y - half, self.x + half, self.y + half
         picture.paste(COLOURS[self.colour], box)
         return picture
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two squares in one picture. It is a Blob."""
+
+    first: Square
+    second: Square
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.name}_and_{self.second.name}"
+
+    def stamp(self) -> str:
+        return f"{self.first.stamp()} {self.second.stamp()}"
+
+    def read(self) -> bytes:
+        return as_png(ImageChops.lighter(self.first.picture(), self.second.picture()))
+
+
+def drawn_pairs(count: int | None = None) -> Dataset:
+    """`count` pairs to train on (3,000 by default), and a tenth as many to test on."""
+    count, splits = count or 3000, {}
+    for name, size in (("train", count), ("test", max(2, count // 10))):
+        rng = random.Random(f"pairs {name}")
+        records = [Record(f"{name}_{row:06d}", _any_pair(rng), row=row) for row in range(size)]
+        splits[name] = Split(name, records)
+    return Dataset(Path("drawn pairs of squares"), "drawn pairs of squares", splits, {})
+
+
+def _any_pair(rng: random.Random) -> Pair:
+    """Of one size, in any colours, and anywhere that they do not touch."""
+    while True:
+        a, b = (
+            Square(rng.choice(PLACES), rng.choice(PLACES), _PAIR_SIZE, rng.choice([*COLOURS]))
+            for _ in range(2)
+        )
+        if max(abs(a.x - b.x), abs(a.y - b.y)) >= _PAIR_SIZE + _PAIR_GAP:
+            return Pair(a, b)
 
 
 def drawn_squares(count: int | None = None) -> Dataset:

@@ -109,16 +109,16 @@ def _by_cause(unread: list[Problem]) -> str:
 
 
 def _builtin(location: str) -> Dataset:
-    match = re.fullmatch(r"builtin:(birds|squares)(?::([1-9][0-9]{0,8}))?", location)
+    match = re.fullmatch(r"builtin:(birds|squares|two_squares)(?::([1-9][0-9]{0,8}))?", location)
     if match is None:
         raise GanstackError(
-            f"{location}: the built-in data is builtin:birds or builtin:squares. Add a number "
-            "of pictures as in builtin:birds:COUNT."
+            f"{location}: the built-in data is builtin:birds, builtin:squares or "
+            "builtin:two_squares. Add a number of pictures as in builtin:birds:COUNT."
         )
     from ganstack.data.drawn import drawn_birds
-    from ganstack.data.squares import drawn_squares
+    from ganstack.data.squares import drawn_pairs, drawn_squares
 
-    draw = drawn_birds if match[1] == "birds" else drawn_squares
+    draw = {"birds": drawn_birds, "squares": drawn_squares, "two_squares": drawn_pairs}[match[1]]
     return draw(int(match[2]) if match[2] else None)
 
 
