@@ -30,7 +30,17 @@ def test_a_version_1_model_draws_its_picture(name):
 
 
 @pytest.mark.parametrize(
-    "recipe", ["turbo", "turbo_codes", "stylegan2", "finegan_progressive", "vhe", "s2igan", "cycle"]
+    "recipe",
+    [
+        "turbo",
+        "turbo_codes",
+        "stylegan2",
+        "finegan_progressive",
+        "vhe",
+        "s2igan",
+        "cycle",
+        "gansformer",
+    ],
 )
 def test_a_version_1_model_of_each_recipe_draws_what_it_did(recipe):
     stored = load_file(RUN.with_name(f"{recipe}_v1_outputs.safetensors"))
