@@ -26,6 +26,7 @@ MODULES = {
     "s2igan": "ganstack.recipes.s2igan.recipe",
     "cycle": "ganstack.recipes.cycle.recipe",
     "infogan": "ganstack.recipes.infogan.recipe",
+    "gansformer": "ganstack.recipes.gansformer.recipe",
     "directions": "ganstack.recipes.directions.recipe",
     "encoder": "ganstack.recipes.encoder.recipe",
     "vae": "ganstack.recipes.vae.recipe",
