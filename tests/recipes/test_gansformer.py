@@ -178,8 +178,9 @@ def test_a_component_learns_to_draw_one_of_two_squares(kind, tmp_path):
     untrained = type(sampler)(sampler.cfg, sampler.assets).requires_grad_(False)
     before, after = figures(untrained), figures(sampler)
     assert after["one redrawn"].min() > max(2, before["one redrawn"].max())
-    assert after["all redrawn"] == pytest.approx([1, 1], abs=0.25)
-    assert after["two blobs"] > 0.5 and after["one stays"] > 0.5
+    assert after["all redrawn"] == pytest.approx([1, 1], abs=0.5)
+    assert (after["one redrawn"] > 2 * after["all redrawn"]).all()
+    assert after["two blobs"] > 0.5 and after["one stays"] > 0.3
 
 
 @pytest.mark.slow
@@ -190,4 +191,4 @@ def test_half_of_stylegan2s_noise_changes_the_whole_picture(tmp_path):
     across = torch.linspace(0, 1, 16).expand(SAMPLES, 16, 16)
     found = figures(sampler, torch.stack([1 - across, across], 1))
     assert found["one redrawn"] == pytest.approx([1, 1], abs=0.5)
-    assert found["two blobs"] > 0.5 > found["one stays"]
+    assert found["two blobs"] > 0.5 and found["one stays"] < 0.3

@@ -38,7 +38,7 @@ class SharedMapping(Mapping):
 
 
 def waves(columns: int, rows: int, octaves: int) -> Tensor:
-    """The positional encoding of each cell of a grid: four values for each octave."""
+    """The positional encoding of each cell of a grid: four values an octave, lowest first."""
     centres = ((torch.arange(count) + 0.5) / count - 0.5 for count in (rows, columns))
     frequencies = pi * 2.0 ** torch.arange(octaves)
     angles = torch.cartesian_prod(*centres)[:, None] * frequencies[:, None]
@@ -49,7 +49,7 @@ class Attention(Block):
     """X <- gamma(a) * norm(X) + beta(a), where a is what each pixel reads from the components.
 
     With one head, linear maps in a row are one map. So `key` includes the pixels' query, and
-    `gain` and `shift` include the components' value.
+    `gain` and `shift` include the components' value. `homes` add a score for each position.
     """
 
     positions: Tensor
