@@ -20,7 +20,7 @@ from ganstack.recipes import configure
 from ganstack.recipes.gansformer.networks import Attention, make_attentive_generator
 from ganstack.recipes.loading import load_trained
 from tests.support.controls import train
-from tests.support.runs import ROOT, tiny_config
+from tests.support.runs import ROOT, tiny_config, tiny_run
 
 MODEL = ROOT / "tests" / "formats" / "gansformer_v1.safetensors"
 KINDS = ["simplex", "duplex"]
@@ -80,6 +80,16 @@ def test_every_slot_and_weight_acts_wherever_attention_ends(largest, sides):
 def test_noise_that_cannot_be_shared_out_is_refused(size):
     with pytest.raises(GanstackError, match=r"Set GAN\.Z_DIM=[46]"):
         settings({"GAN.Z_DIM": size})
+
+
+def test_tuning_takes_the_attention_of_its_model(tmp_path):
+    other = {"ATTENTION.KIND": "simplex", "ATTENTION.COMPONENTS": 16, "GAN.Z_DIM": 512}
+    tuning = {"TRAIN.NET_G": MODEL, "TUNE.SINGULAR": "synthesis"}
+    before, after = map(load_trained, (MODEL, tiny_run(tmp_path, "gansformer", other | tuning)))
+    assert after.cfg.ATTENTION == before.cfg.ATTENTION
+    old, new = before.generator.synthesis, after.generator.synthesis
+    assert torch.equal(old.homes, new.homes)
+    assert not torch.equal(old.attention[0].gain.weight, new.attention[0].gain.weight)
 
 
 def test_details_show_the_picture_where_each_component_attends(tmp_path):

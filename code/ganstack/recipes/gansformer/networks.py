@@ -57,9 +57,8 @@ class Attention(Block):
     def __init__(self, cfg: Settings, channels: int, side: int) -> None:
         super().__init__()
         own, dim = cfg.ATTENTION, cfg.GAN.W_DIM
-        self.register_buffer(
-            "positions", waves(side, side, side.bit_length() - 2), persistent=False
-        )
+        octaves = side.bit_length() - 2
+        self.register_buffer("positions", waves(side, side, octaves), persistent=False)
         # The shared mapping cannot tell the components apart.
         self.identities = nn.Parameter(torch.randn(own.COMPONENTS, dim))
         seen, duplex = channels + self.positions.shape[1], own.KIND == "duplex"
@@ -123,12 +122,10 @@ class AttentiveSynthesis(Synthesis):
                 break
             channels = self.to_rgb[slot // 2].get_parameter("weight").shape[1]
             self.attention.append(Attention(cfg, channels, side))
-            styled = [
-                *self.layers[slot : slot + 1],
-                *([self.to_rgb[slot // 2]] if slot % 2 else []),
-            ]
-            for layer in styled:
-                layer.style = Unstyled(channels)
+            if slot % 2:
+                self.to_rgb[slot // 2].style = Unstyled(channels)
+            if slot < len(self.layers):
+                self.layers[slot].style = Unstyled(channels)
 
     def forward(self, ws: Tensor, noise: Sequence[Tensor]) -> list[Tensor]:
         return self.attended(ws, noise)[0]

@@ -8,6 +8,8 @@ from ganstack.toolkit.settings import key
 
 
 class Settings(stylegan2.Settings):
+    dropped = "REFINE.LATENTS REFINE.RANDOM_NOISE"
+
     class GAN(stylegan2.Settings.GAN):
         W_DIM = key(32, "Size of each component's style.", 1, 4096)
 
