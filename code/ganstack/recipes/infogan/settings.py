@@ -9,6 +9,7 @@ from ganstack.toolkit.settings import key
 
 class Settings(stylegan2.Settings):
     ignored = "GAN.Z_DIM"
+    dropped = "REFINE.LATENTS REFINE.RANDOM_NOISE"
 
     class TRAIN(stylegan2.Settings.TRAIN):
         STYLE_MIXING = 0.0
