@@ -18,7 +18,7 @@ from ganstack.losses.objectives import OBJECTIVES
 from ganstack.recipes import configure
 from ganstack.recipes.finegan.codes import part_of, tied_to
 from ganstack.recipes.finegan.losses import looseness
-from ganstack.recipes.finegan.networks import PatchD, SteepMask, scene_size
+from ganstack.recipes.finegan.networks import PatchD, SteepMask
 from ganstack.recipes.finegan.trainer import HARD_NEGATIVES, FineGAN_trainer
 from ganstack.recipes.loading import load_trained
 from ganstack.sheets import to_picture
@@ -195,12 +195,12 @@ def test_children_are_shared_out_evenly_even_if_the_parents_do_not_divide_them()
 
 @pytest.mark.parametrize("size", [32, 64, 128])
 def test_a_cell_sees_exactly_the_pixels_that_its_weight_assumes(size):
-    D0, scene = PatchD(size, 2), torch.randn(1, 3, *[scene_size(size)] * 2, requires_grad=True)
+    D0, scene = PatchD(size, 2), torch.randn(1, 3, *[size - 2] * 2, requires_grad=True)
     cells = D0(scene)[1]
     cells[0, 0, -1, 3].backward()
     rows, columns = scene.grad[0].abs().sum(0).nonzero().T
     assert (columns.min(), columns.max() + 1) == (3 * D0.stride, 3 * D0.stride + D0.field)
-    assert rows.max() + 1 == scene_size(size), "the cells must reach the far edge"
+    assert rows.max() + 1 == size - 2, "the cells must reach the far edge"
 
 
 def test_the_middle_size_trains():

@@ -53,7 +53,7 @@ def batch(case):
 
 def check_painting(case, mode, painting):
     parts = painting.parts() | {
-        "background": as_scene(painting.background),
+        "background": as_scene(painting.background, 126),
         "parent_mask": painting.parent.mask,
         "child_mask": painting.child.mask,
     }
@@ -86,7 +86,7 @@ def test_a_checkpoint_finds_its_classifiers_beside_it(case, batch):
 def test_networks_give_the_originals_outputs(case, trainer, batch):
     painting, (D0, D1, D2) = trainer.netG(**part_of(batch, "latent")), trainer.netsD
     check_painting(case, "train", painting)
-    for kind, scene in {"real": batch["scene"], "fake": as_scene(painting.background)}.items():
+    for kind, scene in {"real": batch["scene"], "fake": as_scene(painting.background, 126)}.items():
         for head, logits in zip(("class", "uncond"), D0(scene), strict=True):
             case.check_values(f"prob.d0.{kind}.{head}", logits.sigmoid())
     for kind, picture in {"real": batch["real"], "fake": painting.stages()[-1]}.items():

@@ -13,6 +13,18 @@ def background_cells(boxes: Tensor, cells: int, field: int, stride: int) -> Tens
     return (~(rows[:, None, :, None] & columns[:, None, None, :])).to(boxes.dtype)
 
 
+def random_window(scenes: Tensor, boxes: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """A square of each scene, and the boxes as measured from its corner."""
+    count, channels, _, size = scenes.shape
+    if side == size:
+        return scenes, boxes
+    corners = torch.randint(size - side + 1, (count, 2), device=scenes.device)
+    xs, ys = (corners[:, :, None] + torch.arange(side, device=scenes.device)).unbind(1)
+    rows = scenes.gather(2, ys[:, None, :, None].expand(-1, channels, -1, size))
+    windows = rows.gather(3, xs[:, None, None, :].expand(-1, channels, side, -1))
+    return windows, boxes - corners.repeat(1, 2)
+
+
 def looseness(parent: Tensor, child: Tensor) -> Tensor:
     """Low for two masks that are small and agree."""
     parent, child = parent.float(), child.float()

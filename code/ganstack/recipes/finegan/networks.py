@@ -18,6 +18,7 @@ from ganstack.toolkit.nn import (
     Stem,
     Trunk,
     Up,
+    halvings,
     leaky,
     stem_widths,
 )
@@ -70,13 +71,7 @@ class Painting(NamedTuple):
         }
 
 
-def scene_size(size: int) -> int:
-    """The side of what the patch discriminator sees: its unpadded cells tile 126 px, not 128."""
-    return size - 2
-
-
-def as_scene(background: Tensor) -> Tensor:
-    size = scene_size(background.shape[-1])
+def as_scene(background: Tensor, size: int) -> Tensor:
     return interpolate(background, size, mode="bilinear", align_corners=True)
 
 
@@ -123,7 +118,8 @@ class G_NET(nn.Module):
         mask_contrast: float = 0,
     ) -> None:
         super().__init__()
-        widths = [*stem_widths(size // 2, width), width]
+        widths = stem_widths(min(size // 2, 64), width)  # No wider than the original's.
+        widths += [width] * (halvings(size) + 1 - len(widths))
         self.h_net1_bg = Stem(children + z_dim, widths)
         self.img_net1_bg = RGB(width)
         self.h_net1 = Stem(parents + z_dim, widths)
@@ -147,21 +143,32 @@ class G_NET(nn.Module):
 
 
 class PatchD(nn.Module):
-    """D0. Judges each patch of a scene: cell i sees `field` pixels from i * `stride` on."""
+    """Judges each patch of a scene: cell i sees `field` pixels from i * `stride` on.
 
-    def __init__(self, size: int, width: int) -> None:
+    It is D0 for pictures of `size`, and takes `crop` pixels a side. The `large` one has a further
+    layer in front, and takes about twice as many.
+    """
+
+    def __init__(self, size: int, width: int, *, large: bool = False) -> None:
         super().__init__()
+        layers, widths = list(_PATCH_LAYERS[size]), [width, 2 * width, 4 * width]
+        self.crop = size - 2
+        if large:
+            # The heads are linear and compare nothing, so the layer before them takes their reach.
+            *early, (kernel, _), (reach, _) = layers
+            layers = [(8, 2), *early, (kernel + reach - 1, 1), (1, 1)]
+            widths, self.crop = [width, *widths], 2 * size - 6
         self.field = self.stride = 1
-        for kernel, stride in _PATCH_LAYERS[size]:
+        for kernel, stride in layers:
             self.field += (kernel - 1) * self.stride
             self.stride *= stride
-        *body, head = _PATCH_LAYERS[size]
+        *body, head = layers
         self.patchgan_img_code_s16 = nn.Sequential()
         inputs = 3
-        for level, (kernel, stride) in enumerate(body):
-            convolution = nn.Conv2d(inputs, width << level, kernel, stride, bias=False)
+        for outputs, (kernel, stride) in zip(widths, body, strict=True):
+            convolution = nn.Conv2d(inputs, outputs, kernel, stride, bias=False)
             self.patchgan_img_code_s16.extend(nn.Sequential(convolution, leaky()))
-            inputs = width << level
+            inputs = outputs
         self.uncond_logits1 = nn.Sequential(nn.Conv2d(inputs, 1, *head))
         self.uncond_logits2 = nn.Sequential(nn.Conv2d(inputs, 1, *head))
 

@@ -38,7 +38,7 @@ _COLUMNS = 8
 
 
 class FineGANSampler(Classifier):
-    """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
+    """A prompt may fix any code. An open child is drawn, and tied open codes follow it."""
 
     cfg: Settings
     takes = "nothing"
@@ -102,6 +102,10 @@ class FineGANSampler(Classifier):
             {**tied_to(prompt.codes.get("child", child), self.codes), **prompt.codes}
             for prompt, child in zip(prompts, drawn, strict=True)
         ]
+        if not self.cfg.TIED_CODES:
+            for row, prompt in zip(rows, prompts, strict=True):
+                for name in ("background", "parent"):
+                    row[name] = prompt.codes.get(name, int(rng.integers(self.codes[name])))
         indices = {name: torch.tensor([row[name] for row in rows]) for name in self.codes}
         return as_one_hot(indices, self.codes)
 
@@ -111,7 +115,7 @@ class FineGANSampler(Classifier):
     def parts(self, inputs: Batch) -> dict[str, Tensor]:
         """What the original writes, in which the background is as D0 sees it."""
         parts = self.paint(inputs).parts()
-        return parts | {"background": as_scene(parts["background"])}
+        return parts | {"background": as_scene(parts["background"], self.cfg.scene_size)}
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return self.paint(inputs).stages()
@@ -153,10 +157,11 @@ class FineGANSampler(Classifier):
         return rows
 
     def _siblings(self, inputs: Batch) -> Sequence[int]:
-        """The children of the inputs' parent, or all children if they fit in a row."""
+        """The children of the inputs' parent, or all if they fit in a row or are not tied to it."""
         everyone, parent = range(self.codes["child"]), int(inputs["parent"].argmax())
         own = [child for child in everyone if tied_to(child, self.codes)["parent"] == parent]
-        return everyone if len(everyone) <= _COLUMNS or len(own) == 1 else own
+        narrow = self.cfg.TIED_CODES and len(everyone) > _COLUMNS and len(own) > 1
+        return own if narrow else everyone
 
 
 def _spread(values: Sequence[int]) -> list[int]:

@@ -3,15 +3,15 @@
 from typing import Any, Self
 
 from ganstack.toolkit import GanstackError
-from ganstack.toolkit.settings import Upgrades, key
+from ganstack.toolkit.settings import Reconstruction, key
 
 
-class Settings(Upgrades):
+class Settings(Reconstruction):
     own_keys = """
         SUPER_CATEGORIES FINE_GRAINED_CATEGORIES TIED_CODES SAVE_DIR TEST_CHILD_CLASS
         TEST_PARENT_CLASS TEST_BACKGROUND_CLASS TRAIN.BG_LOSS_WT TRAIN.MASK_LOSS_WT
         TRAIN.CHILD_NOISE GAN.MASK_CONTRAST TRAIN.INFO_LOSS_WT TRAIN.HARDNEG_MAX_ITER
-        TRAIN.SNAPSHOT_INTERVAL_HARDNEG
+        TRAIN.SNAPSHOT_INTERVAL_HARDNEG GAN.PATCH_SCALES
     """
 
     SUPER_CATEGORIES = key(20, "Parent codes. Each stands for a shape.", 1, 10_000)
@@ -22,7 +22,7 @@ class Settings(Upgrades):
     TEST_PARENT_CLASS = key(0, "Its parent code, unless the codes are tied.", 0)
     TEST_BACKGROUND_CLASS = key(0, "Its background code, unless the codes are tied.", 0)
 
-    class TRAIN(Upgrades.TRAIN):
+    class TRAIN(Reconstruction.TRAIN):
         BG_LOSS_WT = key(10.0, "Weight of the background's real or fake terms.", 0)
         MASK_LOSS_WT = key(0.0, "Weight of a term that keeps the masks tight. Learns sooner.", 0)
         CHILD_NOISE = key(0.0, "Noise through which D2 must read the child code.", 0)
@@ -35,6 +35,7 @@ class Settings(Upgrades):
 
     class GAN:
         MASK_CONTRAST = key(0.0, "Makes the masks steeper, and shut at first.", 0, 20)
+        PATCH_SCALES = key(1, "Sizes of patch by which backgrounds are judged.", choices=(1, 2))
         GF_DIM = key(64, "The generator's width.", 4, 1024)
         DF_DIM = key(64, "The discriminators' width.", 1, 1024)
         Z_DIM = key(100, "Size of the noise.", 1, 4096)
@@ -42,12 +43,17 @@ class Settings(Upgrades):
         NETWORK_TYPE = key("default", "Has no effect, as in the original.")
 
     class TREE:
-        BASE_SIZE = key(64, "Half the size of the picture.", choices=(16, 32, 64))
+        BASE_SIZE = key(64, "Half the size of the picture.", choices=(16, 32, 64, 128))
         BRANCH_NUM = key(3, "Has no effect: there are always three stages.")
 
     @property
     def picture_size(self) -> int:
         return 2 * self.TREE.BASE_SIZE
+
+    @property
+    def scene_size(self) -> int:
+        """The side of a background as it is judged: unpadded cells tile 126 px, or 250."""
+        return self.picture_size - (2 if self.GAN.PATCH_SCALES == 1 else 6)
 
     @property
     def code_counts(self) -> dict[str, int]:
@@ -70,5 +76,16 @@ class Settings(Upgrades):
             raise GanstackError(
                 f"SUPER_CATEGORIES is {self.SUPER_CATEGORIES}, but each parent needs a child and "
                 f"FINE_GRAINED_CATEGORIES is {self.FINE_GRAINED_CATEGORIES}. Change one of the two."
+            )
+        scales, size = self.get("GAN.PATCH_SCALES"), self.TREE.BASE_SIZE
+        if (scales, size) in ((1, 128), (2, 16)):
+            raise GanstackError(
+                f"TREE.BASE_SIZE is {size}, but one patch scale takes 16, 32 or 64, and two take "
+                f"32, 64 or 128. Change it, or pass --set GAN.PATCH_SCALES={3 - scales}."
+            )
+        if self.get("TRAIN.COEFF.RECONSTRUCTION") and self.TIED_CODES:
+            raise GanstackError(
+                "TRAIN.COEFF.RECONSTRUCTION gives each real picture three separate codes, so the "
+                "child cannot decide the others. Set it to 0, or pass --set TIED_CODES=false."
             )
         return super().checked()

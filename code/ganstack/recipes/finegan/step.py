@@ -1,7 +1,7 @@
 """The FineGAN step, whatever draws the layers and whatever judges the background."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -42,8 +42,11 @@ class LayerTrainer(Trainer[Settings]):
     replayable = True
     sampler: type[FineGANSampler]
 
-    def set_up(self, critics: Mapping[str, nn.Module]) -> None:
-        """For a subclass's constructor. `critics` judge the background, in the one update D0."""
+    def set_up(self, critics: Mapping[str, nn.Module], more: Sequence[nn.Parameter] = ()) -> None:
+        """For a subclass's constructor. `critics` judge the background, in the one update D0.
+
+        `more` learn with the generator.
+        """
         ctx, cfg = self.ctx, self.cfg
         self.inputs: dict[str, Field] = {"latent": self.latents()}
         self.netG = ctx.network("G", self.sampler.make_generator(cfg))
@@ -56,7 +59,7 @@ class LayerTrainer(Trainer[Settings]):
 
         # The classifiers are on the generator's side: all want the codes to be legible.
         child_head = [*D2.jointConv.parameters(), *D2.logits.parameters()]
-        allies = [*self.netG.parameters(), *D1.parameters(), *child_head]
+        allies = [*self.netG.parameters(), *D1.parameters(), *child_head, *more]
         critic = [p for p in D2.parameters() if all(p is not other for other in child_head)]
         ctx.optimise("D0", background.parameters(), cfg.TRAIN.DISCRIMINATOR_LR)
         ctx.optimise("D2", critic, cfg.TRAIN.DISCRIMINATOR_LR)
@@ -92,6 +95,10 @@ class LayerTrainer(Trainer[Settings]):
     @abstractmethod
     def background_fooling(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
         """The generator's, as G_loss0."""
+
+    def more_terms(self, painting: Painting, batch: Batch) -> Losses:
+        """Further terms of the generator's loss."""
+        return {}
 
     def step(self, batch: Batch) -> Losses:
         painting, scene, picture = self.draw(batch)
@@ -157,6 +164,7 @@ class LayerTrainer(Trainer[Settings]):
         }
         if train.MASK_LOSS_WT:
             terms["G_loss_mask"] = train.MASK_LOSS_WT * looseness(parent.mask, child.mask)
+        terms |= self.more_terms(painting, batch)
         return {"G_loss": total(terms.values()), **terms, **background}
 
     def trained(self) -> FineGANSampler:

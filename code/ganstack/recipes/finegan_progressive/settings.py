@@ -19,6 +19,7 @@ class Settings(finegan.Settings):
         TRAIN.MAX_EPOCH TRAIN.BG_LOSS_WT TREE.BASE_SIZE TRAIN.HARDNEG_MAX_ITER
         TRAIN.SNAPSHOT_INTERVAL_HARDNEG
     """
+    dropped = "GAN.PATCH_SCALES TRAIN.COEFF.RECONSTRUCTION TRAIN.RECONSTRUCTED_SHARE"
 
     class TRAIN(finegan.Settings.TRAIN):
         BATCHSIZE_PER_DEPTH: tuple[int, ...] = key(
