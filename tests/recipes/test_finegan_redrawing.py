@@ -1,9 +1,12 @@
 """FineGAN's reconstruction loss, and the groups that give real pictures their codes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from scipy.cluster.vq import vq
+from torch.nn.functional import normalize
 
 import ganstack
 from benchmarks.drawn_judge import bird_mask
@@ -12,7 +15,7 @@ from ganstack.data.drawn import drawn_birds
 from ganstack.data.images.store import PictureOptions, prepare
 from ganstack.data.images.views import View
 from ganstack.data.loader import Loader, stream
-from ganstack.data.pictures import Pictures
+from ganstack.data.pictures import Pictures, centre_crops
 from ganstack.inference.sampler import Prompt
 from ganstack.metrics.agreement import matched_accuracy
 from ganstack.recipes.finegan.grouping import centres_of, traits, traits_of
@@ -131,6 +134,18 @@ def test_it_resumes_exactly_at_two_scales(tmp_path, monkeypatch):
     ganstack.train(resume=broken)
     assert_same_state(whole, broken)
     assert "E" in last_checkpoint(broken)["networks"]
+
+
+def test_clustering_frames_pictures_as_training_did_and_leaves_out_an_untied_parent():
+    sampler = dry_run("finegan", ON).trainer.trained()
+    _, [store] = prepare(drawn_birds(12).splits["train"], [View(32)], PictureOptions())
+    features = sampler.classify(store, 0, 0).features
+    hidden = sampler.classifiers["child"].code_features(
+        centre_crops(centred(store), range(12)) / 127.5 - 1
+    )
+    np.testing.assert_allclose(features, normalize(hidden.mean((2, 3))), atol=1e-5)
+    unboxed = sampler.classify(replace(store, boxes=store.boxes * np.nan), 0, 0).features
+    assert np.isfinite(unboxed).all() and not np.allclose(unboxed, features)
 
 
 def test_an_untied_model_draws_each_open_code_apart():

@@ -1,6 +1,6 @@
 """Grouping real pictures by what a FineGAN has learnt without labels, as in the paper."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import torch
@@ -44,9 +44,12 @@ def teach(sampler: "FineGANSampler", steps: int, seed: int) -> dict[str, CodeHea
 
 @torch.no_grad()
 def read(
-    classifiers: Mapping[str, CodeHeads], store: PictureStore, device: torch.device
+    classifiers: Mapping[str, CodeHeads],
+    store: PictureStore,
+    device: torch.device,
+    telling: Collection[str],
 ) -> Reading:
-    """The features are each classifier's last map, averaged over space, at unit length."""
+    """The features are the last maps of those in `telling`, averaged over space, at unit length."""
     features: list[Tensor] = []
     codes: dict[str, list[Tensor]] = {name: [] for name in classifiers}
     for first in counted(range(0, len(store), _BATCH), "Reading the pictures"):
@@ -55,7 +58,8 @@ def read(
         for name, network in classifiers.items():
             hidden = require_finite(network.code_features(pictures))
             codes[name].append(network.logits(hidden).argmax(1).cpu())
-            vectors.append(normalize(hidden.mean((2, 3))))
+            if name in telling:
+                vectors.append(normalize(hidden.mean((2, 3))))
         features.append(torch.cat(vectors, 1).cpu())
     likeliest = {name: torch.cat(parts).numpy() for name, parts in codes.items()}
     return Reading(torch.cat(features).numpy(), likeliest)

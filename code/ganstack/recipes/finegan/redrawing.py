@@ -69,6 +69,7 @@ def without_subject(pictures: Tensor, boxes: Tensor) -> Tensor:
 def centred(store: PictureStore) -> PictureStore:
     """Each picture cut to its crop, with the box as near the middle as it can be."""
     size, middles = store.view.size, (store.boxes[:, [1, 0]] + store.boxes[:, [3, 2]]) / 2
+    middles = np.where(np.isnan(middles), store.shapes / 2, middles)  # `cluster` needs no boxes.
     corners = (middles - size / 2).round().astype(int).clip(0, store.shapes - size)
 
     def pictures(indices: np.ndarray) -> Iterator[np.ndarray]:

@@ -18,6 +18,7 @@ from ganstack.recipes.finegan.originals import (
     load_generator,
     with_code_counts,
 )
+from ganstack.recipes.finegan.redrawing import centred
 from ganstack.recipes.finegan.settings import Settings
 from ganstack.toolkit import (
     Batch,
@@ -75,7 +76,11 @@ class FineGANSampler(Classifier):
         return bool(self.classifiers)
 
     def classify(self, store: PictureStore, steps: int, seed: int) -> Reading:
-        return read(teach(self, steps, seed), store, self.device)
+        if self.cfg.get("TRAIN.COEFF.RECONSTRUCTION"):  # Framed as in training.
+            store = centred(store)
+        # Unless children lie within parents, the parent's features would cut across their groups.
+        telling = ("parent", "child") if self.cfg.TIED_CODES else ("child",)
+        return read(teach(self, steps, seed), store, self.device, telling)
 
     def new_classifiers(self) -> dict[str, CodeHeads]:
         """Copies of its own, or else untrained ones."""
