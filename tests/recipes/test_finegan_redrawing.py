@@ -82,9 +82,11 @@ def test_only_the_stated_share_redraws_and_the_encoder_learns():
         [batch] = next(batches)
     described = run.trainer.describe(batch)
     for name in ("background", "parent", "child"):
-        assert torch.equal(described[f"latent.{name}"][:2].argmax(1), batch[f"group.{name}"][:2])
+        assert torch.equal(described[f"latent.{name}"][:2], batch[f"group.{name}"][:2])
         assert torch.equal(described[f"latent.{name}"][2:], batch[f"latent.{name}"][2:])
     assert (described["latent.z"] == batch["latent.z"]).all(1).tolist() == [0, 0, 1, 1]
+
+    assert all(batch[f"group.{name}"].sum(1).eq(1).all() for name in run.ctx.cfg.code_counts)
 
     before = [parameter.clone() for parameter in run.ctx.networks["E"].parameters()]
     [losses] = take_steps(run, 1)

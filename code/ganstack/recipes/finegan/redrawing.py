@@ -10,7 +10,7 @@ from scipy.cluster.vq import vq
 from torch import Tensor
 from torch.nn import Parameter
 
-from ganstack.recipes.finegan.codes import as_one_hot, part_of
+from ganstack.recipes.finegan.codes import part_of
 from ganstack.recipes.finegan.grouping import centres_of, traits_of
 from ganstack.recipes.finegan.losses import background_cells
 from ganstack.recipes.finegan.networks import Painting
@@ -24,7 +24,7 @@ class Redrawing:
     """A fake takes the codes of a real picture's groups, and noise that says the rest."""
 
     def __init__(self, ctx: Context[Settings], subjects: PictureStore) -> None:
-        self._cfg = cfg = ctx.cfg
+        cfg, self._share = ctx.cfg, ctx.cfg.TRAIN.RECONSTRUCTED_SHARE
         table = traits_of(subjects)
         centres = ctx.remember("groups", lambda: centres_of(table, cfg.code_counts))
         self.fields: dict[str, Field] = {
@@ -41,10 +41,10 @@ class Redrawing:
         """The generator's inputs, of which the first now describe real pictures, and their cost."""
         z, nats = self._loss.describe(batch["real"], batch["latent.z"])
         assert nats is not None
-        rows = ceil(self._cfg.TRAIN.RECONSTRUCTED_SHARE * len(z))
+        rows = ceil(self._share * len(z))
         codes = {
             f"latent.{name}": torch.cat([own[:rows], batch[f"latent.{name}"][rows:]])
-            for name, own in as_one_hot(part_of(batch, "group"), self._cfg.code_counts).items()
+            for name, own in part_of(batch, "group").items()
         }
         return {"latent.z": z, "nats": nats, **codes}
 
@@ -81,5 +81,6 @@ def centred(store: PictureStore) -> PictureStore:
 
 
 def _groups(rows: np.ndarray, centres: list[list[float]]) -> Column:
-    nearest = vq(rows, np.array(centres))[0].astype(np.int64)
-    return Column(lambda indices, _: nearest[indices])
+    """Each record's nearest centre, as a one-hot code."""
+    nearest, codes = vq(rows, np.array(centres))[0], np.arange(len(centres))
+    return Column(lambda indices, _: (nearest[indices, None] == codes).astype(np.float32))

@@ -35,7 +35,8 @@ class FineGAN_trainer(LayerTrainer):
         super().__init__(ctx)
         require_boxes(ctx)
         size, gan = self.cfg.picture_size, self.cfg.GAN
-        whole = View(self.cfg.scene_size, stored=size * 149 // 128, around_box=False)
+        self.scene_size = self.cfg.scene_size
+        whole = View(self.scene_size, stored=size * 149 // 128, around_box=False)
         subjects, scenes = ctx.pictures(View(size), whole)
         self.critics = {0: PatchD(size // gan.PATCH_SCALES, gan.DF_DIM)}
         if gan.PATCH_SCALES == 2:
@@ -50,7 +51,7 @@ class FineGAN_trainer(LayerTrainer):
             self.fields |= self.redrawing.fields
 
     def as_scene(self, background: Tensor) -> Tensor:
-        return as_scene(background, self.cfg.scene_size)
+        return as_scene(background, self.scene_size)
 
     def discriminate_scene(self, boxes: Tensor, scene: Tensor) -> list[Tensor]:
         return [judge(critic, scene, boxes)[1] for critic in self.critics.values()]
@@ -88,7 +89,7 @@ class FineGAN_trainer(LayerTrainer):
 
     @network_pass
     def describe(self, batch: Batch) -> Batch:
-        assert self.redrawing
+        assert self.redrawing is not None
         return self.redrawing.describe(batch)
 
     def more_terms(self, painting: Painting, batch: Batch) -> Losses:
