@@ -18,6 +18,7 @@ from ganstack.recipes.finegan.originals import (
     load_generator,
     with_code_counts,
 )
+from ganstack.recipes.finegan.redrawing import centred
 from ganstack.recipes.finegan.settings import Settings
 from ganstack.toolkit import (
     Batch,
@@ -38,7 +39,7 @@ _COLUMNS = 8
 
 
 class FineGANSampler(Classifier):
-    """A prompt may fix any code. An open child is drawn, and the other open codes follow it."""
+    """A prompt may fix any code. An open child is drawn, and tied open codes follow it."""
 
     cfg: Settings
     takes = "nothing"
@@ -75,7 +76,11 @@ class FineGANSampler(Classifier):
         return bool(self.classifiers)
 
     def classify(self, store: PictureStore, steps: int, seed: int) -> Reading:
-        return read(teach(self, steps, seed), store, self.device)
+        if self.cfg.get("TRAIN.COEFF.RECONSTRUCTION"):  # Framed as in training.
+            store = centred(store)
+        # Unless children lie within parents, the parent's features would cut across their groups.
+        telling = ("parent", "child") if self.cfg.TIED_CODES else ("child",)
+        return read(teach(self, steps, seed), store, self.device, telling)
 
     def new_classifiers(self) -> dict[str, CodeHeads]:
         """Copies of its own, or else untrained ones."""
@@ -102,6 +107,10 @@ class FineGANSampler(Classifier):
             {**tied_to(prompt.codes.get("child", child), self.codes), **prompt.codes}
             for prompt, child in zip(prompts, drawn, strict=True)
         ]
+        if not self.cfg.TIED_CODES:
+            for row, prompt in zip(rows, prompts, strict=True):
+                for name in ("background", "parent"):
+                    row[name] = prompt.codes.get(name, int(rng.integers(self.codes[name])))
         indices = {name: torch.tensor([row[name] for row in rows]) for name in self.codes}
         return as_one_hot(indices, self.codes)
 
@@ -111,7 +120,7 @@ class FineGANSampler(Classifier):
     def parts(self, inputs: Batch) -> dict[str, Tensor]:
         """What the original writes, in which the background is as D0 sees it."""
         parts = self.paint(inputs).parts()
-        return parts | {"background": as_scene(parts["background"])}
+        return parts | {"background": as_scene(parts["background"], self.cfg.scene_size)}
 
     def stages(self, inputs: Batch) -> list[Tensor]:
         return self.paint(inputs).stages()
@@ -153,10 +162,11 @@ class FineGANSampler(Classifier):
         return rows
 
     def _siblings(self, inputs: Batch) -> Sequence[int]:
-        """The children of the inputs' parent, or all children if they fit in a row."""
+        """The children of the inputs' parent, or all if they fit in a row or are not tied to it."""
         everyone, parent = range(self.codes["child"]), int(inputs["parent"].argmax())
         own = [child for child in everyone if tied_to(child, self.codes)["parent"] == parent]
-        return everyone if len(everyone) <= _COLUMNS or len(own) == 1 else own
+        narrow = self.cfg.TIED_CODES and len(everyone) > _COLUMNS and len(own) > 1
+        return own if narrow else everyone
 
 
 def _spread(values: Sequence[int]) -> list[int]:
