@@ -3,7 +3,7 @@
     python -m benchmarks.tuning data/flowers --out output/few
 
 The data is Oxford-102 with a folder for each class, and a caption file beside each photo. Runs that
-the output folder already holds are only scored, so a command that is stopped can go on.
+the output folder already holds are resumed, so a command that is stopped can go on.
 """
 
 import argparse
@@ -77,7 +77,9 @@ def main() -> None:
         yardstick = Yardstick(str(data), _SIZE, Method(samples=args.samples), torch.device("cpu"))
         for method in args.methods:
             run, (preset, keys) = RunFolder(args.out / f"{data.name}_{method}"), METHODS[method]
-            if not run.models():
+            if run.config.exists():
+                ganstack.train(resume=run.path)
+            else:
                 keys = keys | length | {"SCORE.FEATURES": "pixels"}  # Only the end counts.
                 ganstack.train(preset, data_dir=data, seed=1, output_dir=run.path, overrides=keys)
             figures = measure(yardstick, run.latest_model(), run.path.with_suffix(".png"))

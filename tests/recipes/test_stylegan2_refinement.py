@@ -89,7 +89,7 @@ def test_projected_pictures_come_closer(tmp_path):
     ("array", "cause"),
     [
         (Z[:200, :7], "needs numbers: N x 6 x 32 for styles, or N x 8 for z"),
-        (Z[:199], "from 0 to 198, each once"),
+        (Z[:199], "different numbers from 0 to 198"),
         (np.where(np.arange(200)[:, None] == 7, np.nan, TRAINED), "picture7 is not finite"),
         (TRAINED.astype(object), "nor a whole array"),
     ],

@@ -152,6 +152,9 @@ def test_a_turbo_run_of_0_1_resumes_whole(tmp_path):
         for key in (key for key in state if key.endswith(("weight", "original", "bias"))):
             assert torch.equal(after["networks"][name][key], state[key])
     assert [own["state"][0]["step"] for own in after["optimisers"].values()] == [3, 3]
+    for name, own in after["optimisers"].items():
+        old = before["optimisers"][name]["state"]
+        assert all(own["state"][n]["exp_avg"].shape == old[n]["exp_avg"].shape for n in old)
 
 
 def test_a_run_of_0_1_goes_on_without_the_split_lists_that_it_never_read(tmp_path, caplog):

@@ -1,5 +1,6 @@
 """Tuning on few pictures: what is carried over, what may change, and when it stops."""
 
+import shutil
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,7 @@ from ganstack.storage.run_folder import RunFolder
 from ganstack.training.scores.copies import are_copies
 from tests.support import squares
 from tests.support.runs import (
+    ROOT,
     assert_same_state,
     interrupt_every,
     last_checkpoint,
@@ -262,3 +264,34 @@ def test_each_preset_tunes_its_kind_and_points_to_the_other(starts, preset, name
     with pytest.raises(GanstackError, match="or a config for"):
         tune(overrides=keys | {"TRAIN.NET_G": starts[({*starts} - {name}).pop()]})
     assert [row["copies"] for row in metrics(tune(overrides=keys)) if "copies" in row] == [0]
+
+
+def test_a_factorised_runs_discriminator_is_carried_and_a_new_one_learns_freely(starts, tmp_path):
+    keys = {"TUNE.SINGULAR": "G, D"}
+    first = tiny_run(tmp_path, "stylegan2", keys | {"TRAIN.NET_G": starts["stylegan2"]})
+    resumed = tuning(starts, "stylegan2", keys).ctx.networks["D"]
+    resumed.load_state_dict(last_checkpoint(first)["networks"]["D"])
+    carried = tuning(starts, "stylegan2", {"TRAIN.NET_G": first}).ctx.networks["D"]
+    torch.testing.assert_close(carried.state_dict(), merged(resumed).state_dict())
+    new = tuning(starts, "stylegan2", keys | {"TUNE.KEEP_D": False}).ctx.networks["D"]
+    assert new.state_dict().keys() == carried.state_dict().keys()
+    assert all(weight.requires_grad for weight in new.parameters())
+
+
+def test_infogan_takes_its_codes_from_the_model():
+    model = ROOT / "tests" / "formats" / "infogan_v1.safetensors"
+    run = tuning({"infogan": model}, "infogan", {"CODES.CONTINUOUS": 5})
+    assert run.ctx.cfg.CODES == load_trained(model).cfg.CODES
+    take_steps(run, 1)
+
+
+def test_moments_of_other_weights_are_refused(starts, tmp_path):
+    run, state = (
+        RunFolder(shutil.copytree(starts["turbo"], tmp_path / "run")),
+        last_checkpoint(starts["turbo"]),
+    )
+    moments = state["optimisers"]["D"]["state"]
+    moments[0], moments[1] = moments[1], moments[0]
+    torch.save(state, run.checkpoints()[-1])
+    with pytest.raises(GanstackError, match="its update D trained other weights"):
+        ganstack.train(resume=run.path, overrides={"TRAIN.MAX_STEPS": 3})

@@ -1,5 +1,6 @@
 """Weights that learn only their singular values (FSGAN: Robb et al., arXiv 2010.11943)."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 Network = TypeVar("Network", bound=nn.Module)
+
+_STORED = "parametrizations.weight."
 
 
 class SingularValues(nn.Module):
@@ -18,15 +21,14 @@ class SingularValues(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self.shape = weight.shape
         # On the CPU, since Apple's GPU has no SVD.
-        factors = torch.linalg.svd(weight.detach().flatten(1).cpu(), full_matrices=False)
-        for name, factor in zip("usv", factors, strict=True):
+        u, s, v = torch.linalg.svd(weight.detach().flatten(1).cpu(), full_matrices=False)
+        for name, factor in (("u", u), ("s", s), ("v", v.unflatten(1, weight.shape[1:]))):
             self.register_buffer(name, factor.contiguous().to(weight.device))
 
     def forward(self, multipliers: Tensor) -> Tensor:
         with torch.autocast(multipliers.device.type, enabled=False):
-            return ((self.u * (self.s * multipliers)) @ self.v).view(self.shape)
+            return torch.tensordot(self.u * (self.s * multipliers), self.v, 1)
 
     def right_inverse(self, weight: Tensor) -> Tensor:
         return torch.ones_like(self.s)
@@ -51,3 +53,14 @@ def merged(network: Network, *, recurse: bool = True) -> Network:
             del layer.parametrizations
             layer.weight = weight
     return network
+
+
+def merged_state(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The state dict that a factorised network would have once it is `merged`."""
+    plain = dict(state)
+    for key in state:
+        if (layer := key.removesuffix(f"{_STORED}0.s")) != key:
+            names = ("0.u", "0.s", "0.v", "original")
+            u, s, v, multipliers = (plain.pop(f"{layer}{_STORED}{name}") for name in names)
+            plain[f"{layer}weight"] = torch.tensordot(u * (s * multipliers), v, 1)
+    return plain

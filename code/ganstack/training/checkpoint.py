@@ -72,6 +72,11 @@ class Checkpoint:
                     f"{self.path} does not fit the config: it was trained with another optimiser. "
                     "Use the settings that it was trained with."
                 )
+            if not update.fits(stored):
+                raise GanstackError(
+                    f"{self.path} does not fit the config: its update {name} trained other "
+                    "weights. Use the settings that it was trained with."
+                )
             update.restore(stored)
         ctx.positions = {
             name: Position(**{"pictures": position["steps"] * ctx.cfg.TRAIN.BATCH_SIZE} | position)

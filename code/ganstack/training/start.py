@@ -11,6 +11,7 @@ from ganstack.config import presets
 from ganstack.errors import GanstackError
 from ganstack.legacy.nvidia import Snapshot, is_snapshot
 from ganstack.legacy.pth import Original
+from ganstack.nn.singular import merged_state
 from ganstack.storage.model_file import ModelFile
 from ganstack.storage.run_folder import RunFolder, weights_file
 from ganstack.storage.weights import load_state, number_in_name, state_under
@@ -89,7 +90,7 @@ def read_start(ctx: Context, *, originals: bool = False) -> Start | None:
     checkpoint = Checkpoint.read(own if own.exists() else run.checkpoints()[-1])
     if start.encoder and "sentences" in checkpoint.memory:  # D knows text on that footing.
         ctx.memory["sentences"] = checkpoint.memory["sentences"]
-    return replace(start, discriminator=checkpoint.state["networks"].get("D"))
+    return replace(start, discriminator=merged_state(checkpoint.state["networks"].get("D", {})))
 
 
 def _is_model(path: Path) -> bool:

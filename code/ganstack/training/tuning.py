@@ -50,7 +50,7 @@ def carry_discriminator(ctx: Context[Tuning], start: Start, state: State | None)
     """Loads D from `state`, which is that of `start`, if there is one that suits it."""
     if state and (ctx.cfg.TUNE.PARTIAL or fits(ctx.networks["D"], state)):
         restore(ctx, "D", state, start)
-        fate = "too"
+        ctx.memory["carried"], fate = True, "too"
     else:
         fate = "afresh, as that run's has other layers" if state else "afresh"
     log.info("The generator starts from %s, and the discriminator %s.", start.path, fate)
@@ -75,6 +75,8 @@ def restrict(ctx: Context[Tuning], frozen: Collection[str] = ()) -> None:
             "Pass --set TRAIN.NET_G=MODEL."
         )
     for owner, network in ctx.networks.items():
+        if owner == "D" and not ctx.memory.get("carried"):  # A new one has everything to learn.
+            continue
         tensors = _tensors(owner, network)
         chosen = [name for name in tensors if _within(name, singular) and tensors[name].ndim > 1]
         for name, tensor in tensors.items():

@@ -134,6 +134,16 @@ class Update:
     def state(self) -> dict[str, Any]:
         return {**self.optimiser.state_dict(), "scale": self.scale}
 
+    def fits(self, stored: Mapping[str, Any]) -> bool:
+        """Moments are matched by position, and a fused optimiser never checks their size."""
+        shapes = dict(enumerate(parameter.shape for parameter in self.parameters))
+        return all(
+            moment.shape == shapes.get(number)
+            for number, moments in stored["state"].items()
+            for moment in moments.values()
+            if torch.is_tensor(moment) and moment.ndim
+        )
+
     def restore(self, stored: Mapping[str, Any]) -> None:
         """Only the moments are taken. The settings are those of this run, on this device."""
         groups = self.optimiser.state_dict()["param_groups"]

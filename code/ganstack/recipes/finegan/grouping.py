@@ -31,7 +31,9 @@ def traits(pixels: np.ndarray, box: np.ndarray) -> dict[str, np.ndarray]:
         "background": np.concatenate(
             [band.mean((0, 1)) for band in np.array_split(ground, _BANDS)]
         ),
-        "parent": np.ravel(outline.resize((_OUTLINE_SIDE,) * 2, Image.Resampling.BILINEAR)),
+        "parent": np.asarray(
+            outline.resize((_OUTLINE_SIDE,) * 2, Image.Resampling.BILINEAR)
+        ).ravel(),
         "child": np.median(pixels[inside][subject], axis=0),
     }
 

@@ -77,7 +77,7 @@ class Settings(Reconstruction):
                 f"SUPER_CATEGORIES is {self.SUPER_CATEGORIES}, but each parent needs a child and "
                 f"FINE_GRAINED_CATEGORIES is {self.FINE_GRAINED_CATEGORIES}. Change one of the two."
             )
-        scales, size = self.get("GAN.PATCH_SCALES"), self.TREE.BASE_SIZE
+        scales, size = self.get("GAN.PATCH_SCALES", 0), self.TREE.BASE_SIZE
         if (scales, size) in ((1, 128), (2, 16)):
             raise GanstackError(
                 f"TREE.BASE_SIZE is {size}, but one patch scale takes 16, 32 or 64, and two take "

@@ -59,7 +59,8 @@ class FineGAN_trainer(LayerTrainer):
     @network_pass
     def background_losses(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
         """Only the patches clear of a box are real backgrounds, so no augmentation moves them."""
-        game, losses, terms = self.adversarial.objective, [], {}
+        game, losses = self.adversarial.objective, []
+        terms: Losses = {}
         for i, critic in self.critics.items():
             is_background, is_real, moved = judge(critic, real, boxes)
             is_fake = judge(critic, fake, boxes)[1]
@@ -75,7 +76,8 @@ class FineGAN_trainer(LayerTrainer):
         return {"D_loss0": total(losses), **terms}
 
     def background_fooling(self, real: Tensor, boxes: Tensor, fake: Tensor) -> Losses:
-        game, losses, terms = self.adversarial.objective, [], {}
+        game, losses = self.adversarial.objective, []
+        terms: Losses = {}
         for i, critic in self.critics.items():
             is_background, is_real, _ = judge(critic, fake, boxes)
             rivals = judge(critic, real, boxes)[1] if game.relativistic else None

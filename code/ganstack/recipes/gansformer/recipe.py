@@ -6,18 +6,12 @@ from ganstack.recipes.gansformer.settings import Settings
 from ganstack.recipes.stylegan2.networks import Generator
 from ganstack.recipes.stylegan2.recipe import RECIPE as STYLEGAN2
 from ganstack.recipes.stylegan2.trainer import StyleGAN2Trainer
-from ganstack.toolkit import Context, Recipe
-from ganstack.toolkit.files import read_start
+from ganstack.toolkit import Recipe
 
 
 class GansformerTrainer(StyleGAN2Trainer):
     cfg: Settings
-
-    def __init__(self, ctx: Context[Settings]) -> None:
-        # Like its sizes, a model's attention gives its weights their shapes.
-        if not ctx.cfg.TUNE.PARTIAL and (start := read_start(ctx)):
-            ctx.resolve({f"ATTENTION.{k}": v for k, v in start.config["ATTENTION"].items()})
-        super().__init__(ctx)
+    inherited = ("ATTENTION",)
 
     def new_generator(self, condition_dim: int) -> Generator:
         return make_attentive_generator(self.cfg, condition_dim)

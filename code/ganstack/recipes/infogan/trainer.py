@@ -20,6 +20,7 @@ _LEAST_VARIANCE = 0.05
 
 class InfoTrainer(StyleGAN2Trainer):
     cfg: Settings
+    inherited = ("CODES",)
 
     def __init__(self, ctx: Context[Settings]) -> None:
         super().__init__(ctx)

@@ -9,7 +9,10 @@ from ganstack.toolkit.settings import key
 
 
 class Settings(stylegan2.Settings):
-    dropped = "TRAIN.KIMG TRAIN.SNAPSHOT_KIMG"
+    dropped = """
+        TRAIN.KIMG TRAIN.SNAPSHOT_KIMG REFINE.LATENTS REFINE.RANDOM_NOISE
+        TUNE.SINGULAR TUNE.FREEZE TUNE.FREEZE_D TUNE.KEEP_D TUNE.PARTIAL TUNE.MAX_COPIES
+    """
 
     class TRAIN(stylegan2.Settings.TRAIN):
         MAX_EPOCH = key(600, "Stop after this many epochs.", 1)

@@ -61,10 +61,11 @@ def _from_array(path: Path, data: Dataset, G: Generator, split: Split) -> Arrays
             f"{path} holds {array.dtype} of shape {array.shape}. This model needs numbers: "
             f"{', or '.join(wanted)}."
         )
-    if sorted(_number(record.key) for record in data.records) != [*range(len(array))]:
+    numbers = [_number(record.key) for record in data.records]
+    if len(set(numbers) & set(range(len(array)))) < len(numbers):
         raise GanstackError(
-            f"{path} has {len(array):,} rows, so the names of the pictures must end in the numbers "
-            f"from 0 to {len(array) - 1:,}, each once. Those in {data.location} do not."
+            f"{path} has {len(array):,} rows, so the names of the pictures must end in different "
+            f"numbers from 0 to {len(array) - 1:,}. Those in {data.location} do not."
         )
     rows = [_number(record.key) for record in split.records]
     return {shapes[array.shape[1:]]: np.asarray(array[rows], np.float32)}

@@ -31,7 +31,8 @@ from ganstack.toolkit.settings import FRAMING_KEYS, flatten
 from ganstack.toolkit.sheets import Preview, sheet, to_picture
 from ganstack.toolkit.tuning import restrict
 
-_OF_MODEL = ("IMSIZE", "GAN.", "TEXT.", "DATA.SHAPE", "DATA.CHANNELS", "DATA.ZOOM", *FRAMING_KEYS)
+_OF_MODEL = ("IMSIZE", "GAN.", "TEXT.", "EMBEDDING_TYPE", "DATA.SHAPE", "DATA.CHANNELS")
+_OF_FRAMING = ("DATA.ZOOM", *FRAMING_KEYS)
 _SHOWN, _MOST_VALIDATED = 8, 256
 
 
@@ -114,7 +115,7 @@ class RefineTrainer(CountsPictures):
         ctx = self.ctx
         if start:
             theirs = Settings(flatten(start.config))
-            ctx.resolve({name: theirs[name] for name in theirs if name.startswith(_OF_MODEL)})
+            ctx.resolve({k: v for k, v in theirs.items() if k.startswith(_OF_MODEL + _OF_FRAMING)})
             fixed = "fixed_noise" in start.state or not self.cfg.REFINE.RANDOM_NOISE
             ctx.memory["assets"] = {**start.assets, "fixed_noise": fixed}
         elif "assets" not in ctx.memory:
@@ -122,6 +123,8 @@ class RefineTrainer(CountsPictures):
                 "REFINE.LATENTS refines a trained model, in a run of its own. Start a new run with "
                 "--set TRAIN.NET_G=MODEL."
             )
+        clamp = self.cfg.GAN.CLAMP or ctx.precision == "float16"
+        ctx.resolve({"GAN.CLAMP": clamp, "TUNE.MAX_COPIES": 1.0})  # To copy is its aim.
         model = StyleGAN2Sampler(self.cfg, ctx.memory["assets"])
         if start:
             start.load(model.generator)

@@ -34,11 +34,13 @@ _ENCODED_SIZE, _ENCODER_WIDTH = 32, 8
 
 class StyleGAN2Trainer(CountsPictures):
     replayable = True
+    inherited: tuple[str, ...] = ()
+    """A variant's sections of keys that shape its generator, and so follow TRAIN.NET_G."""
 
     def __init__(self, ctx: Context[Settings]) -> None:
         super().__init__(ctx)
         if start := read_start(ctx):
-            tuning.inherit(ctx, start)
+            tuning.inherit(ctx, start, self.inherited)
         self.conditions = Conditions(ctx, start)
         self.canvas = follow_data(ctx, start)
         [store] = ctx.pictures(self.canvas.view(self.cfg.DATA.ZOOM))

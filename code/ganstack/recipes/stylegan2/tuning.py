@@ -6,6 +6,7 @@ from ganstack.recipes.stylegan2.networks import Discriminator
 from ganstack.recipes.stylegan2.settings import Settings
 from ganstack.toolkit import Context
 from ganstack.toolkit.files import Start
+from ganstack.toolkit.settings import flatten
 from ganstack.toolkit.tuning import State, carry_discriminator, restore
 
 log = logging.getLogger(__name__)
@@ -14,13 +15,14 @@ _SIZES = ("GF_DIM", "MAX_DIM", "Z_DIM", "W_DIM", "MAPPING_LAYERS")
 _COARSE_SHARE = 3 / 8
 
 
-def inherit(ctx: Context[Settings], start: Start) -> None:
-    """Takes the keys that give the model's weights their shapes."""
+def inherit(ctx: Context[Settings], start: Start, sections: tuple[str, ...]) -> None:
+    """Takes the keys that give the model's weights their shapes, and all those of `sections`."""
     if ctx.cfg.TUNE.PARTIAL:
         return
     names = [*_SIZES, *(["DF_DIM"] if start.discriminator else [])]
     sizes = {f"GAN.{name}": start.config["GAN"][name] for name in names}
     sizes["IMSIZE"] = start.config["IMSIZE"]
+    sizes |= flatten({section: start.config[section] for section in sections})
     if changed := [f"{key}={size}" for key, size in sizes.items() if ctx.cfg[key] != size]:
         log.info("The networks take their sizes from %s: %s.", start.path, ", ".join(changed))
     ctx.resolve(sizes)

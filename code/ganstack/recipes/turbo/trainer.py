@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -99,6 +100,8 @@ class TurboTrainer(TurboStep):
         if cfg.has_codes:
             self._add_codes(store)
         self.adversarial = AdversarialLoss(ctx)
+        # A spectral norm reorders them, and checkpoints hold Adam's moments in this order.
+        judging = [*self.D.parameters()]
         self.adversarial.constrain(self.D)
         if self.adversarial.penalties:
             self._try_second_derivative()
@@ -108,10 +111,11 @@ class TurboTrainer(TurboStep):
                 self.sentences.unfold_from((self.prior or self.G).get_submodule("text"))
         restrict(ctx)
         self.progress = 0.0
-        self._optimise("G", self.G, cfg.TRAIN.GENERATOR_LR, 0.0)
-        self._optimise("D", self.D, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
+        self._optimise("G", self.G.parameters(), cfg.TRAIN.GENERATOR_LR, 0.0)
+        judging = [*dict.fromkeys([*judging, *self.D.parameters()])]
+        self._optimise("D", judging, cfg.TRAIN.DISCRIMINATOR_LR, 0.0)
         if self.prior:
-            self._optimise("prior", self.prior, _PRIOR_RATE, 0.9)
+            self._optimise("prior", self.prior.parameters(), _PRIOR_RATE, 0.9)
         self.average = ctx.average("G")
 
         batch = cfg.TRAIN.BATCH_SIZE
@@ -158,13 +162,15 @@ class TurboTrainer(TurboStep):
             self.refiners = ctx.stage = ctx.memory["refiners"] = due
             ctx.graphs = ctx.graphs and type(ctx.graphs)()  # The step has other operations now.
 
-    def _optimise(self, name: str, network: nn.Module, rate: float, momentum: float) -> None:
+    def _optimise(
+        self, name: str, weights: Iterable[nn.Parameter], rate: float, momentum: float
+    ) -> None:
         def scheduled() -> float:
             left = (1 - self.progress) / decay if (decay := self.cfg.TRAIN.LR_DECAY) else 1
             return rate * min(1, _LAST_RATE + (1 - _LAST_RATE) * left)
 
         method = partial(adam, betas=(momentum, 0.99))
-        self.ctx.optimise(name, network.parameters(), scheduled, method)
+        self.ctx.optimise(name, weights, scheduled, method)
 
     def _add_heads(self, pictures: dict[str, Field]) -> None:
         cfg, shapes, side = self.cfg, self.backbones.shapes, self.backbones.side
