@@ -131,17 +131,17 @@ class StyleSampler(Sampler):
         """The side of its pictures."""
 
     @property
-    @abstractmethod
     def slots(self) -> int:
-        """How many styles a picture has. They run from coarse to fine."""
+        """How many styles a picture has, from coarse to fine. At 0, it takes no cutoff."""
+        return 0
 
     @abstractmethod
     def styles(self, inputs: Batch) -> Tensor:
         """B x slots x w_dim."""
 
-    @abstractmethod
     def truncated_below(self, inputs: Batch, amount: float, cutoff: int) -> Batch:
         """As `truncated`, but the slots from `cutoff` on keep their styles."""
+        return self.crossed(inputs, self.truncated(inputs, amount), slice(cutoff))
 
     @abstractmethod
     def bands(self) -> dict[str, slice]:

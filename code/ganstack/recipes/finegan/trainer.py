@@ -124,7 +124,7 @@ class FineGAN_trainer(LayerTrainer):
         surprise = []
         for z, parent, child in zip(*chunks, strict=True):
             _, layer = self.netG.subject(z, parent, child)
-            logits = self.netsD[2].code(layer.masked())
+            logits = self.classifiers["child"].code(layer.masked())
             surprise.append(cross_entropy(logits, child, reduction="none"))
         chosen = torch.cat(surprise).topk(count).indices
         return {name: tensor[chosen] for name, tensor in candidates.items()}
