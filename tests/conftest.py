@@ -21,6 +21,15 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def small_sheets(request):
+    """A full sheet costs more than the steps of a tiny run, and only the monitors look at it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "monitor":
+            patch.setattr("ganstack.training.scores.scoring._SHEET_SIDE", 2)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_default_scoring_network(request, monkeypatch):
     """Only a test marked `hub` downloads the network that scores real data by default."""

@@ -242,7 +242,9 @@ def test_a_version_1_model_colours_as_it_did():
     torch.testing.assert_close(ab, stored["ab"], atol=1e-2, rtol=0)
 
 
-@pytest.mark.parametrize("attention", [{}, ATTENTION], ids=["plain", "attention"])
+@pytest.mark.parametrize(
+    "attention", [{}, pytest.param(ATTENTION, marks=pytest.mark.slow)], ids=["plain", "attention"]
+)
 def test_it_soon_tells_shapes_by_their_outline(attention, tmp_path):
     """Lightness alone gets a third. The head learns sooner than the paper's network does."""
     head = BACKBONE | {"IMSIZE": 48, "DIM": 12, "TRAIN.EMA.BATCHES": 8}

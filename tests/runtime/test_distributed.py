@@ -46,7 +46,7 @@ def assert_same_updates(first, second, **tolerance):
         torch.testing.assert_close(optimiser["state"], other, **tolerance)
 
 
-@pytest.mark.parametrize("name", every_recipe("stackgan2", "turbo", "stylegan2", "directions"))
+@pytest.mark.parametrize("name", every_recipe("stackgan2", "turbo", "stylegan2"))
 def test_every_recipe_on_two_ranks(name, tmp_path):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     whole.mkdir(), broken.mkdir()

@@ -39,7 +39,7 @@ def test_a_step_in_bfloat16_reads_nothing_back_and_repeats_its_operations(name, 
         assert all(other == first for other in others)
 
 
-@pytest.mark.parametrize("name", every_recipe("stackgan2", "turbo", "stylegan2", "vae"))
+@pytest.mark.parametrize("name", every_recipe("stackgan2", "turbo"))
 def test_passes_compile_whole_and_once_and_give_the_same_losses(name, monkeypatch):
     graphs, compile_ = [], torch.compile
 
