@@ -37,6 +37,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(bundle, "snapshot_download", lambda name, **_: {NETWORK: snapshot}[name])
 
 
+@pytest.mark.slow
 def test_the_campaign_rehearses_from_parts_that_arrive_late(tmp_path, hub, capsys):
     data, parts, out = (
         write_stackgan_layout(tmp_path / "data"),

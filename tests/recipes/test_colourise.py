@@ -200,6 +200,7 @@ def test_the_model_is_the_average_and_the_rate_cools_down():
     assert not exported.equal(run.trainer.model.network.last.weight)
 
 
+@pytest.mark.slow
 def test_two_devices_log_their_mean_loss(tmp_path):
     (config := tmp_path / "config.yml").write_text(yaml.safe_dump(tiny_config("colourise")))
     assert run_ranks(["--cfg", config, "--output_dir", tmp_path / "two"], tmp_path) == [0, 0]

@@ -96,6 +96,7 @@ def test_a_stop_in_a_run_that_comes_first_stops_the_whole(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_stop_reaches_every_process(tmp_path):
     ganstack.train(NINE_STEPS, output_dir=tmp_path, gpu="-1,-1", callbacks=stop_at(2))
     assert list(RunFolder(tmp_path).models()) == [2]

@@ -22,7 +22,12 @@ from tests.support.runs import (
 )
 
 FADING = "finegan_progressive", {"TRAIN.START_DEPTH": 1}
-CASES = [*((name, {}) for name in MODULES), FADING]
+DEAR = ("finegan_progressive", "vhe", "s2igan", "infogan", "inverter")
+"""Variants, whose parents are in CI."""
+CASES = [
+    pytest.param(name, settings, marks=[pytest.mark.slow] * (name in DEAR))
+    for name, settings in (*((name, {}) for name in MODULES), FADING)
+]
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
@@ -59,6 +64,7 @@ def test_passes_compile_whole_and_once_and_give_the_same_losses(name, monkeypatc
     assert run.ctx.compiler.on
 
 
+@pytest.mark.slow
 def test_without_a_compiler_it_still_trains(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("torch._inductor.config.cpp.cxx", (str(tmp_path / "no-compiler"),))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))

@@ -164,7 +164,9 @@ def start_until(arguments, text):
     pytest.fail("".join(seen))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
 def test_a_signal_saves_and_exits(tmp_path, number):
     flags = as_flags(tiny_config(overrides=ENDLESS))
     with start_until(
@@ -181,6 +183,7 @@ def test_a_signal_saves_and_exits(tmp_path, number):
     assert "Traceback" not in output
 
 
+@pytest.mark.slow
 def test_ten_kills_at_random_moments_change_nothing(tmp_path):
     """With a snapshot at every step, most of the kills land inside one."""
     killed, rng = tmp_path / "killed", random.Random(0)
